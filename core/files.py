@@ -1,0 +1,32 @@
+"""Writes that a crash cannot leave half done."""
+
+import os
+import time
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """A reader sees the old content or the new. `durable` holds that through a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        rename(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses a rename while a reader or a virus scanner has either name open."""
+    for pause in (0.002, 0.01, 0.05, 0.25):
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    source.replace(target)

@@ -1,0 +1,1 @@
+"""The live loop: terminal adapter, routing, risk, journal, schedule and monitoring."""

@@ -1,0 +1,35 @@
+"""The command line. This is the one place that turns an error into a message and a status."""
+
+import io
+import sys
+
+import typer
+
+from core.errors import MetagateError
+
+app = typer.Typer(
+    help="Trade MetaTrader 5 with gated CatBoost models. Start with `metagate demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help starts several times faster
+)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot spell every path
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except MetagateError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        mistaken = FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        _fail(f"{cause}.", 2 if isinstance(error, mistaken) else 1)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(f"metagate: {message}", err=True)
+    sys.exit(status)

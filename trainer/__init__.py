@@ -1,0 +1,1 @@
+"""Recipes, export, the tester, verdicts and reports."""
