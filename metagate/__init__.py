@@ -1,0 +1,20 @@
+"""metagate's Python API. Each name is imported on first use, so the command line starts fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from core.bars import Bars as Bars
+    from core.errors import InputError as InputError
+
+_HOMES = {
+    "Bars": "core.bars",
+    "InputError": "core.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'metagate' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -8,7 +8,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 import core.costs
 import core.rule
@@ -16,20 +15,7 @@ from core.bars import Bars, Floats, Ints
 from core.costs import Costs, swap_nights, whole_points
 from core.features import VOLATILITY_BARS, volatility
 from core.rule import BUY, FLAT, SELL, Limits, Reason, Rule, decide, distance_points, spread_is_wide
-
-#: Bars are indices, `reason` is a `Reason`, and the rest are in price units.
-TRADE = np.dtype(
-    [
-        ("side", np.int64),
-        ("entry_bar", np.int64),
-        ("entry_price", np.float64),
-        ("exit_bar", np.int64),
-        ("exit_price", np.float64),
-        ("reason", np.int64),
-        ("net", np.float64),
-    ]
-)
-Trades = NDArray[np.void]
+from trainer.results import TRADE, Result, Trades
 
 
 class Tester:
@@ -49,8 +35,8 @@ class Tester:
 
     def run(
         self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int = 1, stop: int | None = None
-    ) -> tuple[Trades, Floats]:
-        """The trades filled from bar `first` up to `stop`, and the equity at each of those closes.
+    ) -> Result:
+        """Trade from the open of bar `first` to the close of the bar before `stop`.
 
         The probabilities have one value for each of the bars, known at its close.
         """
@@ -73,7 +59,7 @@ class Tester:
             trades,
             equity,
         )
-        return trades[:count].copy(), equity
+        return Result(self.bars, first, trades[:count].copy(), equity, self.costs)
 
 
 def _compile(shared_source: int) -> Callable[..., int]:
