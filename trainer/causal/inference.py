@@ -1,0 +1,104 @@
+"""Slopes and means with their standard errors, for independent rows or rows in time order."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+_MAX_COSINES = 512
+_MAX_BATCHES = 8192
+_TOLERATED_BIAS = 0.02  # of a long-run variance
+
+
+class Estimate(NamedTuple):
+    value: float
+    std_error: float
+    degrees_of_freedom: float  # of the Student's t that `t` follows if the true value is zero
+
+    @property
+    def t(self) -> float:
+        return self.value / self.std_error if self.std_error > 0 else 0.0
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        from scipy.special import stdtrit  # slow to import, and a verdict needs only `t`
+
+        reach = self.std_error * float(stdtrit(self.degrees_of_freedom, (1 + level) / 2))
+        return self.value - reach, self.value + reach
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        from scipy.special import stdtr
+
+        if self.std_error == 0 and self.value != 0:
+            return 0.0
+        return 2 * float(stdtr(self.degrees_of_freedom, -abs(self.t)))
+
+
+def slope(outcome: ArrayLike, treatment: ArrayLike, *, serial: bool = False) -> Estimate:
+    """The slope of one residual on another, through the origin.
+
+    The error allows for unequal variances and, if `serial`, for rows that depend on their
+    neighbours. A treatment that is zero throughout has slope 0 and an infinite error.
+    """
+    column = np.asarray(treatment, dtype=np.float64)
+    if not column.any():
+        return Estimate(0.0, math.inf, 1.0)
+    return slopes(outcome, column[:, None], serial=serial)[0]
+
+
+def slopes(outcome: ArrayLike, treatments: ArrayLike, *, serial: bool = False) -> list[Estimate]:
+    """As `slope`, for each column of `treatments` with the others held fixed."""
+    y, d = np.asarray(outcome, dtype=np.float64), np.asarray(treatments, dtype=np.float64)
+    weights = np.linalg.inv(d.T @ d) @ d.T  # each slope is a weighted sum of the outcomes
+    values = weights @ y
+    errors = y - d @ values
+    return [
+        from_influence(value, row * errors, serial=serial, rows=effective_rows(row))
+        for value, row in zip(values, weights, strict=True)
+    ]
+
+
+def mean(values: ArrayLike, *, serial: bool = False) -> Estimate:
+    x = np.asarray(values, dtype=np.float64)
+    return from_influence(x.mean(), (x - x.mean()) / len(x), serial=serial, rows=len(x))
+
+
+def from_influence(value: float, influence: Floats, *, serial: bool, rows: float) -> Estimate:
+    """`influence` is each row's share of the error in `value`, which rests on `rows` rows."""
+    variance, freedom = _long_run(influence) if serial else (influence @ influence, math.inf)
+    return Estimate(float(value), math.sqrt(variance), max(min(freedom, rows - 1), 1.0))
+
+
+def effective_rows(weights: Floats) -> float:
+    """How many equal rows would measure the variance of this weighted sum as well."""
+    squares = np.square(weights / np.abs(weights).max())
+    return float(squares.sum() ** 2 / (squares @ squares))
+
+
+def autocorrelation(series: Floats) -> float:
+    """Between neighbours."""
+    centred = series - series.mean()
+    total = centred @ centred
+    return float(centred[1:] @ centred[:-1] / total) if total else 0.0
+
+
+def _long_run(series: Floats) -> tuple[float, int]:
+    """The variance of a dependent series' sum, and that figure's degrees of freedom.
+
+    This is the equal-weighted cosine estimator: the mean power of the slowest cosines. It keeps
+    its level better than Newey-West, and takes fewer cosines the longer the series remembers.
+    """
+    count = min(0.4 * len(series) ** (2 / 3), _MAX_COSINES)
+    if len(series) > _MAX_BATCHES:  # slow cosines cannot tell the rows of a batch apart
+        series = np.add.reduceat(series, np.arange(_MAX_BATCHES) * len(series) // _MAX_BATCHES)
+    size = len(series)
+    if (memory := autocorrelation(series)) > 0:
+        flat_until = (1 - memory) * math.sqrt(3 * _TOLERATED_BIAS / memory)  # radians, for AR(1)
+        count = min(count, size * flat_until / math.pi)
+    cosines = np.arange(1, min(max(round(count), 4), max(size - 1, 1)) + 1)
+    spectrum = np.fft.rfft(series, 2 * size)[cosines] * np.exp(-0.5j * np.pi * cosines / size)
+    return 2 * float(np.mean(spectrum.real**2)), len(cosines)
