@@ -4,15 +4,17 @@ Each model takes `features`, float32 [rows, columns], and gives `probability`, f
 the main model that buying is right, the meta model that this is a moment to trade.
 """
 
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import onnxruntime
 
 from core.bars import Bars, Floats
+from core.extension import Extension, read_source
 from core.features import Features, Rows
 from core.manifest import Manifest
-from core.store import MAIN, META, BundleError, Store
+from core.store import MAIN, META, BundleError, Store, checksum
 from core.timeframes import Timeframe
 
 INPUT, OUTPUT = "features", "probability"
@@ -40,15 +42,28 @@ class Model:
 
 
 class Bundle:
-    def __init__(self, manifest: Manifest, main: bytes, meta: bytes) -> None:
+    def __init__(
+        self, manifest: Manifest, main: bytes, meta: bytes, extension: Extension | None = None
+    ) -> None:
         self.manifest = manifest
-        self.features = Features(manifest.features)
+        self.features = Features(manifest.features, extension)
         self._main, self._meta = Model(main), Model(meta)
 
     @classmethod
-    def load(cls, store: Store, bundle_id: str) -> Self:
+    def load(cls, store: Store, bundle_id: str, extension: Path | None = None) -> Self:
+        """`extension` is the config's `training.extension`. It runs only if the bundle needs it."""
         manifest = store.manifest(bundle_id)
-        return cls(manifest, store.model(manifest, MAIN), store.model(manifest, META))
+        main, meta = store.model(manifest, MAIN), store.model(manifest, META)
+        if not manifest.features.custom:
+            return cls(manifest, main, meta)
+        source = read_source(extension) if extension else b""
+        if not extension or checksum(source) != manifest.features.extension:
+            fault = f"{extension} has changed" if extension else "training.extension is not set"
+            raise BundleError(
+                f"Bundle {bundle_id} uses features from a file of your own, but {fault}. "
+                "Set training.extension to the file that it was trained with, or train again."
+            )
+        return cls(manifest, main, meta, Extension(extension, source))
 
     def check_fits(self, symbol: str, timeframe: Timeframe) -> None:
         """An empty symbol, from a file whose name does not say, fits any."""

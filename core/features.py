@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from core.bars import Bars, Floats, Ints, to_points
 from core.errors import InputError, suggestion
+from core.extension import Extension
 from core.manifest import FeatureSpec
 
 Rows = NDArray[np.float32]
@@ -59,7 +60,7 @@ FAMILIES: dict[str, Family] = {
 class Features:
     """Computes the columns that a `FeatureSpec` names."""
 
-    def __init__(self, spec: FeatureSpec) -> None:
+    def __init__(self, spec: FeatureSpec, extension: Extension | None = None) -> None:
         for name in spec.families.keys() - FAMILIES.keys():
             raise InputError(f"There is no feature family {name!r}. {suggestion(name, FAMILIES)}")
         self.spec = spec

@@ -21,6 +21,8 @@ class _Record(BaseModel):
 class FeatureSpec(_Record):
     families: dict[str, tuple[int, ...]]  # periods by family, in the order of the columns
     digits: int  # prices are rounded to these first
+    custom: dict[str, int] = {}  # the lookback of each of the user's own; their columns come last
+    extension: str | None = None  # SHA-256 of the user's file, which only the config may name
 
 
 class Expectation(_Record):
@@ -31,10 +33,24 @@ class Expectation(_Record):
     deviation: float
 
 
+class Effect(_Record):
+    """What a bar in a position earns beyond passive exposure, before costs, in mean true ranges."""
+
+    value: float
+    low: float  # the 95% interval
+    high: float
+    t: float
+    t_needed: float  # for `proven`
+    tried: int  # the settings tried on this market, which raise `t_needed`
+
+
 class Verdict(_Record):
     outcome: Outcome
     reasons: list[str]
     expected: Expectation | None = None
+    basis: str = ""  # what was judged, and on which bars
+    unseen: dict[str, Any] = {}  # `Result.summary()` on those bars
+    effect: Effect | None = None
 
 
 class Manifest(_Record):

@@ -80,6 +80,38 @@ class Section(BaseModel):
         return given
 
 
+class ArticleSettings(Section):
+    candidates: int = _setting(25, "Pairs of final models.", ge=1, le=500)
+    fold_candidates: int = _setting(3, "The most in each of the verdict's folds.", ge=1, le=500)
+    trade: Literal["mean", "best"] = _setting("mean", "`mean` of the candidates, or the `best`.")
+    min_horizon: int = _setting(1, "A label looks ahead at least this many bars,", ge=1)
+    max_horizon: int = _setting(25, "and at most this many.", ge=1, le=10_000)
+    learners: int | None = _setting(
+        None, "Meta-learners for each candidate. Unset: 15, or 5 in `article-fast`.", ge=1, le=1000
+    )
+    iterations: int | None = _setting(None, "Of a meta-learner. Unset: 25, or 10.", ge=1, le=5000)
+    depth: int | None = _setting(None, "Of a meta-learner. Unset: 2, or 1.", ge=1, le=8)
+    learning_rate: float = _setting(0.35, "Of a meta-learner.", gt=0, le=1)
+    learner_share: float = _setting(0.5, "Of the rows, to fit a meta-learner.", ge=0.05, le=0.95)
+    bad_fraction: float | None = _setting(
+        None, "Drop rows missed more than this times the mean. Unset: 0.3, or 0.4.", ge=0
+    )
+    main_iterations: int = _setting(200, "The most trees in a main model.", ge=1, le=5000)
+    main_early_stop: int = _setting(25, "Its trees without better accuracy.", ge=1)
+    meta_iterations: int = _setting(100, "The most trees in a meta model.", ge=1, le=5000)
+    meta_early_stop: int = _setting(15, "Its trees without better F1.", ge=1)
+    final_depth: int = _setting(6, "Of both final models.", ge=1, le=8)
+    final_share: float = _setting(0.8, "Of the rows, to fit a final model.", ge=0.05, le=0.95)
+    borders: int = _setting(32, "Places at which a tree may split a feature.", ge=1, le=254)
+    gate: float = _setting(0.5, "The meta probability that opens the gate.", ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _horizons_in_order(self) -> Self:
+        if self.min_horizon > self.max_horizon:
+            raise ValueError("min_horizon is above max_horizon")
+        return self
+
+
 class TrainingSettings(Section):
     recipe: Annotated[str, _recased(str.lower)] = _setting(
         "default", "`default`, `article` or `article-fast`."
@@ -97,6 +129,7 @@ class TrainingSettings(Section):
         None, "Periods by feature family, in place of the recipe's own."
     )
     extension: ConfigPath | None = _setting(None, "A Python file of your own features and label.")
+    article: ArticleSettings = Field(default_factory=ArticleSettings)
 
 
 class RuleSettings(Section):
@@ -291,6 +324,8 @@ class Settings(Section):
                 shared, own = given.get(section, {}), market.get(section, {})
                 if isinstance(shared, dict) and isinstance(own, dict):
                     market = market | {section: shared | own}
+                    if all(isinstance(table.get("article"), dict) for table in (shared, own)):
+                        market[section]["article"] = shared["article"] | own["article"]
             return market
 
         if isinstance(given, dict) and isinstance(given.get("markets"), list):
