@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.timeframes import Timeframe, to_seconds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -59,6 +62,15 @@ class Bars:
     @property
     def point(self) -> float:
         return 10.0**-self.digits
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Indexed by time, in a form that `read_bars` takes back."""
+        import pandas as pd
+
+        time = pd.to_datetime(self.time, unit="s", utc=self.clock == "UTC").rename("time")
+        frame = pd.DataFrame({name: getattr(self, name) for name in COLUMNS[1:]}, index=time)
+        frame.attrs = {"symbol": self.symbol, "digits": self.digits}
+        return frame
 
     def index_of(self, moment: datetime) -> int:
         """The first bar that opens at `moment` or later."""

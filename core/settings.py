@@ -50,6 +50,13 @@ def _zone(name: str) -> str:
     return name
 
 
+def _shifted_zone(name: str) -> str:
+    from core.zones import split_zone
+
+    split_zone(name)
+    return name
+
+
 def _recased(convert: Any) -> BeforeValidator:
     return BeforeValidator(lambda text: convert(text.strip()) if isinstance(text, str) else text)
 
@@ -58,6 +65,7 @@ ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 Moment = Annotated[NaiveDatetime, BeforeValidator(_spelled)]
 TimeOfDay = Annotated[time, _recased(lambda text: text.zfill(5))]
 Zone = Annotated[str, AfterValidator(_zone)]
+ShiftedZone = Annotated[str, AfterValidator(_shifted_zone)]
 Periods = Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(min_length=1)]
 
 
@@ -244,6 +252,25 @@ def market_name(symbol: str, timeframe: Timeframe) -> str:
     return re.sub(r"^\W|[^\w.#!+-]", "_", f"{symbol or 'UNNAMED'}_{timeframe}")
 
 
+class BarSettings(Section):
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"], _recased(str.lower)] | None = _setting(
+        None, "`dmy`, `mdy` or `ymd`, for a file whose dates could be read either way."
+    )
+    decimal: Annotated[Literal["point", "comma"], _recased(str.lower)] | None = _setting(
+        None, "`point` or `comma`, for a file whose numbers could be read either way."
+    )
+    zone: ShiftedZone | None = _setting(
+        None, "The zone of a file's times, to convert from: `UTC`, `UTC-5`, `Europe/London`."
+    )
+    server_zone: ShiftedZone | None = _setting(
+        None, "The broker's clock, to convert to. Unset: `America/New_York+7`, as most keep."
+    )
+    timeframe: Annotated[Timeframe, _recased(str.upper)] | None = _setting(
+        None, "Unset: the usual step between the file's bars."
+    )
+    digits: int | None = _setting(None, "Of a point. Unset: the file's decimals.", ge=0, le=15)
+
+
 class AccountSettings(Section):
     max_daily_loss_percent: float = _setting(
         5.0, "Our own loss in a server day that flattens and halts until the next.", gt=0, le=100
@@ -308,6 +335,7 @@ class Settings(Section):
     rule: RuleSettings = Field(default_factory=RuleSettings)
     costs: CostSettings = Field(default_factory=CostSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
+    bars: BarSettings = Field(default_factory=BarSettings)
     account: AccountSettings = Field(default_factory=AccountSettings)
     terminal: TerminalSettings = Field(default_factory=TerminalSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)

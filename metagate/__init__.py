@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from core.bars import Bars as Bars
     from core.errors import InputError as InputError
+    from core.reading import read_bars as read_bars
 
 _HOMES = {
     "Bars": "core.bars",
     "InputError": "core.errors",
+    "read_bars": "core.reading",
 }
 __all__ = list(_HOMES)
 
