@@ -31,3 +31,9 @@ def swap_nights(opened: int, closed: int, triple_day: int) -> int:
         elif 1 <= weekday <= 5:
             nights += 1
     return nights
+
+
+def swap(costs: Costs, side: int, opened: int, closed: int) -> float:
+    """What holding `side` between two server times earns."""
+    nightly = costs.swap_long if side > 0 else costs.swap_short
+    return nightly * swap_nights(opened, closed, costs.triple_swap_day) if nightly else 0.0

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 import core.costs
 import core.rule
 from core.bars import Bars, Floats, Ints
-from core.costs import Costs, swap_nights, whole_points
+from core.costs import Costs, swap, whole_points
 from core.features import VOLATILITY_BARS, volatility
 from core.rule import BUY, FLAT, SELL, Limits, Reason, Rule, decide, distance_points, spread_is_wide
 from trainer.results import TRADE, Result, Trades
@@ -42,7 +42,6 @@ class Tester:
         """
         stop = len(self.bars) if stop is None else stop
         trades: Trades = np.empty(max(stop - first, 0), TRADE)
-        equity = np.empty(len(trades))
         count = _walk(
             rule,
             self.limits,
@@ -57,12 +56,20 @@ class Tester:
             p_gate,
             first,
             trades,
-            equity,
         )
-        return Result(self.bars, first, trades[:count].copy(), equity, self.costs)
+        return self.result(trades[:count].copy(), first, stop)
+
+    def result(self, trades: Trades, first: int, stop: int) -> Result:
+        """Mark trades to market at every close, whoever made them."""
+        equity = np.empty(max(stop - first, 0))
+        closes, point = self._prices[-1], self.bars.point
+        _mark(trades, self.costs, point, self._time, closes, self.spread_points, first, equity)
+        return Result(self.bars, first, trades, equity, self.costs)
 
 
-def _compile(shared_source: int) -> Callable[..., int]:
+def _compile(shared_source: int) -> tuple[Callable[..., int], Callable[..., None]]:
+    """numba keys its cache on this file and on closures, so the source in `core` rides in one."""
+
     @numba.njit(cache=True, nogil=True)
     def walk(
         rule: Rule,
@@ -78,17 +85,15 @@ def _compile(shared_source: int) -> Callable[..., int]:
         p_gate: Floats,
         first: int,
         trades: Any,
-        equity: Floats,
     ) -> int:
         """Prices are whole points in here, so that a touch of a level is exact."""
-        _ = shared_source  # numba keys its cache on this file and on closures, not on `core`
+        _ = shared_source
         opens, highs, lows, closes = prices
         scale, point = 10.0**digits, 10.0**-digits
         slippage = whole_points(costs.slippage, point)
         held = barred = FLAT
         count = entry_bar = entry = stop = goal = 0
-        banked = carry = 0.0
-        last = first + len(equity) - 1
+        last = first + len(trades) - 1
 
         def quote(bid: float, closing: int, spread: int) -> int:
             """The price at which a position on side `closing` is closed."""
@@ -99,25 +104,22 @@ def _compile(shared_source: int) -> Callable[..., int]:
                 return Reason.STOP
             return Reason.TAKE_PROFIT if goal and side * (best - goal) >= 0 else Reason.HOLD
 
-        def book(n: int, price: int, bar: int, reason: Reason) -> float:
+        def book(n: int, price: int, bar: int, reason: Reason) -> None:
             trade = trades[n]
             trade.side, trade.reason = held, reason.value
             trade.entry_bar, trade.entry_price = entry_bar, entry / scale
             trade.exit_bar, trade.exit_price = bar, price / scale
-            net: float = held * (price - entry) / scale + carry
-            trade.net = net
-            return net
+            nights = swap(costs, held, time[entry_bar], time[bar])
+            trade.net = held * (price - entry) / scale - costs.commission + nights
 
         for bar in range(first, last + 1):
             spread, recent = spreads[bar], volatilities[bar - 1]
             opening = 0
             if held != FLAT:
-                swap = costs.swap_long if held == BUY else costs.swap_short
-                carry += swap * swap_nights(time[bar - 1], time[bar], costs.triple_swap_day)
                 opening = quote(opens[bar], held, spread)
                 gap = touched(held, opening, opening, stop, goal)
                 if gap != Reason.HOLD:
-                    banked += book(count, opening, bar, gap)
+                    book(count, opening, bar, gap)
                     count, barred, held = count + 1, held, FLAT
 
             target, barred, reason = decide(
@@ -132,10 +134,10 @@ def _compile(shared_source: int) -> Callable[..., int]:
                 bar_seconds,
             )
             if held not in (FLAT, target):
-                banked += book(count, opening - held * slippage, bar, reason)
+                book(count, opening - held * slippage, bar, reason)
                 count, held = count + 1, FLAT
             if target != held and not spread_is_wide(limits, spread, point, recent):
-                held, entry_bar, carry = target, bar, -costs.commission
+                held, entry_bar = target, bar
                 bid, closing = quote(opens[bar], BUY, spread), quote(opens[bar], held, spread)
                 entry = quote(opens[bar], -held, spread) + held * slippage
                 stop = distance_points(rule.stop_multiple, recent, point, bid, spread)
@@ -143,24 +145,42 @@ def _compile(shared_source: int) -> Callable[..., int]:
                 stop = closing - held * stop if stop else 0
                 goal = closing + held * goal if goal else 0
 
-            floating = 0.0
             if held != FLAT:
                 worst = quote(lows[bar] if held == BUY else highs[bar], held, spread)
                 best = quote(highs[bar] if held == BUY else lows[bar], held, spread)
-                closing = quote(closes[bar], held, spread)
                 hit = touched(held, worst, best, stop, goal)
                 if hit != Reason.HOLD:
-                    banked += book(count, stop if hit == Reason.STOP else goal, bar, hit)
+                    book(count, stop if hit == Reason.STOP else goal, bar, hit)
                     count, barred, held = count + 1, held, FLAT
                 elif bar == last:
-                    banked += book(count, closing - held * slippage, bar, Reason.END)
+                    book(count, quote(closes[bar], held, spread) - held * slippage, bar, Reason.END)
                     count += 1
-                else:
-                    floating = held * (closing - entry) / scale + carry
-            equity[bar - first] = banked + floating
         return count
 
-    return walk
+    @numba.njit(cache=True, nogil=True)
+    def mark(
+        trades: Any,
+        costs: Costs,
+        point: float,
+        time: Ints,
+        closes: Floats,
+        spreads: Ints,
+        first: int,
+        equity: Floats,
+    ) -> None:
+        _ = shared_source
+        banked, marked = 0.0, first
+        for trade in trades:
+            equity[marked - first : trade.entry_bar - first] = banked
+            cost = -costs.commission
+            for bar in range(trade.entry_bar, trade.exit_bar):
+                closing = closes[bar] + (spreads[bar] * point if trade.side == SELL else 0.0)
+                equity[bar - first] = banked + trade.side * (closing - trade.entry_price) + cost
+                cost += swap(costs, trade.side, time[bar], time[bar + 1])
+            banked, marked = banked + trade.net, trade.exit_bar
+        equity[marked - first :] = banked
+
+    return walk, mark
 
 
 _SHARED = (core.rule, core.costs)
@@ -168,4 +188,4 @@ for _module in _SHARED:
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(_function)
-_walk = _compile(zlib.crc32("".join(map(inspect.getsource, _SHARED)).encode()))
+_walk, _mark = _compile(zlib.crc32("".join(map(inspect.getsource, _SHARED)).encode()))
