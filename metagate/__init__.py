@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from core.bars import Bars as Bars
     from core.errors import InputError as InputError
+    from core.extension import feature as feature
+    from core.extension import label as label
     from core.reading import read_bars as read_bars
+    from metagate.experiments import train as train
+    from metagate.experiments import walk_forward as walk_forward
 
 _HOMES = {
+    "feature": "core.extension",
+    "label": "core.extension",
+    "train": "metagate.experiments",
+    "walk_forward": "metagate.experiments",
     "Bars": "core.bars",
     "InputError": "core.errors",
     "read_bars": "core.reading",

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from core.errors import MetagateError
+from metagate.commands import models, train, walk_forward
 
 app = typer.Typer(
     help="Trade MetaTrader 5 with gated CatBoost models. Start with `metagate demo`.",
@@ -14,6 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts several times faster
 )
+app.command()(train.train)
+app.command()(walk_forward.walk_forward)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
+from core.errors import InputError
+
 _DATES = [day + time for day in ("%Y-%m-%d", "%Y.%m.%d") for time in ("", " %H:%M", " %H:%M:%S")]
 _DATES += ["%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"]
 
@@ -33,3 +35,10 @@ Until = Annotated[
 ]
 TradesCsv = Annotated[Path | None, Option("--trades", metavar="CSV", help="Write the trades.")]
 ReportHtml = Annotated[Path | None, Option("--report", metavar="HTML", help="Write a report.")]
+
+
+def require_folders(*outputs: Path | None) -> None:
+    """Refuse an output that has nowhere to go before the long work, not after it."""
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")

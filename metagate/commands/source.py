@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from core.archive import archive_path, read_archive
 from core.bars import Bars
@@ -12,6 +13,9 @@ from core.settings import CostSettings, Market, Settings
 from core.store import BundleError, Store
 from core.timeframes import Timeframe
 from metagate.commands.output import remark
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Source(NamedTuple):
@@ -25,7 +29,7 @@ class Source(NamedTuple):
 def open_source(
     settings: Settings,
     *,
-    bars: Path | None = None,
+    bars: "Bars | pd.DataFrame | str | PathLike[str] | None" = None,
     market: str | None = None,
     symbol: str | None = None,
     models: Path | None = None,
@@ -35,12 +39,15 @@ def open_source(
     """With `needs_bundle`, the store is one that holds bundles for these bars."""
     chosen = settings.market(market) if market else None
     costs, notes = CostSettings(), list[str]()
-    if bars:
+    if bars is not None:
         from core.reading import read_with_notes
 
-        read, notes = read_with_notes(bars, symbol, settings.bars)
+        if isinstance(bars, Bars):
+            read = replace(bars, symbol=symbol or bars.symbol)
+        else:
+            read, notes = read_with_notes(bars, symbol, settings.bars)
         if chosen:
-            read = _as_market(read, chosen, bars)
+            read = _as_market(read, chosen, bars if isinstance(bars, Path) else "The input")
     else:
         chosen = chosen or _only_market(settings)
         read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
@@ -87,7 +94,7 @@ def _only_market(settings: Settings) -> Market:
     raise InputError(f"Say which bars to use: give --bars FILE{others}.")
 
 
-def _as_market(bars: Bars, market: Market, path: Path) -> Bars:
+def _as_market(bars: Bars, market: Market, path: Path | str) -> Bars:
     if bars.timeframe != market.timeframe or not _same_symbol(bars.symbol, market.symbol):
         raise InputError(
             f"{path} holds {_label(bars.symbol, bars.timeframe)} bars, but the market "

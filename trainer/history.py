@@ -1,0 +1,62 @@
+"""Bars made ready to learn from. Every fit reads one window of them, and nothing beyond it."""
+
+import numpy as np
+
+from core.bars import Bars, Floats, Ints
+from core.costs import Costs
+from core.errors import InputError
+from core.extension import Extension
+from core.features import Features
+from core.rule import Limits, Rule, in_pause
+from core.timeframes import DAY
+from trainer.forest import Columns
+from trainer.tester import Tester
+
+_CHUNK_BARS = 65_536
+
+
+class History:
+    def __init__(
+        self,
+        bars: Bars,
+        features: Features,
+        rule: Rule,
+        costs: Costs,
+        limits: Limits,
+        extension: Extension | None = None,
+    ) -> None:
+        if not (bars.close != bars.close[0]).any():
+            raise InputError("The price never moves in these bars, so there is nothing to learn.")
+        self.bars, self.features, self.rule = bars, features, rule
+        self.tester = Tester(bars, costs, limits)
+        #: The first bar with a full lookback.
+        self.first = features.lookback - 1
+        self.columns: Columns = np.zeros((len(features.names), len(bars)), np.float32)
+        for start in range(self.first, len(bars), _CHUNK_BARS):
+            stop = start + _CHUNK_BARS
+            self.columns[:, start:stop] = features.rows(bars[start - self.first : stop]).T
+        paused = np.asarray(in_pause(rule, bars.time))  # type: ignore[arg-type]
+        self._fills = np.flatnonzero(~paused | (bars.timeframe.seconds >= DAY))
+        self.label = extension.label if extension else None
+        self._labels = self.label(bars) if self.label else np.empty(0)
+
+    def steps(self, window: range) -> tuple[Ints, Ints]:
+        """Each bar in the window at whose open the rule may trade, and the next such bar.
+
+        A step spans the rollover pause, so the dip in it, which nobody can trade, cancels out.
+        """
+        start, stop = np.searchsorted(self._fills, [window.start + 1, window.stop])
+        fills = self._fills[start:stop]
+        return fills[:-1], fills[1:]
+
+    def custom_labels(self, window: range) -> tuple[Ints, Floats]:
+        """The bars for which the user's label is settled within the window, and its values."""
+        assert self.label
+        rows = np.arange(window.start, window.stop - self.label.horizon)
+        rows = rows[np.isfinite(self._labels[rows])]
+        return rows, self._labels[rows]
+
+    def round_trip_costs(self, bars: Ints) -> Floats:
+        costs = self.tester.costs
+        spreads: Floats = self.tester.spread_points[bars] * self.bars.point
+        return spreads + costs.commission + 2 * costs.slippage

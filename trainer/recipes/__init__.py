@@ -1,0 +1,21 @@
+"""The recipes by name. To add one, write a `Recipe` and list it here."""
+
+from collections.abc import Callable
+
+from core.errors import InputError, suggestion
+from core.settings import TrainingSettings
+from trainer.recipes.article import Article, Learners
+from trainer.recipes.base import Recipe
+
+RECIPES: dict[str, Callable[[TrainingSettings], Recipe]] = {
+    "default": lambda settings: Article(settings.article, Learners(5, 10, 1, 0.4)),
+    "article": lambda settings: Article(settings.article, Learners(15, 25, 2, 0.3)),
+    "article-fast": lambda settings: Article(settings.article, Learners(5, 10, 1, 0.4)),
+}
+
+
+def recipe_for(settings: TrainingSettings) -> Recipe:
+    if settings.recipe not in RECIPES:
+        name = settings.recipe
+        raise InputError(f"There is no recipe {name!r}. {suggestion(name, RECIPES)}")
+    return RECIPES[settings.recipe](settings)

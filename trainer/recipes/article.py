@@ -1,0 +1,189 @@
+"""Dmitrievsky's published recipe: learn only from the rows that weak learners get right."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from catboost import Pool
+from numpy.typing import NDArray
+
+from core.bars import Floats, Ints
+from core.rule import Rule
+from core.settings import ArticleSettings
+from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
+from trainer.history import History
+from trainer.recipes.base import Fit, Signals, equity
+
+Mask = NDArray[np.bool_]
+
+_FEWEST_ROWS = 40
+_CERTAIN = 10.0  # in logits
+
+
+class Learners(NamedTuple):
+    learners: int
+    iterations: int
+    depth: int
+    bad_fraction: float
+
+
+class Candidate(NamedTuple):
+    main: Forest
+    meta: Forest
+    kept: tuple[float, float]  # of the buy rows and of the sell rows
+    misses: NDArray[np.float32]  # for each bar of the window; NaN where it has no label
+
+    def signals(self, columns: Columns) -> Signals:
+        return sigmoid(self.main.logits(columns)), sigmoid(self.meta.logits(columns))
+
+
+class Article:
+    def __init__(self, settings: ArticleSettings, preset: Learners) -> None:
+        self.families: Any = {"mean_gap": range(10, 200, 10)}
+        self.rule = Rule(enter_gate=settings.gate, turn_gate=settings.gate)
+        self._settings = settings
+        given = settings.model_dump(include=set(Learners._fields), exclude_none=True)
+        self._weak = preset._replace(**given)
+
+    def candidates(self, in_fold: bool) -> int:
+        settings = self._settings
+        return (
+            min(settings.candidates, settings.fold_candidates) if in_fold else settings.candidates
+        )
+
+    def candidate(self, history: History, window: range, random: np.random.Generator) -> Candidate:
+        settings = self._settings
+        rows, buy, pays = labels(history, window, settings, random)
+        columns = history.columns.take(rows, axis=1)
+        misses = np.full(len(window), np.nan, np.float32)
+        if len(rows) < _FEWEST_ROWS or not varies(buy) or not varies(columns):
+            return Candidate(_constant(buy), _constant(pays), (_share(pays),) * 2, misses)
+
+        pool = quantised(columns, buy.astype(np.int8), settings.borders)
+        counts = np.zeros(len(rows), np.int64)
+        for _ in range(self._weak.learners):
+            counts += self._learner_says_buy(pool, columns, buy, random) != buy
+        keep = pays & ~often_missed(counts, buy, self._weak.bad_fraction)
+        misses[rows - window.start] = counts
+
+        main = self._final(
+            pool, buy, np.flatnonzero(keep), random,
+            eval_metric="Accuracy",
+            iterations=settings.main_iterations,
+            early_stopping_rounds=settings.main_early_stop,
+        )  # fmt: skip
+        meta = self._final(
+            quantised(columns, keep.astype(np.int8), settings.borders), keep, np.arange(len(rows)), random,
+            eval_metric="F1",
+            iterations=settings.meta_iterations,
+            early_stopping_rounds=settings.meta_early_stop,
+        )  # fmt: skip
+        return Candidate(main, meta, (_share(keep[buy]), _share(keep[~buy])), misses)
+
+    def combine(self, history: History, window: range, candidates: list[Candidate]) -> Fit:
+        columns = history.columns[:, window.start : window.stop]
+
+        def ranked() -> list[tuple[Candidate, Signals]]:
+            scored = [(candidate, candidate.signals(columns)) for candidate in candidates]
+            return sorted(scored, key=lambda pair: -straightness(equity(history, window, pair[1])))
+
+        def rivals() -> Iterator[Signals]:
+            return (signals for _, signals in ranked())
+
+        traded = [ranked()[0][0]] if self._settings.trade == "best" else candidates
+        kept = np.mean([candidate.kept for candidate in traded], axis=0)
+        misses = np.ma.masked_invalid([candidate.misses for candidate in traded])
+        return Fit(
+            [candidate.main for candidate in traded],
+            [candidate.meta for candidate in traded],
+            {"buy": float(kept[0]), "sell": float(kept[1])},
+            rivals,
+            misses.mean(axis=0, dtype=np.float64).filled(np.nan),
+        )
+
+    def _learner_says_buy(
+        self, pool: Pool, columns: Columns, buy: Mask, random: np.random.Generator
+    ) -> Mask:
+        """Fit on a shuffled share, and predict every row with the stage that is best on the rest."""
+        fitted = _split(buy, self._settings.learner_share, random)
+        model = boost(
+            pool.slice(np.flatnonzero(fitted)),
+            loss_function="Logloss",
+            iterations=self._weak.iterations,
+            depth=self._weak.depth,
+            learning_rate=self._settings.learning_rate,
+            bootstrap_type="No",
+            random_seed=random.integers(2**31),
+        )
+        stages = (
+            logits > 0 for logits in Forest.of(model, np.arange(len(columns))).stages(columns)
+        )
+        return max(stages, key=lambda says_buy: np.count_nonzero((says_buy == buy) & ~fitted))
+
+    def _final(
+        self, pool: Pool, target: Mask, rows: Ints, random: np.random.Generator, **parameters: Any
+    ) -> Forest:
+        if len(rows) < _FEWEST_ROWS or not varies(target[rows]):
+            return _constant(target[rows])
+        fitted = _split(target[rows], self._settings.final_share, random)
+        model = boost(
+            pool.slice(rows[fitted]),
+            pool.slice(rows[~fitted]),
+            loss_function="Logloss",
+            depth=self._settings.final_depth,
+            use_best_model=True,
+            bootstrap_type="No",
+            random_seed=random.integers(2**31),
+            **parameters,
+        )
+        return Forest.of(model, np.arange(pool.num_col()))
+
+
+def labels(
+    history: History, window: range, settings: ArticleSettings, random: np.random.Generator
+) -> tuple[Ints, Mask, Mask]:
+    """The bars that have a label, whether it is buy, and whether the move would pay for a trade."""
+    if history.label:
+        rows, move = history.custom_labels(window)
+        pays = move != 0
+    else:
+        rows = np.arange(window.start, window.stop - settings.max_horizon)
+        horizons = random.integers(settings.min_horizon, settings.max_horizon + 1, len(rows))
+        move = history.bars.close[rows + horizons] - history.bars.close[rows]
+        pays = np.abs(move) > history.round_trip_costs(rows) + history.bars.point / 1000
+    moved = move != 0
+    return rows[moved], move[moved] > 0, pays[moved]
+
+
+def often_missed(misses: Ints, buy: Mask, bad_fraction: float) -> Mask:
+    """Rows missed more than `bad_fraction` times the mean of their side's missed rows."""
+    bad = np.zeros(len(misses), bool)
+    for side in (buy, ~buy):
+        if (missed := side & (misses > 0)).any():
+            bad |= side & (misses > bad_fraction * misses[missed].mean())
+    return bad
+
+
+def straightness(curve: Floats) -> float:
+    """R² of a straight line through the curve, negative if it falls."""
+    if not varies(curve):
+        return 0.0
+    correlation = float(np.corrcoef(curve, np.arange(len(curve)))[0, 1])
+    return correlation * abs(correlation)
+
+
+def _split(target: Mask, share: float, random: np.random.Generator) -> Mask:
+    """A shuffled share of the rows, with both classes in it."""
+    fitted = random.permutation(len(target)) < share * len(target)
+    for side in (target, ~target):
+        if not (fitted & side).any():
+            fitted[side.argmax()] = True
+    return fitted
+
+
+def _share(mask: Mask) -> float:
+    return float(mask.mean()) if len(mask) else 0.0
+
+
+def _constant(target: Mask) -> Forest:
+    return Forest.constant(_CERTAIN if _share(target) > 0.5 else -_CERTAIN)

@@ -1,0 +1,113 @@
+"""One training: judge the recipe on unseen bars, fit it on all of them, and write the bundle."""
+
+import csv
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from core.bars import Bars, Floats
+from core.costs import Costs
+from core.manifest import Manifest
+from core.settings import Market
+from core.store import MAIN, META, Store, variant
+from core.timeframes import to_datetime
+from trainer.evidence import FINDINGS, Evidence
+from trainer.export import export
+from trainer.findings import describe
+from trainer.fitting import Job, Progress, fit_all, prepare, unseen_signals
+from trainer.recipes import recipe_for
+from trainer.verdict import fold_windows, judge
+
+_LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    manifest: Manifest
+    path: Path  # the bundle's folder
+    current: bool  # whether it was made the one that trades
+    evidence: Evidence
+    misses: Floats  # of the meta-learners, for each bar; NaN where it had no label
+
+    def write_misses(self, path: Path) -> None:
+        labelled = np.isfinite(self.misses)
+        times = self.evidence.tester.bars.time[labelled].astype("datetime64[s]")
+        with Path(path).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(("time", "misses"))
+            writer.writerows(zip(times, self.misses[labelled].round(3).tolist(), strict=True))
+
+
+def train(
+    bars: Bars,
+    market: Market,
+    store: Store,
+    costs: Costs,
+    *,
+    promote: bool = True,
+    progress: Progress | None = None,
+) -> Trained:
+    """Train on all of `bars`."""
+    settings = market.training
+    recipe = recipe_for(settings)
+    history = prepare(bars, market, recipe, costs, len(bars))
+    trained_with = market.trained_with() | {"training.extension": history.features.spec.extension}
+    tried = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
+
+    window = range(history.first, len(bars))
+    folds = [Job(fold, recipe.candidates(in_fold=True)) for fold in fold_windows(window)]
+    jobs = [*folds, Job(window, recipe.candidates(in_fold=False))]
+    fits = fit_all(history, recipe, jobs, settings.seed, progress)
+    (p_buy, p_gate), _ = unseen_signals(history, folds, fits)
+    (fit,) = fits
+    result = history.tester.run(history.rule, p_buy, p_gate, folds[0].window.stop)
+    basis = (
+        f"The recipe was judged on {len(folds)} forward folds, each fitted only on the bars "
+        "before it. The models in this bundle were then fitted on the whole training window."
+    )
+    verdict = judge(history, result, tried, basis)
+    findings = describe(history, window, fit)
+    evidence = Evidence(
+        settings.recipe,
+        verdict,
+        history.tester,
+        history.rule,
+        p_buy,
+        p_gate,
+        result,
+        [job.window for job in folds],
+        findings,
+    )
+
+    created = datetime.now(UTC)
+    manifest = Manifest(
+        id=f"{created:%Y%m%d-%H%M%S-%f}"[:-3],
+        created=created,
+        symbol=market.symbol,
+        timeframe=bars.timeframe,
+        clock=bars.clock,
+        first_bar=to_datetime(bars.time[0]),
+        last_bar=to_datetime(bars.time[-1]),
+        bars=len(bars),
+        recipe=settings.recipe,
+        seed=settings.seed,
+        settings=trained_with,
+        features=history.features.spec,
+        rule=history.rule,
+        costs=costs,
+        verdict=verdict,
+        libraries={name: version(name) for name in _LIBRARIES},
+    )
+    columns = history.columns[:, history.first :]
+    files = {
+        MAIN: export(fit.main, columns),
+        META: export(fit.meta, columns),
+        FINDINGS: findings.model_dump_json().encode(),
+    }
+    manifest = store.add(manifest, files)
+    current = promote and store.offer(manifest.id)
+    misses = np.r_[np.full(history.first, np.nan), fit.misses]
+    return Trained(manifest, store.folder / manifest.id, current, evidence, misses)

@@ -1,0 +1,131 @@
+"""Is there an edge? Judged only on bars that no fit saw, in time order and after costs."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from core.manifest import Effect, Expectation, Outcome, Verdict
+from core.timeframes import DAY, WEEK, to_datetime
+from trainer.causal.inference import Estimate, mean
+from trainer.history import History
+from trainer.results import Result
+from trainer.timing import Timing
+
+LEVEL = 0.01  # the chance of `proven` by luck, shared among the things tried
+MIN_TRADES = 30
+FOLDS = 6
+_FIRST_FOLD = 0.2  # of the window
+_CLEARLY = 2.0  # standard errors
+
+
+def fold_windows(window: range) -> list[range]:
+    """Growing windows. Each is judged on the bars up to the end of the next."""
+    shares = np.linspace(_FIRST_FOLD, 1, FOLDS + 1)[:-1]
+    return [window[: int(share * len(window))] for share in shares]
+
+
+def judge(history: History, result: Result, tried: int, basis: str) -> Verdict:
+    """`result` is from unseen bars, and `tried` counts the settings tried on this market."""
+    net, summary = result.trades["net"], result.summary()
+    timing = Timing(history, result)
+    estimate = timing.effect()
+    needed = float(stdtrit(max(estimate.degrees_of_freedom, 1), 1 - LEVEL / tried))
+    profit = mean(np.diff(result.equity, prepend=0), serial=True)
+
+    reasons = [
+        f"On {summary['bars']:,} bars that the models had not seen, {len(net):,} trades "
+        f"{'made' if net.sum() >= 0 else 'lost'} {abs(net.sum()) / history.bars.point:,.0f} points "
+        "after costs.",
+        _about_timing(estimate, needed, tried),
+    ]
+    outcome: Outcome = "unproven"
+    if len(net) >= MIN_TRADES and profit.t <= -_CLEARLY:
+        outcome = "losing"
+        reasons.append("That loss is too steady to be bad luck.")
+    elif doubt := _doubt(history, result, timing, estimate, needed):
+        reasons += [doubt, _more_data(result, estimate, needed, profit)]
+    else:
+        outcome = "proven"
+        reasons.append("Both hold without the best week, and have not faded on the latest bars.")
+
+    effect = expected = None
+    if math.isfinite(estimate.std_error):
+        low, high = estimate.interval()
+        effect = Effect(
+            value=estimate.value, low=low, high=high, t=estimate.t, t_needed=needed, tried=tried
+        )
+    if len(net) > 1:
+        expected = Expectation(trades=len(net), mean=net.mean(), deviation=net.std(ddof=1))
+    return Verdict(
+        outcome=outcome,
+        reasons=reasons,
+        expected=expected,
+        basis=basis,
+        unseen=summary,
+        effect=effect,
+    )
+
+
+def _doubt(
+    history: History, result: Result, timing: Timing, estimate: Estimate, needed: float
+) -> str | None:
+    """The first thing that stands between this result and `proven`."""
+    costs = result.costs
+    if not (costs.spread_floor or costs.commission or costs.slippage):
+        return "Trading was assumed to be free, and a result without costs is never proven."
+    if len(result.trades) < MIN_TRADES:
+        return f"Fewer than {MIN_TRADES} trades are too few to judge."
+    if result.equity[-1] <= 0:
+        return "There is no profit after costs."
+    if estimate.t < needed:
+        return "The profit may be luck, or the market's own drift."
+
+    weeks = _weeks(result.times)
+    best_week = np.bincount(weeks, np.diff(result.equity, prepend=0)).max()
+    timed_weeks = weeks[timing.fills - result.first]
+    ordinary = timed_weeks != np.bincount(timed_weeks, timing.gains).argmax()
+    if result.equity[-1] <= best_week or timing.effect(ordinary).t < needed:
+        return "Without its best week the result does not hold, and one week may be luck."
+
+    for share in (1 / 2, 2 / 3, 5 / 6):
+        turn = int(share * len(result.equity))
+        late = timing.fills >= result.first + turn
+        before, after = timing.effect(~late), timing.effect(late)
+        fall = before.value - after.value
+        lost = result.equity[-1] <= result.equity[turn]
+        if lost and fall > _CLEARLY * math.hypot(before.std_error, after.std_error):
+            since = to_datetime(result.times[turn])
+            return f"The edge has faded: since {since:%Y-%m-%d} it is clearly weaker, and loses."
+    return None
+
+
+def _about_timing(estimate: Estimate, needed: float, tried: int) -> str:
+    if not math.isfinite(estimate.std_error):
+        return "The position never changed, so there is no timing to judge."
+    after = f" after {tried} tries with different settings" if tried > 1 else ""
+    finding = "beat" if estimate.t >= needed else "did not clearly beat"
+    return (
+        f"Their timing {finding} passive exposure to the trend, the hour and volatility: "
+        f"t = {estimate.t:.1f}, where {needed:.1f} is needed{after}."
+    )
+
+
+def _more_data(result: Result, estimate: Estimate, needed: float, profit: Estimate) -> str:
+    """Evidence grows with the root of the bars, if the result so far is the true one."""
+    if result.equity[-1] > 0 and estimate.t > 0:
+        growth, outcome = ((needed + 0.5) / estimate.t) ** 2, "prove an edge of this size"
+    else:
+        growth, outcome = (_CLEARLY / max(abs(profit.t), 1e-3)) ** 2, "tell this from luck"
+    growth = max(growth, MIN_TRADES / max(len(result.trades), 1), 1.25)
+    more, years = (growth - 1) * len(result.equity), (growth - 1) * np.ptp(result.times) / DAY / 365
+    if years > 100:
+        return f"More than 100 years of further bars would be needed to {outcome}."
+    span = f"{years:.0f} years" if years >= 2 else f"{max(years * 52, 2):.0f} weeks"
+    return f"About {float(f'{more:.2g}'):,.0f} more bars ({span}) would be needed to {outcome}."
+
+
+def _weeks(times: np.typing.NDArray[np.int64]) -> np.typing.NDArray[np.int64]:
+    """Numbered from 0. They turn on Sunday, as the epoch was a Thursday."""
+    weeks = (times - 3 * DAY) // WEEK
+    return weeks - int(weeks[0])
