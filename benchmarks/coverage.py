@@ -1,0 +1,103 @@
+"""How often the 95% interval of each method of `effect` covers a known truth.
+
+python -m benchmarks.coverage [runs] [first seed] [world ...]
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from trainer.causal.effect import estimate_effect
+
+ROWS = 1000
+BINARY = ("dml", "aipw", "s", "x", "r", "match")  # the average of t is that of aipw
+
+
+def draws(rng, columns, memory=0.0):
+    """Standard normal columns, each an AR(1) series."""
+    shocks = rng.normal(size=(columns, ROWS + 100))
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks)[:, 100:]
+
+
+def table(x, treatment, outcome):
+    return pd.DataFrame(x.T).add_prefix("x").assign(d=treatment, y=outcome)
+
+
+def randomised(rng):
+    x, d = draws(rng, 5), rng.random(ROWS) < 0.3
+    return table(x, d, 2 * d + x[0] + rng.standard_t(5, ROWS) * (1 + d))
+
+
+def linear(rng):
+    x = draws(rng, 5)
+    d = rng.random(ROWS) < expit(0.8 * x[0] - 0.5 * x[1])
+    return table(x, d, 2 * d + 2 * x[0] - x[1] + x[2] + rng.normal(size=ROWS))
+
+
+def curved(rng):
+    x = draws(rng, 5)
+    d = rng.random(ROWS) < expit(np.sin(1.5 * x[0]) + 0.8 * (x[1] > 0.3) - 0.3)
+    base = 2 * np.sin(1.5 * x[0]) + (x[1] > 0.3) + x[2] * x[3]
+    return table(x, d, 2 * d + base + rng.normal(size=ROWS))
+
+
+def varying(rng):
+    x = draws(rng, 5)
+    d = rng.random(ROWS) < expit(0.8 * x[0])
+    return table(x, d, (2 + x[0] + x[1]) * d + x[0] + x[2] ** 2 + rng.normal(size=ROWS))
+
+
+def amount(rng):
+    x = draws(rng, 5)
+    d = np.cos(x[0]) + 0.5 * x[1] ** 2 + x[2] + rng.normal(size=ROWS)
+    noise = rng.normal(size=ROWS) * (0.5 + np.abs(x[2]))
+    return table(x, d, 2 * d + np.abs(x[1]) + 2 * expit(2 * x[0]) + x[2] + noise)
+
+
+def serial(rng):
+    *x, push, noise = draws(rng, 5, memory=0.8)
+    d = 0.5 * x[0] + push > 0
+    return table(np.array(x), d, 2 * d + x[0] + np.tanh(x[1]) + noise)
+
+
+def serial_amount(rng):
+    *x, push, noise = draws(rng, 5, memory=0.8)
+    d = x[0] + np.tanh(x[1]) + push
+    return table(np.array(x), d, 2 * d + x[0] + np.tanh(x[1]) + noise)
+
+
+#: The average effect is 2 in all of them.
+WORLDS = {
+    "randomised": (randomised, None, ("naive", *BINARY)),
+    "linear": (linear, None, BINARY),
+    "curved": (curved, None, BINARY),
+    "varying": (varying, None, BINARY),
+    "amount": (amount, None, ("dml", "r")),
+    "serial": (serial, "time", BINARY),
+    "serial-amount": (serial_amount, "time", ("dml", "r")),
+    "serial-undeclared": (serial_amount, None, ("dml",)),
+}
+
+
+def trial(world, method, seed):
+    make, folds, _ = WORLDS[world]
+    found = estimate_effect(make(np.random.default_rng(seed)), "y", "d", method=method, folds=folds)
+    low, high = found.interval()
+    return low < 2 < high, found.effect - 2, found.std_error
+
+
+def main(runs=1000, first=0, *worlds):
+    seeds = range(int(first), int(first) + int(runs))
+    print("world              method  covered    bias  spread  mean error")
+    for world in worlds or WORLDS:
+        for method in WORLDS[world][2]:
+            covered, miss, error = np.array([trial(world, method, seed) for seed in seeds]).T
+            figures = f"{miss.mean():7.3f} {miss.std():7.3f} {error.mean():11.3f}"
+            print(f"{world:18} {method:6} {covered.mean():8.1%} {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

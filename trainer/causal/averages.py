@@ -1,0 +1,46 @@
+"""Average effects from a model of both outcomes, with that model's bias taken out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.causal.assignment import comparable, propensity
+from trainer.causal.crossfit import CrossFit
+from trainer.causal.inference import Estimate, Floats, effective_rows, from_influence
+
+
+class Units(NamedTuple):
+    """One value for each row of the study, and what they average to."""
+
+    effects: Floats
+    arms: Floats  # the outcome expected if left alone and if treated
+    scores: Floats  # noisy but unbiased effects; NaN for a row that has no comparison
+    ate: Estimate
+    att: Estimate
+
+
+def doubly_robust(fits: CrossFit, arms: Floats) -> Units:
+    """Corrects `arms` by their residuals, weighted by the inverse of each row's chance."""
+    chance = propensity(fits)
+    odds = np.where(fits.study.treated, (1 - chance) / chance, chance / (1 - chance))
+    return corrected(fits, arms, odds, comparable(fits.study))
+
+
+def corrected(fits: CrossFit, arms: Floats, stands_for: Floats, used: NDArray[np.bool_]) -> Units:
+    """Each row's residual counts for itself and for `stands_for` rows of the other group."""
+    treated = fits.study.treated
+    effects = arms[:, 1] - arms[:, 0]
+    surprise = np.where(treated, fits.study.y - arms[:, 1], arms[:, 0] - fits.study.y)
+
+    def average(over: NDArray[np.bool_], weights: Floats) -> Estimate:
+        terms = (over * effects + weights * surprise)[used]
+        share = over[used] / over[used].sum()
+        value = terms.sum() / over[used].sum()
+        influence = terms / over[used].sum() - value * share
+        rows = effective_rows(weights[used])
+        return from_influence(value, influence, serial=fits.serial, rows=rows)
+
+    scores = np.where(used, effects + (1 + stands_for) * surprise, np.nan)
+    ate, att = average(used, 1 + stands_for), average(treated, np.where(treated, 1, stands_for))
+    return Units(effects, arms, scores, ate, att)

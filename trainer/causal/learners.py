@@ -1,0 +1,105 @@
+"""Fits one model of a target: the default learner, or a copy of the user's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import catboost
+import numpy as np
+
+from core.errors import InputError
+from trainer.causal.inference import Floats
+from trainer.causal.smooth import Smooth, probability
+from trainer.causal.study import is_zero_or_one
+
+Predictor = Callable[[Floats], Floats]
+
+#: One fit runs on each core, which is faster than one fit on all.
+_QUIET = {"thread_count": 1, "allow_writing_files": False}
+CATBOOST = {
+    "iterations": 200,
+    "learning_rate": 0.15,
+    "depth": 4,
+    "border_count": 32,
+    "bootstrap_type": "No",
+    "leaf_estimation_iterations": 1,
+    "early_stopping_rounds": 12,
+    "verbose": False,
+    **_QUIET,
+}
+_MIN_ROWS_FOR_TREES = 150
+
+
+def fit(model: Any, x: Floats, y: Floats, weights: Floats | None = None) -> Predictor:
+    """The mean of `y` given `x`: for 0 and 1, the chance of 1. `None` is the default learner."""
+    if not np.ptp(y) or not np.ptp(x, axis=0).any():
+        constant = np.average(y, weights=weights)
+        return lambda x: np.full(len(x), constant)
+    if model is None:
+        return _boosted(x, y, np.ones(len(y)) if weights is None else weights / weights.mean())
+    return _users(model, x, y, weights)
+
+
+def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
+    logistic = is_zero_or_one(y)
+    centre, scale = (0.0, 1.0) if logistic else (y.mean(), y.std())
+    y = (y - centre) / scale
+    smooth = Smooth(x, y, weights, logistic=logistic)
+    origin = x.mean(axis=0)  # CatBoost reads float32, which would blur a timestamp
+    trees = _trees(x - origin, y, weights, smooth(x), logistic=logistic)
+
+    def predict(x: Floats) -> Floats:
+        raw = smooth(x)
+        if trees is not None:
+            raw += trees.predict(x - origin, prediction_type="RawFormulaVal", thread_count=1)
+        return probability(raw) if logistic else centre + scale * raw
+
+    return predict
+
+
+def _trees(x: Floats, y: Floats, weights: Floats, start: Floats, *, logistic: bool) -> Any:
+    """CatBoost, carrying on from `start` for as long as held-out rows gain by it."""
+    # Runs of rows, so that in a time series the neighbours do not give the answer away.
+    held = np.arange(len(y)) * 25 // len(y) % 5 == 2
+    if len(y) < _MIN_ROWS_FOR_TREES or not np.ptp(y[~held]) or not np.ptp(x[~held], axis=0).any():
+        return None
+    train, check = (
+        catboost.Pool(
+            np.asfortranarray(x[rows], np.float32),
+            y[rows],
+            weight=weights[rows],
+            baseline=start[rows],
+            thread_count=1,
+        )
+        for rows in (~held, held)
+    )
+    trees = catboost.CatBoost(CATBOOST | {"loss_function": "Logloss" if logistic else "RMSE"})
+    return trees.fit(train, eval_set=check, use_best_model=True)
+
+
+def _users(model: Any, x: Floats, y: Floats, weights: Floats | None) -> Predictor:
+    from sklearn.base import clone  # slow to import, and the default learner does without
+    from sklearn.utils.validation import has_fit_parameter
+
+    name = type(model).__name__
+    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise InputError(f"{model!r} is no model. Pass an object with `fit` and `predict`.")
+    classifies = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if classifies and not is_zero_or_one(y):
+        raise InputError(f"{name} is a classifier, but its target is not 0 or 1. Use a regressor.")
+    model = clone(model, safe=False)
+    if isinstance(model, catboost.CatBoost):
+        model.set_params(**_QUIET | model.get_params())
+    elif classifies and not hasattr(model, "predict_proba"):
+        from sklearn.calibration import CalibratedClassifierCV
+
+        model = CalibratedClassifierCV(model)
+    if weights is None:
+        model.fit(x, y)
+    elif has_fit_parameter(model, "sample_weight"):
+        model.fit(x, y, sample_weight=weights)
+    else:
+        drawn = np.random.default_rng(0).choice(len(y), len(y), p=weights / weights.sum())
+        model.fit(x[drawn], y[drawn])
+    if classifies:
+        return lambda x: np.asarray(model.predict_proba(x), np.float64)[:, 1]
+    return lambda x: np.ravel(model.predict(x)).astype(np.float64)

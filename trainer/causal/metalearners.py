@@ -1,0 +1,60 @@
+"""The S-, T-, X- and R-learners. Each fits, on given rows, a model of both outcomes.
+
+Its predictions have two columns, for a treatment of 0 and of 1; they differ by the effect.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from trainer.causal.assignment import least_chance
+from trainer.causal.crossfit import CrossFit
+from trainer.causal.folds import Rows
+from trainer.causal.inference import Floats
+from trainer.causal.learners import Predictor, fit
+
+
+def s_learner(fits: CrossFit, rows: Rows) -> Predictor:
+    """A single model, with the treatment as one more covariate."""
+    study = fits.study
+    model = fit(fits.outcome_model, np.c_[study.x[rows], study.d[rows]], study.y[rows])
+    return lambda x: np.column_stack([model(np.c_[x, np.full(len(x), d)]) for d in (0.0, 1.0)])
+
+
+def x_learner(fits: CrossFit, rows: Rows) -> Predictor:
+    """Each group's outcomes less the other group's model, smoothed and then blended."""
+    study, arms = fits.study, fits.fit_arms(rows)
+    x, y, treated = study.x[rows], study.y[rows], study.treated[rows]
+    alone, helped = arms(x).T
+    of_treated = fit(fits.effect_model, x[treated], (y - alone)[treated])
+    of_untreated = fit(fits.effect_model, x[~treated], (helped - y)[~treated])
+    chance_of = fits.fit(fits.treatment_model, study.d[:, 0], rows)
+    least = least_chance(study.d)
+
+    def predict(x: Floats) -> Floats:
+        chance, (alone, helped) = chance_of(x).clip(least, 1 - least), arms(x).T
+        effect = chance * of_untreated(x) + (1 - chance) * of_treated(x)
+        return around(alone + chance * (helped - alone), chance, effect)
+
+    return predict
+
+
+def r_effects(fits: CrossFit, rows: Rows) -> Predictor:
+    """The slope of one residual on the other, as a function of the covariates: one column."""
+    surprise = fits.treatment_residuals[:, 0]
+    rows = rows[np.abs(surprise[rows]) > 1e-9 * surprise.std()]
+    slopes = fits.outcome_residuals[rows] / surprise[rows]
+    return fit(fits.effect_model, fits.study.x[rows], slopes, surprise[rows] ** 2)
+
+
+def around(outcome: Floats, chance: Floats, effect: Floats) -> Floats:
+    """The two outcomes that differ by `effect` and, at this chance, average to `outcome`."""
+    return np.column_stack([outcome - chance * effect, outcome + (1 - chance) * effect])
+
+
+ARM_MODELS: dict[str, Callable[[CrossFit, Rows], Predictor]] = {
+    "aipw": CrossFit.fit_arms,
+    "s": s_learner,
+    "t": CrossFit.fit_arms,
+    "x": x_learner,
+}

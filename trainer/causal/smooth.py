@@ -1,0 +1,161 @@
+"""A ridge regression, linear or logistic, with those bends and products that the data support.
+
+Trees approach a slope in steps, and what they miss of a confounder ends up in the effect. So
+the default learner starts from this fit and leaves only the remainder to CatBoost.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.causal.inference import Floats
+
+_SEARCHED_ROWS = 20_000
+_SEARCHED_COLUMNS = 16
+_MAX_TERMS = 25
+_REACH = 3.0  # in standard deviations, as are the knots
+_KNOTS = np.array([-1.5, -0.75, 0.0, 0.75, 1.5])
+_PENALTIES = np.r_[1e-10, np.logspace(-5, 3, 25)]  # for each row
+
+
+class Smooth:
+    def __init__(self, x: Floats, y: Floats, weights: Floats, *, logistic: bool) -> None:
+        self._logistic = logistic
+        self._centre, self._scale = x.mean(axis=0), spread(x)
+        z = (x - self._centre) / self._scale
+        # Out where rows are few, a product would run away and log odds would claim certainty.
+        reach = np.where(((x == 0) | (x == 1)).all(axis=0), np.inf, _REACH)
+        self._range = np.maximum(z.min(axis=0), -reach), np.minimum(z.max(axis=0), reach)
+        self._bent = _most_telling(z, y)
+        self._terms = np.empty((0, 2), np.intp)
+        self._fit(x, y, weights)
+        if len(y) >= 50 and len(self._bent):
+            some = slice(None, None, len(y) // _SEARCHED_ROWS + 1)
+            self._terms = self._search(x[some], y[some], weights[some])
+            if len(self._terms):
+                self._fit(x, y, weights)
+
+    def __call__(self, x: Floats) -> Floats:
+        """The prediction; in log odds if logistic."""
+        return self._design(x) @ self._coefficients
+
+    def _factors(self, x: Floats) -> Floats:
+        """1, then the columns, their squares and their hinges. A term multiplies two of these."""
+        z = np.clip((x - self._centre) / self._scale, *self._range)[:, self._bent]
+        hinges = [np.maximum(z - knot, 0) for knot in _KNOTS]
+        return np.column_stack([np.ones(len(x)), z, z**2, *hinges])
+
+    def _design(self, x: Floats) -> Floats:
+        z = (x - self._centre) / self._scale
+        columns = [np.ones(len(x)), z.clip(*self._range) if self._logistic else z]
+        if len(self._terms):
+            columns.append(_products(self._factors(x), self._terms))
+        return np.column_stack(columns)
+
+    def _fit(self, x: Floats, y: Floats, weights: Floats) -> None:
+        design = self._design(x)
+        penalty = _best_penalty(design[:, 1:], y, weights)
+        if self._logistic:
+            # On the scale of log odds. The floor keeps a separable treatment's slope finite.
+            penalty = max(penalty * y.var(), 0.01)
+        ridge = np.diag(np.r_[1e-9, np.full(design.shape[1] - 1, penalty)])
+        self._coefficients = np.zeros(design.shape[1])
+        for _ in range(25 if self._logistic else 1):  # Newton's method
+            error, curvature = self._errors(design, y)
+            step = np.linalg.solve(
+                (design.T * (weights * curvature)) @ design + ridge,
+                design.T @ (weights * error) - ridge @ self._coefficients,
+            )
+            self._coefficients += step
+            if np.abs(step).max() < 1e-4:
+                break
+
+    def _errors(self, design: Floats, y: Floats) -> tuple[Floats, Floats]:
+        fitted = design @ self._coefficients
+        if not self._logistic:
+            return y - fitted, np.ones(len(y))
+        chance = probability(fitted)
+        return y - chance, np.maximum(chance * (1 - chance), 1e-6)
+
+    def _search(self, x: Floats, y: Floats, weights: Floats) -> NDArray[np.intp]:
+        count = len(self._bent)
+        columns = range(1, count + 1)
+        terms = np.array(
+            [
+                *combinations_with_replacement(columns, 2),
+                *((column, column + count) for column in columns),
+                *((0, hinge) for hinge in range(1 + 2 * count, 1 + (2 + len(_KNOTS)) * count)),
+            ]
+        )
+        design = self._design(x)
+        error, curvature = self._errors(design, y)
+        root = np.sqrt(weights * curvature)[:, None]
+        block = np.column_stack([_products(self._factors(x), terms), error / curvature]) * root
+        return terms[_forward(residuals(block, design * root), design.shape[1], self._logistic)]
+
+
+def _forward(block: Floats, fitted: int, logistic: bool) -> list[int]:
+    """Columns that explain the last one, best first, while chance would hardly offer as good."""
+    rows, gram = len(block), block.T @ block
+    bar = 2 * np.log(block.shape[1]) + 3
+    recipes = np.eye(block.shape[1])  # of each column, once the chosen ones are taken out of it
+    untried = np.ones(block.shape[1] - 1, np.bool_)
+    chosen: list[int] = []
+    for _ in range(min(_MAX_TERMS, rows // 25)):
+        sizes = np.diag(gram)[:-1].clip(1e-12)
+        gains = gram[-1, :-1] ** 2 / sizes * (untried & (sizes > 1e-7 * rows))
+        best = int(gains.argmax())
+        noise = 1.0 if logistic else gram[-1, -1] / max(rows - fitted - len(chosen), 1)
+        if gains[best] <= bar * max(noise, 1e-12):
+            break
+        untried[best] = False
+        shares = gram[best] / sizes[best]
+        term, left = recipes[[best, -1]] @ block.T
+        # A gain that comes from a few wild rows is chance too.
+        if gains[best] > bar / 2 * np.sum((term * (left - shares[-1] * term)) ** 2) / sizes[best]:
+            chosen.append(best)
+            recipes -= np.outer(shares, recipes[best])
+            gram = gram - np.outer(shares, gram[best])
+    return chosen
+
+
+def probability(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def spread(x: Floats) -> Floats:
+    """Of each column; 1 for a constant one, so that it can divide."""
+    return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
+
+
+def residuals(targets: Floats, design: Floats) -> Floats:
+    """What least squares leaves of each column of `targets`."""
+    inverse = np.linalg.pinv(design.T @ design, rcond=1e-11, hermitian=True)
+    return targets - design @ (inverse @ (design.T @ targets))
+
+
+def _products(factors: Floats, terms: NDArray[np.intp]) -> Floats:
+    return factors[:, terms[:, 0]] * factors[:, terms[:, 1]]
+
+
+def _most_telling(z: Floats, y: Floats) -> NDArray[np.intp]:
+    centred = y - y.mean()
+    strength = np.abs(centred @ z) + np.abs(centred @ np.minimum(z**2, 9)) / 2
+    return np.argsort(-strength, kind="stable")[:_SEARCHED_COLUMNS]
+
+
+def _best_penalty(design: Floats, y: Floats, weights: Floats) -> float:
+    """By generalised cross-validation."""
+    root = np.sqrt(weights)
+    design = (design - np.average(design, axis=0, weights=weights)) * root[:, None]
+    y = (y - np.average(y, weights=weights)) * root
+    sizes, axes = np.linalg.eigh(design.T @ design)
+    real = sizes > 1e-9 * len(y)
+    sizes, explained = sizes[real], (y @ design @ axes[:, real]) ** 2 / sizes[real]
+    penalties = _PENALTIES * len(y)
+    kept = sizes / (sizes + penalties[:, None])
+    missed = max(y @ y - explained.sum(), 0) + (1 - kept) ** 2 @ explained
+    freedom = len(y) - 1 - kept.sum(axis=1)
+    scores = np.where(freedom > 0.5, missed / freedom.clip(0.5) ** 2, np.inf)
+    return float(penalties[scores.argmin()])

@@ -1,0 +1,265 @@
+"""A table turned into the numbers that an estimator needs, or refused with the reason."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from core.errors import InputError, suggestion
+from trainer.causal.inference import Floats
+
+MIN_ROWS = 4
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000  # a category counts as one column for each of its values
+MAX_CELLS = 50_000_000
+MAX_TREATMENTS = 20
+_LARGEST = 1e60  # fourth powers must stay finite
+_UNTREATED = re.compile(
+    r"(no?|non|not|false|f|off|none|control|ctrl|placebo|baseline|before|pre|old)(\W.*|_.*)?"
+    r"|(un|non).*|fail.*|los[st]e?",
+    re.IGNORECASE,
+)
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index)|unnamed.*|)|.*[a-z](Id|ID)")
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How covariates become numbers. A category becomes a column of 0 and 1 for each value."""
+
+    levels: dict[str, list[str] | None]  # by covariate; None for a number
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            name if level is None else f"{name} = {level}"
+            for name, levels in self.levels.items()
+            for level in ([None] if levels is None else levels)
+        ]
+
+    @property
+    def sources(self) -> list[str]:
+        """The covariate behind each of `names`."""
+        return [name for name, levels in self.levels.items() for _ in levels or [name]]
+
+    def apply(self, table: pd.DataFrame) -> Floats:
+        blocks = [np.empty((len(table), 0))]
+        for name, levels in self.levels.items():
+            column = _column(table, name)
+            if levels is not None:
+                codes = pd.Index(levels).get_indexer(pd.Index(column.astype(str)))
+                blocks.append(codes[:, None] == np.arange(len(levels)))
+            elif _is_number(column):
+                blocks.append(column.to_numpy()[:, None])
+            else:
+                raise InputError(f"Column {name!r} must hold numbers, as it did when fitted.")
+        return np.hstack(blocks, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    outcome: str
+    treatments: list[str]  # one label for each column of `d`
+    contrasts: list[str]  # what is compared, such as "yes against no"
+    covariates: pd.DataFrame  # cleaned, but not encoded
+    encoding: Encoding
+    y: Floats
+    d: Floats  # rows by treatments
+    x: Floats
+    remarks: list[str]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def is_binary(self) -> bool:
+        """There is one treatment, which a row either has or has not."""
+        return self.d.shape[1] == 1 and is_zero_or_one(self.d)
+
+    @property
+    def treated(self) -> NDArray[np.bool_]:
+        return np.equal(self.d[:, 0], 1)
+
+
+def is_zero_or_one(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def prepare(
+    table: pd.DataFrame, outcome: str, treatments: Sequence[str], covariates: Sequence[str] | None
+) -> Study:
+    """With no `covariates` named, they are all other columns but those that only label rows."""
+    table = table.rename(columns=str).reset_index(drop=True)
+    if not MIN_ROWS <= len(table) <= MAX_ROWS:
+        raise InputError(
+            f"The table has {len(table):,} rows. An effect needs {MIN_ROWS} to {MAX_ROWS:,}."
+        )
+    if not treatments:
+        raise InputError("Name the treatment's column.")
+    named = [outcome, *treatments, *(covariates or ())]
+    for name in named:
+        if named.count(name) > 1:
+            raise InputError(
+                f"Column {name!r} is named twice. Make it the outcome, a treatment or a covariate."
+            )
+    remarks: list[str] = []
+    y = _outcome(_column(table, outcome), remarks)
+    coded = [part for name in treatments for part in _treatment(_column(table, name))]
+    labels, contrasts, doses = zip(*coded, strict=True)
+    d = np.column_stack(doses)
+    if covariates is None:
+        others = [name for name in table.columns if name not in named]
+        _refuse_too_many(len(table), len(others))
+        ids = [name for name in others if _labels_rows(_find(table, name))]
+        covariates = [name for name in others if name not in ids]
+        if ids:
+            remarks.append(f"Left out, since they only label rows: {quoted(ids)}.")
+    columns = {name: _column(table, name) for name in covariates}
+    encoding = Encoding({name: _levels(column) for name, column in columns.items()})
+    _refuse_too_many(len(table), len(encoding.sources))
+    kept = pd.DataFrame(columns, index=table.index)
+    x = encoding.apply(kept)
+    return Study(outcome, list(labels), list(contrasts), kept, encoding, y, d, x, remarks)
+
+
+def quoted(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def _refuse_too_many(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"The covariates make {columns:,} columns of {rows:,} rows, counting one for each "
+            f"value of a category. The limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} "
+            "cells. Name fewer covariates, or merge rare values."
+        )
+
+
+def _find(table: pd.DataFrame, name: str) -> pd.Series:
+    if name not in table.columns:
+        raise InputError(f"The table has no column {name!r}. {suggestion(name, table.columns)}")
+    if isinstance(column := table[name], pd.DataFrame):
+        raise InputError(f"The table has two columns named {name!r}. Rename one.")
+    return column
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    """Floats or text, with no gap."""
+    column = _find(table, name)
+    _refuse_rows(column, column.isna(), "has no value", "Fill in or delete those rows")
+    if pd.api.types.is_datetime64_any_dtype(column):
+        column = column.dt.as_unit("s").astype("int64")
+    elif not _is_number(column):
+        text = column.astype(str).str.strip()
+        _refuse_rows(text, text == "", "has no value", "Fill in or delete those rows")
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return text.astype("category")
+        column = pd.to_numeric(text, errors="coerce")
+        if (words := column.isna()).any():
+            few_numbers = column.nunique() <= 10 and not text[words].isin(["?", "-", "."]).any()
+            if words.mean() > 0.5 or (few_numbers and words.mean() > 0.05):
+                return _one_spelling(text)
+            first = text[words].iloc[0]
+            _refuse_rows(text, words, f"holds numbers, but text like {first!r}", "Correct that")
+    column = column.astype(np.float64)
+    _refuse_rows(column, column.abs() > _LARGEST, "is infinite or too large", "Correct that")
+    return column
+
+
+def _one_spelling(text: pd.Series) -> pd.Series:
+    """`Yes` and `yes` are one value."""
+    return text.groupby(text.str.casefold()).transform("first")
+
+
+def _refuse_rows(column: pd.Series, faulty: pd.Series, fault: str, remedy: str) -> None:
+    if faulty.any():
+        raise InputError(
+            f"Column {column.name!r} {fault} in {faulty.sum():,} of {len(column):,} rows, first "
+            f"in data row {faulty.argmax() + 1:,}. {remedy}, or leave the column out."
+        )
+
+
+def _is_number(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column)
+
+
+def _labels_rows(column: pd.Series) -> bool:
+    """An id, a date or free text. In a sorted table it would give the treatment away."""
+    distinct = column.nunique()
+    if not _is_number(column):
+        numbers = pd.to_numeric(column.astype(str), errors="coerce").notna().mean() > 0.5
+        return distinct > max(len(column) / 2, 5) and not numbers
+    if distinct < len(column) or (column % 1 != 0).any():
+        return False
+    counts_rows = len(column) > 20 and column.max() - column.min() == len(column) - 1
+    return bool(counts_rows or _ID_NAME.fullmatch(str(column.name)))
+
+
+def _levels(column: pd.Series) -> list[str] | None:
+    if _is_number(column):
+        return None
+    if (count := column.nunique()) > max(len(column) / 2, 5):
+        raise InputError(
+            f"Column {column.name!r} has {count:,} different texts in {len(column):,} rows, so "
+            "too few rows share one to compare them. Leave it out, or turn it into numbers."
+        )
+    return sorted(column.unique())
+
+
+def _values(column: pd.Series, role: str) -> list[str] | list[float]:
+    """Its distinct values, the baseline first."""
+    values = sorted(column.unique().tolist())
+    if len(values) == 1:
+        raise InputError(
+            f"The {role} {column.name!r} is constant: every row has {_shown(values[0])}. "
+            "An effect needs rows that differ in it."
+        )
+    if _is_number(column):
+        return values
+    return sorted(values, key=lambda value: not _UNTREATED.fullmatch(value))
+
+
+def _outcome(column: pd.Series, remarks: list[str]) -> Floats:
+    values = _values(column, "outcome")
+    if _is_number(column):
+        return column.to_numpy(np.float64)
+    if len(values) > 2:
+        raise InputError(
+            f"The outcome {column.name!r} holds text, such as {values[0]!r}. "
+            "It must be a number, or have two values such as yes and no."
+        )
+    remarks.append(f"The outcome counts {values[1]!r} as 1 and {values[0]!r} as 0.")
+    return (column == values[1]).to_numpy(np.float64)
+
+
+def _treatment(column: pd.Series) -> list[tuple[str, str, Floats]]:
+    """A label, a contrast and the numbers: one set, or one for each further category."""
+    name = str(column.name)
+    baseline, *others = _values(column, "treatment")
+    if _is_number(column) and len(others) > 1:
+        return [(name, "for each unit", column.to_numpy(np.float64))]
+    if len(others) > MAX_TREATMENTS:
+        raise InputError(
+            f"The treatment {name!r} has {len(others) + 1:,} different texts. "
+            f"It must be a number, or have at most {MAX_TREATMENTS + 1} values."
+        )
+    if (counts := column.value_counts()).min() < 2:
+        raise InputError(
+            f"Only one row has {_shown(counts.idxmin())} as its treatment {name!r}. "
+            "Each group needs at least two."
+        )
+    return [
+        (
+            name if len(others) == 1 else f"{name} = {value}",
+            f"{_shown(value)} against {_shown(baseline)}",
+            (column == value).to_numpy(np.float64),
+        )
+        for value in others
+    ]
+
+
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else repr(value)
