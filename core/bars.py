@@ -69,7 +69,7 @@ class Bars:
 
         time = pd.to_datetime(self.time, unit="s", utc=self.clock == "UTC").rename("time")
         frame = pd.DataFrame({name: getattr(self, name) for name in COLUMNS[1:]}, index=time)
-        frame.attrs = {"symbol": self.symbol, "digits": self.digits}
+        frame.attrs = {"symbol": self.symbol}
         return frame
 
     def index_of(self, moment: datetime) -> int:

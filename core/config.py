@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,11 +16,26 @@ from core.errors import InputError
 from core.settings import OVERRIDABLE, Secrets, Settings
 
 DEFAULT_CONFIG = Path("config.toml")
+MAX_BYTES = 1_000_000
+
+_QUOTED_PATH = re.compile(r'^[^#\n]*?\b(state_dir|path|extension)"?\s*=\s*"([^"\n]*)"')
+# What a line that TOML refuses may look like, and the remedy. A line may hold a secret, so no
+# message repeats it.
+_SLIPS = {
+    r"[\u2018\u2019\u201c-\u201e«»]": 'Use straight quotes, like "this".',
+    r"[\u00a0\u200b\u202f\u3000]": "The line holds an invisible character. Type it again.",
+    r'".*\\': "Put a value with backslashes in single quotes, like 'C:\\trading'.",
+    r"=\s*(?i:true|false|yes|no|on|off)\s*(#|$)": "Write true or false, in small letters.",
+    r"=\s*-?\d+,\d": "Write numbers with a decimal point, like 0.01.",
+    r"=\s*([^\W\d]|\d+[:.]\d+[.\s]|\d+:)": 'Put text in quotes, like symbol = "EURUSD".',
+    r"=\s*(#|$)": "Give the setting a value, or delete the line.",
+    r"^\s*\[+markets\]": "Start each market with [[markets]], in double brackets.",
+}
 
 
 def find_config(path: Path | None) -> Path | None:
     """The config that the user named, or else the one in this folder, if there is one."""
-    path = path or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
+    path = path or _if_there(DEFAULT_CONFIG)
     return path and path.absolute()
 
 
@@ -37,8 +53,8 @@ def load_settings(path: Path | None = None, overrides: Sequence[str] = ()) -> Se
 def load_secrets(config: Path | None = None) -> Secrets:
     from dotenv import dotenv_values
 
-    path = _folder(find_config(config)) / "secrets.env"
-    stream = io.StringIO(_read_text(path) if path.is_file() else "")
+    path = _if_there(_folder(find_config(config)) / "secrets.env")
+    stream = io.StringIO(_read_text(path) if path else "")
     values = {**dotenv_values(stream=stream, interpolate=False), **os.environ}
     return Secrets.model_validate(
         {name: values.get(f"METAGATE_{name.upper()}") or None for name in Secrets.model_fields}
@@ -58,9 +74,21 @@ def _folder(config: Path | None) -> Path:
     return config.parent if config else Path.cwd()
 
 
+def _if_there(path: Path) -> Path | None:
+    if path.is_file():
+        return path
+    # Notepad adds the ending, and Explorer hides it.
+    if (misnamed := path.with_name(f"{path.name}.txt")).is_file():
+        raise InputError(f"{misnamed.absolute()} has .txt added. Rename it to {path.name}.")
+    return None
+
+
 def _read_text(path: Path) -> str:
     try:
-        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+        with path.open("rb") as file:
+            if len(raw := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise InputError(f"{path} is over 1 MB, too large for settings. Check the path.")
+        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. `metagate init` writes a config."
@@ -71,10 +99,33 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    lines = _read_text(path).replace("\r\n", "\n").split("\n")
+    for number, line in enumerate(lines, start=1):
+        if mended := _mended_path(line):
+            raise InputError(
+                f"{path}, line {number}: in double quotes, TOML does not keep a single backslash. "
+                f"Write {mended}"
+            )
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads("\n".join(lines))
+    except RecursionError:
+        raise InputError(f"{path} has brackets nested too deeply. Check the path.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = lines[int(place[1]) - 1 if place else -1][:1000]
+        remedy = next((fix for slip, fix in _SLIPS.items() if re.search(slip, line)), "Mend that.")
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
+
+
+def _mended_path(line: str) -> str | None:
+    r"""For a path with single backslashes. TOML takes "C:\trading\new" for a tab and a newline."""
+    found = _QUOTED_PATH.match(line[:1000])
+    if not found or "\\" not in re.sub(r"\\\\|\\u[0-9a-fA-F]{4}", "", found[2]):
+        return None
+    key, value = found.groups()
+    if "'" in value:
+        return f'{key} = "' + value.replace("\\", "/") + '"'
+    return f"{key} = '{value}'"
 
 
 def _override(given: dict[str, Any], override: str) -> None:
@@ -86,6 +137,8 @@ def _override(given: dict[str, Any], override: str) -> None:
     value: Any = text
     with suppress(tomllib.TOMLDecodeError):  # a bare word is text
         value = tomllib.loads(f"value = {text}")["value"]
+    if "\\" in text and isinstance(value, str):  # a Windows path, to be taken as typed
+        value = text.strip("\"'")
     try:
         markets = given.get("markets", []) if keys[0] in OVERRIDABLE else []
         for table in (given, *markets):

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from core.errors import MetagateError
-from metagate.commands import effect, models, train, walk_forward
+from metagate.commands import bars, effect, models, train, walk_forward
 
 app = typer.Typer(
     help="Trade MetaTrader 5 with gated CatBoost models. Start with `metagate demo`.",
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(train.train)
 app.command()(walk_forward.walk_forward)
 app.command()(effect.effect)
+app.command()(bars.bars)
 app.add_typer(models.app, name="models")
 
 

@@ -9,15 +9,19 @@ _CURRENCY = (
     "(?:USD|EUR|GBP|JPY|CHF|AUD|NZD|CAD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|MXN|SGD|HKD|CNH|RUB"
     "|XAU|XAG|XPT|XPD|BTC|ETH)"
 )
-_TIMEFRAME = "|".join(sorted(Timeframe, key=len, reverse=True))
+_TIMEFRAME = "|".join([*Timeframe, "Daily", "Weekly", "Monthly"])
 _START, _END = r"(?:^|(?<=[_ ,(-]))", r"(?=$|[_ ,.()-])"
-_SUFFIX = r"(?:[a-z]{1,5}|[.-][A-Za-z]{1,5}|_[A-Za-z]{1,2}|[.#!+])??"  # a broker's: m, .pro, _i
+_SUFFIX = r"(?:[a-z]{1,5}|\.[A-Za-z]{1,5}|-[A-Za-z]{1,3}|_[A-Za-z]{1,2}|[.#!+])??"  # m, .pro, _i
+_SYMBOL_AND_TIMEFRAME = (
+    rf"(?P<symbol>[#.]?[A-Z][A-Z0-9]+?{_SUFFIX})[_ ,-]*(?P<timeframe>(?i:{_TIMEFRAME})){_END}"
+)
 _PATTERNS = (
     # The terminal's export, whose symbol may be anything.
-    rf"^(?P<symbol>.+)_(?P<timeframe>{_TIMEFRAME}|Daily|Weekly|Monthly)_\d{{12}}_\d{{12}}",
-    rf"{_START}(?P<symbol>[#.]?[A-Z][A-Z0-9]+?{_SUFFIX})[_ ,-]*"
-    rf"(?P<timeframe>(?i:{_TIMEFRAME}|Daily|Weekly|Monthly)){_END}",
-    rf"{_START}(?P<pair>(?i:{_CURRENCY}[_-]?{_CURRENCY}T?))(?P<suffix>[mc]?)(?![a-gi-ln-z])",
+    rf"^(?P<symbol>.+)_(?P<timeframe>{_TIMEFRAME})_\d{{12}}_\d{{12}}",
+    rf"^{_SYMBOL_AND_TIMEFRAME}",
+    rf"{_START}(?P<pair>(?i:{_CURRENCY}[_-]?{_CURRENCY}T?))(?P<suffix>[mc](?!\d))?"
+    r"(?![A-Za-z]{2})",
+    rf"{_START}{_SYMBOL_AND_TIMEFRAME}",
     r"^(?P<symbol>[A-Z][A-Z0-9]{2,11})$",
 )
 _NOT_SYMBOLS = {"BARS", "DATA", "EXPORT", "HISTORY", "OHLC", "OHLCV", "PRICES", "TEST", "TRAIN"}
@@ -36,7 +40,7 @@ def from_file_name(stem: str) -> Named:
             symbol = parts.get("symbol") or re.sub("[_-]", "", parts["pair"].upper())
             timeframe = parts.get("timeframe", "").upper()
             return Named(
-                "" if symbol in _NOT_SYMBOLS else symbol + parts.get("suffix", ""),
+                "" if symbol in _NOT_SYMBOLS else symbol + (parts.get("suffix") or ""),
                 Timeframe(_SPELLED_OUT.get(timeframe, timeframe)) if timeframe else None,
             )
     return Named()

@@ -16,7 +16,8 @@ _SAMPLE_ROWS = 10_000
 _GAPS = " '\u2019"
 _THOUSANDS = {".": f"[,{_GAPS}]", ",": f"[.{_GAPS}]"}
 _SPELLING = {
-    mark: rf"^[-+]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    mark: rf"^[-+]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?$"
     for mark, group in _THOUSANDS.items()
 }
 _MISSING = r"(?i)^(|-+|\.|\?|n/?a|nan|null|none|<na>|#n/a|#[a-z/0]+[!?])$"

@@ -130,10 +130,10 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _from_parquet(path: Path, raw: bytes) -> Sheet:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
+        file = ParquetFile(pa.BufferReader(raw))
         too_large = file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS
         frame = None if too_large else file.read().to_pandas()
     except (pa.ArrowException, OSError, ValueError):
