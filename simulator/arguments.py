@@ -34,9 +34,8 @@ class UncleanCallError(CallError):
 def check(named: Mapping[str, Any]) -> None:
     """Unknown names are ignored, as the package ignores them."""
     for name, value in named.items():
-        if not isinstance(value, _TYPES.get(name, object)) or (
-            name == "comment" and len(value) > _LONGEST_COMMENT
-        ):
+        typed = isinstance(value, _TYPES.get(name, object))
+        if not typed or (name == "comment" and len(value) > _LONGEST_COMMENT):
             raise CallError(-2, f'Invalid "{name}" argument')
         if name in ("magic", "position", "order", "ticket") and not 0 <= value < 2**64:
             raise UncleanCallError(-2, f'Invalid "{name}" argument')
