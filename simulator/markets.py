@@ -105,5 +105,5 @@ def _open_times(
     keep = (np.diff(time, prepend=0) != 0) & (time >= first) & (time < first + span)
     if weekends and step < WEEK:
         keep &= (time // DAY + 3) % 7 < 5
-    time = time[keep]
-    return time[-count:] if backwards else time[:count]
+    opens: Ints = time[keep]
+    return opens[-count:] if backwards else opens[:count]
