@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from core.reading import read_table as read_table
     from metagate.experiments import train as train
     from metagate.experiments import walk_forward as walk_forward
+    from metagate.trials import backtest as backtest
     from trainer.causal.effect import Effect as Effect
     from trainer.causal.effect import estimate_effect as estimate_effect
     from trainer.causal.estimators import AIPW as AIPW
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "feature": "core.extension",
     "label": "core.extension",
+    "backtest": "metagate.trials",
     "train": "metagate.experiments",
     "walk_forward": "metagate.experiments",
     "Bars": "core.bars",

@@ -6,7 +6,19 @@ import sys
 import typer
 
 from core.errors import MetagateError
-from metagate.commands import bars, effect, models, train, walk_forward
+from metagate.commands import (
+    backtest,
+    bars,
+    demo,
+    effect,
+    models,
+    run,
+    status,
+    steer,
+    trades,
+    train,
+    walk_forward,
+)
 
 app = typer.Typer(
     help="Trade MetaTrader 5 with gated CatBoost models. Start with `metagate demo`.",
@@ -15,7 +27,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts several times faster
 )
+app.command()(demo.demo)
+app.command()(run.run)
+app.command()(status.status)
+app.command()(trades.trades)
+app.command()(steer.pause)
+app.command()(steer.resume)
+app.command()(steer.flatten)
+app.command()(steer.retrain)
 app.command()(train.train)
+app.command()(backtest.backtest)
+app.command()(backtest.replay)
 app.command()(walk_forward.walk_forward)
 app.command()(effect.effect)
 app.command()(bars.bars)

@@ -1,18 +1,16 @@
 """`train` and `walk_forward`, for Python and for the commands of the same names."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import date, timedelta
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import trainer.training
 import trainer.walk_forward
 from core.bars import Bars
-from core.config import load_settings
 from core.errors import InputError
 from core.settings import CostSettings, Settings
+from metagate.arguments import File, settings_from
 from metagate.commands.source import Source, open_source
 from trainer.backtest import resolve_costs
 from trainer.evidence import Evidence
@@ -21,8 +19,6 @@ from trainer.training import Trained
 
 if TYPE_CHECKING:
     import pandas as pd
-
-File = str | PathLike[str]
 
 
 def train(
@@ -46,7 +42,7 @@ def train(
     config by dotted key, as `--set` does.
     """
     chosen = {"recipe": recipe, "seed": seed, "from": start, "until": until}
-    source = _open(_settings(config, settings, chosen), bars, market, symbol, models)
+    source = _open(settings_from(config, settings, chosen), bars, market, symbol, models)
     training = source.market.training
     seen = source.bars.between(training.start, training.until)
     if bars is None:
@@ -82,8 +78,8 @@ def walk_forward(
 
     if every is not None and every < timedelta(hours=1):
         raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
-    loaded = _settings(config, settings, {"recipe": recipe, "seed": seed})
-    span = _settings(config, None, {"from": start, "until": until}).training
+    loaded = settings_from(config, settings, {"recipe": recipe, "seed": seed})
+    span = settings_from(config, None, {"from": start, "until": until}).training
     source = _open(loaded, bars, market, symbol)
     return trainer.walk_forward.walk_forward(
         source.bars.between(source.market.training.start, span.until if until else None),
@@ -95,30 +91,6 @@ def walk_forward(
         growing=growing,
         progress=progress,
     )
-
-
-def _settings(
-    config: File | None, given: Mapping[str, Any] | list[str] | None, training: Mapping[str, Any]
-) -> Settings:
-    overrides = given if isinstance(given, list) else list(_assignments(given or {}))
-    return load_settings(
-        Path(config) if config else None, [*overrides, *_assignments(training, "training.")]
-    )
-
-
-def _assignments(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """As `--set` takes them. JSON spells numbers, text and lists as TOML does."""
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _assignments(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield f"{prefix}{key}={json.dumps(value, default=_plain, ensure_ascii=False)}"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, range):
-        return list(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _open(

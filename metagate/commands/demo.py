@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from metagate.commands.backtest import summary_text
+from metagate.commands.options import Config, Json, Set
+from metagate.commands.output import emit, remark
+
+_PLANTED = "This market is generated and its edge is planted. Expect none in a real one."
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For its files.")] = Path(
+        "metagate-demo"
+    ),
+    as_json: Json = False,
+    config: Config = None,
+    overrides: Set = None,
+) -> None:
+    """Train, trade and retrain on a generated market. Needs no terminal or account.
+
+    It writes a config of its own and ignores yours; --set applies.
+
+    Example: metagate demo --out demo
+    """
+    from core.store import REPORT
+    from metagate.demo import BARS_FILE, prepare, trade
+
+    say = remark if as_json else typer.echo
+    launch, bars = prepare(out, overrides or [])
+    say(_PLANTED)
+    trades = trade(launch, bars, say)
+    profit = round(sum(each.profit for each in trades), 2)
+
+    from metagate.trials import open_trial
+
+    trial, store = open_trial(bars, None, None, None, None, None, None, launch.config, overrides)
+    result, manifest = trial.backtest(), trial.bundle.manifest
+    report = store.folder / manifest.id / REPORT
+    summary = {"bundle": manifest.id, "verdict": manifest.verdict.outcome} | result.summary()
+    text = [
+        f"\nResult: the daemon closed {len(trades)} trades, for {profit:+,.2f} USD after costs.",
+        f"\nThe new bundle on the months after its training:\n{summary_text(summary, result)}",
+        f"\nThe report is {report}. The bars are {out / BARS_FILE}.",
+        _PLANTED,
+    ]
+    live = {"live_trades": len(trades), "live_profit": profit, "report": report, "planted": True}
+    emit(as_json, summary | live, "\n".join(text))

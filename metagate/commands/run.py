@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from typer import Option
+
+from metagate.commands.options import Config, Set
+
+_SLACK_SECONDS = 30  # beyond the longest connection attempt, before a worker counts as hung
+
+
+def run(
+    dry_run: Annotated[bool, Option("--dry-run", help="Follow prices; send nothing.")] = False,
+    config: Config = None,
+    overrides: Set = None,
+) -> None:
+    """Trade the config's markets, and retrain them on schedule.
+
+    Ctrl-C stops it and leaves positions as they are.
+
+    Example: metagate run --dry-run
+    """
+    from core.config import find_config, load_settings
+    from core.errors import InputError
+    from core.schedule import Schedule
+    from daemon import logs
+    from daemon.folder import StateFolder
+    from daemon.status import end_orphaned_worker
+    from daemon.supervisor import supervise
+    from metagate.live import Launch, require_package
+
+    settings = load_settings(config, overrides or ())
+    if not settings.markets:
+        raise InputError("There is no market to trade. `metagate init` writes a config with one.")
+    Schedule(settings.schedule)  # a wrong cron line is refused before anything starts
+    require_package()
+    launch = Launch(settings, find_config(config), overrides or (), dry_run)
+    folder = StateFolder(settings.state_dir)
+
+    def on_alert(alert: logs.Alert) -> None:
+        """Each alert is already in a log."""
+
+    with folder.lock("supervisor", wait_seconds=1):
+        logs.configure(folder.logs / "supervisor.log", console=True, on_alert=on_alert)
+        end_orphaned_worker(settings)
+        supervise(launch.work, settings.terminal.timeout_seconds + _SLACK_SECONDS, on_alert)

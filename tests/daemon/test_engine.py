@@ -1,0 +1,187 @@
+from datetime import datetime
+
+import pytest
+from structlog.testing import capture_logs
+
+from core.errors import InputError
+from core.rule import BUY, FLAT, SELL
+from core.timeframes import HOUR, Timeframe, to_seconds
+from daemon.records import Deal
+from simulator.markets import generate
+from simulator.terminal import Account, Instrument
+from tests.bundles import RULE
+from tests.daemon.rig import hourly_bars
+
+
+def two_symbols():
+    return [Instrument(hourly_bars()), Instrument(hourly_bars("GBPUSD", seed=1))]
+
+
+def test_a_buy_signal_opens_one_position_with_a_stop_at_the_broker(rig):
+    rig.next_bar(BUY).next_bar().run(30)
+
+    (position,) = rig.positions
+    assert rig.exposure == [0.1]
+    assert 0 < position.sl_points < position.open_points
+    assert len(rig.mt5.sent) == 1
+
+
+def test_a_reversal_is_a_close_and_then_an_open(rig):
+    rig.next_bar(BUY).next_bar(SELL)
+
+    assert rig.exposure == [-0.1]
+    assert [bool(sent.request.position) for sent in rig.mt5.sent] == [False, True, False]
+    assert [trade.exit_reason for trade in rig.journal.trades()] == ["opposite"]
+    assert len(rig.journal.select(Deal)) == 3
+
+
+def test_each_closed_bar_gets_one_event_that_explains_it(rig):
+    with capture_logs() as events:
+        rig.next_bar(BUY, seconds=60)
+
+    (event,) = [event for event in events if event["event"] == "decision"]
+    assert event["bar"] == "2024-01-09T10:00:00"
+    assert (event["p_buy"], event["p_gate"], event["target"]) == (0.9, 0.9, "buy")
+    assert (event["reason"], event["outcome"]) == ("signal", "Entry: done.")
+    assert event["server_utc_offset_seconds"] == 2 * HOUR
+
+
+def test_a_restart_does_not_decide_a_bar_again(rig):
+    rig.next_bar(BUY)
+    rig.signal = SELL
+
+    rig.start().run(10)
+
+    assert rig.exposure == [0.1]
+    assert len(rig.journal.decisions(rig.desk.name, 9)) == 2
+
+
+def test_downtime_leads_to_one_decision_on_the_newest_bar(rig):
+    rig.clock.sleep(5 * HOUR + 60)
+    rig.signal = BUY
+
+    rig.start()
+
+    newest, before = rig.journal.decisions(rig.desk.name, 9)
+    assert newest.bar_time - before.bar_time == 5 * HOUR
+    assert rig.exposure == [0.1]
+
+
+def test_stopping_leaves_positions_as_they_are(rig):
+    rig.next_bar(BUY).worker.close()
+
+    assert rig.exposure == [0.1]
+
+
+def test_other_positions_are_left_alone_even_with_our_magic(rig):
+    rig.mt5.user.trade("EURUSD", SELL, 0.3)
+    rig.mt5.user.trade("EURUSD", BUY, 0.2, magic=rig.desk.market.magic)
+
+    rig.next_bar(BUY).next_bar(FLAT).command("flatten")
+
+    assert rig.exposure == [-0.3, 0.2]
+
+
+def test_a_real_account_is_refused_unless_allowed(make_rig):
+    with pytest.raises(InputError, match="allow_real_money"):
+        make_rig(account=Account(demo=False)).start()
+    with pytest.raises(InputError, match="allow_real_money"):
+        make_rig({"treat_as_real": True}).start()
+
+
+def test_a_state_folder_refuses_another_account_once_it_has_traded(rig):
+    rig.next_bar(BUY)
+    rig.mt5.switch_account(Account(login=2))
+
+    with pytest.raises(InputError, match="another state_dir"):
+        rig.start()
+
+
+def test_a_switch_of_account_is_waited_out(rig):
+    rig.next_bar(BUY)
+    rig.mt5.switch_account(Account(login=2))
+    rig.next_bar(SELL, seconds=10)
+    assert "account 2" in rig.why()
+    assert rig.exposure == []
+
+    rig.mt5.switch_account(Account())
+    rig.run(60)
+
+    assert rig.exposure == [-0.1]
+
+
+def test_a_market_without_a_model_or_symbol_does_not_hold_up_the_others(make_rig):
+    rig = make_rig(instruments=two_symbols())
+    rig.config["markets"].insert(0, {"symbol": "NOPE", "timeframe": "H1"})
+    rig.write_bundle(rig.settings.markets[2])
+    rig.signal = BUY
+
+    rig.start(bundles=False)
+
+    assert [position.instrument.name for position in rig.positions] == ["GBPUSD"]
+    assert "no symbol" in rig.why("NOPE_H1")
+    assert "no model" in rig.why("EURUSD_H1")
+
+
+def test_a_model_that_raises_fails_only_its_own_market(make_rig):
+    rig = make_rig(instruments=two_symbols()).start()
+
+    rig.next_bar({"GBPUSD_H1": BUY})
+
+    assert [position.instrument.name for position in rig.positions] == ["GBPUSD"]
+    assert "KeyError" in rig.why("EURUSD_H1")
+    assert len(rig.heard("market_failing")) == 1
+
+
+def test_two_timeframes_of_a_symbol_trade_apart_on_a_hedging_account_only(make_rig):
+    markets = [{"symbol": "EURUSD", "timeframe": each, "volume": 0.1} for each in ("H1", "H4")]
+    rig = make_rig({"markets": markets}).start()
+    rig.signal = {"EURUSD_H1": BUY, "EURUSD_H4": SELL}
+
+    assert rig.next_bar().exposure == [0.1]
+    assert rig.next_bar().exposure == [0.1, -0.1]
+    with pytest.raises(InputError, match="netting"):
+        make_rig({"markets": markets}, account=Account(hedging=False)).start()
+
+
+def test_a_daily_order_waits_for_the_rollover_pause_to_end(make_rig):
+    bars = generate(300, timeframe=Timeframe.D1, end=datetime(2024, 3, 1))
+    rule = RULE._replace(pause_from=86_100, pause_until=HOUR)
+    rig = make_rig(instruments=[Instrument(bars)]).start(rule=rule)
+
+    assert rig.next_bar(BUY).exposure == []
+    assert rig.skip_to(datetime(2024, 1, 10, 1)).exposure == [0.1]
+
+
+def test_a_daily_break_makes_no_signal_late(make_rig):
+    bars = hourly_bars()
+    bars = bars[bars.time % 86_400 // HOUR != 12]
+    config = {"markets": [{"symbol": "EURUSD", "timeframe": "H4"}]}
+    config |= {"risk": {"max_signal_age_seconds": 60}}
+    rig = make_rig(config, [Instrument(bars)]).start()
+    rig.signal = BUY
+
+    rig.skip_to(to_seconds(datetime(2024, 1, 9, 13)) - 5, seconds=10)
+
+    assert rig.exposure == [0.01]
+
+
+def test_a_dry_run_sends_nothing_and_keeps_its_own_journal(make_rig):
+    rig = make_rig(account=Account(demo=False)).start(dry_run=True)
+
+    rig.next_bar(BUY).next_bar(BUY).next_bar(FLAT).command("flatten")
+
+    outcomes = [decision.outcome for decision in rig.journal.decisions(rig.desk.name, 3)]
+    assert outcomes == ["Dry run: would close.", "", "Dry run: would buy."]
+    assert rig.mt5.sent == []
+    assert not (rig.settings.state_dir / "journal.sqlite").exists()
+
+
+def test_a_market_that_leaves_the_config_keeps_its_position_managed(make_rig):
+    rig = make_rig(instruments=two_symbols()).start().next_bar(BUY)
+    del rig.config["markets"][0]
+
+    rig.start().command("flatten", "EURUSD_H1")
+
+    assert rig.heard("market_retired")
+    assert [position.instrument.name for position in rig.positions] == ["GBPUSD"]
