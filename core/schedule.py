@@ -30,10 +30,10 @@ class Schedule:
         runs = [run for trigger in self._triggers if (run := trigger.get_next_fire_time(None, now))]
         if not runs:
             return None
-        run: datetime = min(runs, key=datetime.timestamp)
+        first: datetime = min(runs, key=datetime.timestamp)
         # When the clocks go back, an hour comes twice. Its runs do not.
-        repeated = run.timestamp() > run.replace(fold=0).timestamp()
-        return self.next_after(run.timestamp()) if repeated else run.timestamp()
+        repeated = first.timestamp() > first.replace(fold=0).timestamp()
+        return self.next_after(first.timestamp()) if repeated else first.timestamp()
 
 
 def _crontab_lines(cron: str) -> list[str]:

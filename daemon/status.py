@@ -124,7 +124,7 @@ def describe_decision(decision: Decision) -> Facts:
 
 
 def describe_trade(position: Position) -> Facts:
-    facts = asdict(position) | {
+    facts: Facts = asdict(position) | {
         "side": SIDE_NAMES[position.side],
         "entry_time": to_iso(position.entry_time),
         "exit_time": to_iso(position.exit_time),

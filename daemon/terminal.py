@@ -165,7 +165,7 @@ class Terminal:
         """For look-ups where finding nothing proves nothing, so a refusal is as good."""
         if answer is None and isinstance(error := self._failure("history"), DisconnectedError):
             raise error
-        return () if answer is None else answer  # type: ignore[no-any-return]
+        return () if answer is None else answer
 
     def _failure(self, question: str) -> MetagateError:
         code, text = self.mt5.last_error()
