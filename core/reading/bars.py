@@ -114,7 +114,7 @@ def _one_symbol(sheet: Sheet, roles: Roles, symbol: str | None) -> tuple[Sheet, 
 
 
 def _digits(sheet: Sheet, roles: Roles, values: dict[str, Floats]) -> int:
-    digits = find_digits(np.concatenate([values[price] for price in PRICES]))
+    digits = find_digits(*(values[price] for price in PRICES))
     if "<SPREAD>" in (sheet.header or ()):
         # The terminal's export pads to the symbol's digits, and its spreads count those points.
         return max(digits, min(written_decimals(sheet.columns[roles.at["close"]]), digits + 3))

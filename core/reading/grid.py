@@ -10,7 +10,7 @@ from core.timeframes import DAY, HOUR, MINUTE, Timeframe
 
 _MOST_POINTS = 1e9
 _MOST_DIGITS = 15
-_SAMPLE = 20_000
+_SAMPLE = 5_000
 
 
 def find_timeframe(
@@ -19,7 +19,8 @@ def find_timeframe(
     """The usual step between bars. The file's name counts only where the bars bear it out."""
     steps = np.diff(time)
     # Daylight saving stretches a day, and months differ.
-    steps = np.where(steps >= DAY - HOUR, (steps + DAY // 2) // DAY * DAY, steps)
+    long = steps >= DAY - HOUR
+    steps[long] = (steps[long] + DAY // 2) // DAY * DAY
     steps[(steps >= 28 * DAY) & (steps <= 31 * DAY)] = Timeframe.MN1.seconds
     if not steps.size:
         if timeframe := given or named:
@@ -50,11 +51,11 @@ def find_timeframe(
     return timeframe
 
 
-def find_digits(prices: Floats) -> int:
+def find_digits(*columns: Floats) -> int:
     """The fewest decimals that spell the prices, but for float noise and the odd stray."""
-    most = math.floor(math.log10(_MOST_POINTS) - math.log10(prices.max()))
+    most = math.floor(math.log10(_MOST_POINTS) - math.log10(max(map(np.max, columns))))
     most = min(max(most, 0), _MOST_DIGITS)
-    sample = prices[:: len(prices) // _SAMPLE + 1]
+    sample = np.concatenate([prices[:: len(prices) // _SAMPLE + 1] for prices in columns])
     # Yahoo's prices have been through 32 bits: 33.16 arrives as 33.15999984741211.
     with np.errstate(over="ignore"):
         noise = 1.2e-7 if np.allclose(sample.astype(np.float32), sample, 1e-14, 0) else 1e-12

@@ -22,7 +22,7 @@ _PATTERNS = (
     rf"{_START}(?P<pair>(?i:{_CURRENCY}[_-]?{_CURRENCY}T?))(?P<suffix>[mc](?!\d))?"
     r"(?![A-Za-z]{2})",
     rf"{_START}{_SYMBOL_AND_TIMEFRAME}",
-    r"^(?P<symbol>[A-Z][A-Z0-9]{2,11})$",
+    r"^(?P<symbol>[A-Z]{2}[A-Z0-9]{1,10})$",
 )
 _NOT_SYMBOLS = {"BARS", "DATA", "EXPORT", "HISTORY", "OHLC", "OHLCV", "PRICES", "TEST", "TRAIN"}
 _SPELLED_OUT = {"DAILY": "D1", "WEEKLY": "W1", "MONTHLY": "MN1"}

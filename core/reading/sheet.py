@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -86,8 +87,9 @@ def load_sheet(path: Path) -> Sheet:
         raise InputError(f"{path} has no rows of data. Export it again.")
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Keep only those you need.")
-    # Arrow sees a quote only at the very start of a cell.
-    content = text.replace(f'{layout.separator} "', f'{layout.separator}"').encode()
+    if '"' in text:  # Arrow sees a quote only at the very start of a cell
+        text = text.replace(f'{layout.separator} "', f'{layout.separator}"')
+    content = text.encode()
     del text
     return _drop_filler(_from_text(str(path), content, layout))
 
@@ -120,8 +122,9 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} is a folder. Name a file in it.")
     try:
         with path.open("rb") as file:
-            # A pipe has no size, so the read is bounded too.
-            raw = b"" if (size := path.stat().st_size) > MAX_BYTES else file.read(MAX_BYTES + 1)
+            size = path.stat().st_size
+            most = size if path.is_file() else MAX_BYTES + 1  # a pipe has no size
+            raw = b"" if size > MAX_BYTES else file.read(most)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if max(size, len(raw)) > MAX_BYTES:
@@ -200,22 +203,17 @@ def _from_text(source: str, content: bytes, layout: Layout) -> Sheet:
 
 def _drop_filler(sheet: Sheet) -> Sheet:
     """Empty rows, the header again where two exports were joined, and a closing total."""
-    if len(sheet):
-        sheet = sheet.without(_rows_of(sheet, [""] * len(sheet.columns)))
-    if len(sheet) and sheet.header:
-        sheet = sheet.without(_rows_of(sheet, sheet.header))
+    empty, header = np.full(len(sheet), True), np.full(len(sheet), bool(sheet.header))
+    for column, name in zip(sheet.columns, sheet.header or repeat(""), strict=False):
+        if empty.any() or header.any():
+            cells = pc.ascii_trim_whitespace(column)
+            lengths = to_numpy(pc.binary_length(cells))
+            empty &= lengths == 0
+            header &= lengths == len(name.encode())
+            header &= header.any() and to_numpy(pc.starts_with(cells, name))
+    sheet = sheet.without(empty | header)
     if len(sheet) and _TOTAL.fullmatch(sheet.columns[0][-1].as_py().strip()):
         sheet = sheet.without(sheet.places == sheet.places[-1])
     if not len(sheet):
         raise InputError(f"{sheet.source} has no rows of data. Export it again.")
     return sheet
-
-
-def _rows_of(sheet: Sheet, cells: list[str]) -> NDArray[np.bool_]:
-    same = np.ones(len(sheet), dtype=np.bool_)
-    for column, cell in zip(sheet.columns, cells, strict=True):
-        if same.any():
-            trimmed = pc.ascii_trim_whitespace(column)
-            same &= to_numpy(pc.binary_length(trimmed)) == len(cell.encode())
-            same &= to_numpy(pc.starts_with(trimmed, cell))
-    return same

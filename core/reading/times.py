@@ -51,8 +51,7 @@ def read_times(sheet: Sheet, stamps: Column, clocks: Column | None, order: str |
     elif _is_count(stamps):
         times = _from_counts(sheet, stamps)
     elif clocks is None:
-        parts = pc.extract_regex(_text(stamps), _DAY_AND_CLOCK)
-        days, clocks = parts.flatten()
+        days, clocks = _split(_text(stamps))
         times = Times(_from_days(sheet, days, order))
     else:
         times = Times(_from_days(sheet, _text(stamps), order))
@@ -72,6 +71,19 @@ def is_clock(column: Column) -> bool:
 
 def _text(column: Column) -> Column:
     return pc.ascii_trim_whitespace(column.cast(pa.string()))
+
+
+def _split(stamps: Column) -> tuple[Column, Column]:
+    """Into days and times of day. Cutting at a fixed place is much faster, where it fits."""
+    first = stamps[0].as_py()
+    cut = len(pc.extract_regex(stamps[:1], _DAY_AND_CLOCK)[0]["day"].as_py())
+    if first[cut : cut + 1] in (" ", "T"):
+        raw = stamps.cast(pa.binary())
+        if pc.all(pc.starts_with(pc.binary_slice(raw, cut, cut + 1), first[cut])).as_py():
+            days, clocks = pc.binary_slice(raw, 0, cut), pc.binary_slice(raw, cut + 1, 2**30)
+            return days.cast(pa.string()), clocks.cast(pa.string())
+    days, clocks = pc.extract_regex(stamps, _DAY_AND_CLOCK).flatten()
+    return days, clocks
 
 
 def _is_count(stamps: Column) -> bool:
@@ -105,7 +117,11 @@ def _from_days(sheet: Sheet, cells: Column, order: str | None) -> Ints:
     days, index = _distinct(cells)
     ordered = [order] if order else _ORDERED_FORMATS
     forms = [*_PLAIN_FORMATS, *(form for name in ordered for form in _ORDERED_FORMATS[name])]
-    readings = [_parse_days(days, form) for form in forms]
+    readings = []
+    for form in forms:
+        readings.append(_parse_days(days, form))
+        if form in _PLAIN_FORMATS and len(readings[-1]) == len(days):
+            break
     best = max(readings, key=len)
     if len(best) < len(days):
         row = int((index == len(best)).argmax())
@@ -157,7 +173,7 @@ def _from_clocks(sheet: Sheet, cells: Column) -> Times:
 
 def _parse_clock(text: str) -> tuple[int, bool] | None:
     """Seconds from the day's start, less any offset; and whether there was one."""
-    if not (found := _CLOCK.fullmatch(text or "0")):
+    if not (found := _CLOCK.fullmatch(text.strip() or "0")):
         return None
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     if hour > (12 if found["half"] else 23) or minute > 59 or second > 59:

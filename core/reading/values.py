@@ -36,7 +36,8 @@ def read_values(
         wrong |= np.abs(numbers) > (_MOST_PRICE if role != "volume" else 1e30)
         if role not in PRICES:
             wrong |= numbers < 0
-            numbers = np.nan_to_num(numbers) * scale
+            numbers[np.isnan(numbers)] = 0
+            numbers *= scale
         if wrong.any():
             row = int(wrong.argmax())
             cell = str(column[row])[:40]
@@ -53,7 +54,7 @@ def read_values(
 
 def _without_multiples(column: Column) -> tuple[Column, Floats | float]:
     """Investing.com writes a volume as 201.25K."""
-    if not is_text(column):
+    if not is_text(column) or pc.all(pc.ascii_is_decimal(column)).as_py():
         return column, 1.0
     scale: Floats | float = 1.0
     for power, letter in enumerate("KMB", start=1):
