@@ -14,6 +14,8 @@ from trainer.causal.inference import Floats, slope
 from trainer.causal.smooth import Smooth, residuals, spread
 from trainer.causal.study import Study, is_zero_or_one, quoted
 
+_BORDER_ROWS = 3_000
+
 
 class Balance(NamedTuple):
     """A standardised difference between the groups; for an amount, a correlation with it."""
@@ -98,7 +100,8 @@ def require_overlap(fits: CrossFit) -> None:
     study = fits.study
     for column, (name, dose) in enumerate(zip(study.treatments, study.d.T, strict=True)):
         culprits = [key for key, values in study.covariates.items() if _decides(values, dose)][:1]
-        if culprits or not comparable(study, column).any() or _is_decided(fits, column):
+        compared = dose[comparable(study, column)]
+        if culprits or len(np.unique(compared)) < 2 or _is_decided(fits, column):
             names = quoted([*map(str, culprits)] or _strongest(study, dose))
             raise InputError(
                 f"There is no overlap: the treatment {name!r} follows from {names}, so no rows "
@@ -123,26 +126,29 @@ def _unexplained(fits: CrossFit, column: int) -> float:
 
 
 def _decides(values: pd.Series, dose: Floats) -> bool:
-    if values.nunique() <= len(dose) / 2 and not varies_within(dose, values).any():
+    if varies_within(dose, values).any():
+        return False
+    if values.nunique() <= len(dose) / 2:
         return True
-    is_number = pd.api.types.is_numeric_dtype(values)
-    return is_number and is_zero_or_one(dose) and _separates(values.to_numpy(), dose)
-
-
-def _separates(score: Floats, dose: Floats) -> bool:
-    treated, untreated = score[dose == 1], score[dose == 0]
-    return bool(treated.min() > untreated.max() or treated.max() < untreated.min())
+    # In the order of the covariate, the treatment switches only at a threshold or two.
+    switches = np.count_nonzero(np.diff(dose[np.argsort(values.to_numpy())]))
+    rarer = min(dose.sum(), len(dose) - dose.sum())
+    return is_zero_or_one(dose) and bool(switches <= max(rarer / 25, 1))
 
 
 def _is_decided(fits: CrossFit, column: int) -> bool:
     """By several covariates together."""
     x, dose, left = fits.study.x, fits.study.d[:, column], _unexplained(fits, column)
-    if not is_zero_or_one(dose) or left > 0.15:
+    if not is_zero_or_one(dose) or left > 0.2:
         return left < 1e-6
-    # A sharp border leaves a few rows beside it in doubt, but none on the wrong side for sure.
-    score = Smooth(x, dose, np.ones(len(dose)), logistic=True)(x)
-    wrong = min(np.mean((score > 0) != dose), np.mean(np.abs(fits.treatment_residuals) > 0.5))
-    return bool(wrong < 0.01 * min(dose.mean(), 1 - dose.mean()))
+    from scipy.optimize import linprog  # slow to import, and seldom needed
+
+    # Is there a border that has every row on its own side? Those most in doubt settle it.
+    rows = np.argsort(-np.abs(fits.treatment_residuals[:, column]))[:_BORDER_ROWS]
+    design = Smooth(x, dose, np.ones(len(dose)), logistic=True).design(x[rows])
+    sides = np.c_[design, x[rows] / spread(x)] * (1 - 2 * dose[rows, None])
+    border = linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(rows)), bounds=(None, None))
+    return bool(border.success)
 
 
 def _strongest(study: Study, dose: Floats) -> list[str]:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from core.errors import InputError
 from trainer.causal.folds import Fold, Rows, k_fold, leave_one_out, time_blocks
 from trainer.causal.inference import Floats, autocorrelation
-from trainer.causal.learners import Predictor, fit
+from trainer.causal.learners import Predictor, fit, is_classifier
 from trainer.causal.smooth import residuals, spread
 from trainer.causal.study import Study
 
@@ -43,6 +43,8 @@ class CrossFit:
             raise InputError("Neither the seed nor the gap may be negative.")
         if self.gap is not None and not self.in_time_blocks:
             raise InputError("A gap lies between time blocks. Ask for the folds `time` too.")
+        if self.effect_model is None and not is_classifier(self.outcome_model):
+            self.effect_model = self.outcome_model
         self.splits = self._split()
         for train, _ in self.splits:
             for name, dose in zip(self.study.treatments, self.study.d.T, strict=True):

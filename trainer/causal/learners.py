@@ -18,7 +18,8 @@ _QUIET = {"thread_count": 1, "allow_writing_files": False}
 CATBOOST = {
     "iterations": 200,
     "learning_rate": 0.15,
-    "depth": 4,
+    "depth": 3,
+    "random_strength": 0,
     "border_count": 32,
     "bootstrap_type": "No",
     "leaf_estimation_iterations": 1,
@@ -37,6 +38,10 @@ def fit(model: Any, x: Floats, y: Floats, weights: Floats | None = None) -> Pred
     if model is None:
         return _boosted(x, y, np.ones(len(y)) if weights is None else weights / weights.mean())
     return _users(model, x, y, weights)
+
+
+def is_classifier(model: Any) -> bool:
+    return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 
 
 def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
@@ -83,7 +88,7 @@ def _users(model: Any, x: Floats, y: Floats, weights: Floats | None) -> Predicto
     name = type(model).__name__
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(f"{model!r} is no model. Pass an object with `fit` and `predict`.")
-    classifies = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    classifies = is_classifier(model)
     if classifies and not is_zero_or_one(y):
         raise InputError(f"{name} is a classifier, but its target is not 0 or 1. Use a regressor.")
     model = clone(model, safe=False)

@@ -4,6 +4,8 @@ Trees approach a slope in steps, and what they miss of a confounder ends up in t
 the default learner starts from this fit and leaves only the remainder to CatBoost.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -11,11 +13,20 @@ from numpy.typing import NDArray
 
 from trainer.causal.inference import Floats
 
+#: Makes one more column from the standardised ones.
+Term = Callable[[Floats], Floats]
+
 _SEARCHED_ROWS = 20_000
-_SEARCHED_COLUMNS = 16
+_MULTIPLIED_COLUMNS = 16
+_BENT_COLUMNS = 8
 _MAX_TERMS = 25
 _REACH = 3.0  # in standard deviations, as are the knots
-_KNOTS = np.array([-1.5, -0.75, 0.0, 0.75, 1.5])
+_SHAPES: list[tuple[Term, Floats]] = [
+    (np.abs, np.linspace(-1.5, 1.5, 7)),
+    (np.sign, np.linspace(-1.5, 1.5, 25)),
+    (lambda z: np.tanh(1.5 * z), np.linspace(-1.5, 1.5, 5)),
+    (lambda z: np.exp(-z * z), np.linspace(-1.5, 1.5, 5)),
+]
 _PENALTIES = np.r_[1e-10, np.logspace(-5, 3, 25)]  # for each row
 
 
@@ -27,34 +38,32 @@ class Smooth:
         # Out where rows are few, a product would run away and log odds would claim certainty.
         reach = np.where(((x == 0) | (x == 1)).all(axis=0), np.inf, _REACH)
         self._range = np.maximum(z.min(axis=0), -reach), np.minimum(z.max(axis=0), reach)
-        self._bent = _most_telling(z, y)
-        self._terms = np.empty((0, 2), np.intp)
+        self._terms: list[Term] = []
         self._fit(x, y, weights)
-        if len(y) >= 50 and len(self._bent):
+        if len(y) >= 50:
+            telling = _most_telling(z, y)
+            bent = telling[np.isfinite(reach[telling])][:_BENT_COLUMNS]
+            terms = _candidates(telling[:_MULTIPLIED_COLUMNS], bent)
             some = slice(None, None, len(y) // _SEARCHED_ROWS + 1)
-            self._terms = self._search(x[some], y[some], weights[some])
-            if len(self._terms):
+            self._terms = self._search(x[some], y[some], weights[some], terms)
+            if self._terms:
                 self._fit(x, y, weights)
 
     def __call__(self, x: Floats) -> Floats:
         """The prediction; in log odds if logistic."""
-        return self._design(x) @ self._coefficients
+        return self.design(x) @ self._coefficients
 
-    def _factors(self, x: Floats) -> Floats:
-        """1, then the columns, their squares and their hinges. A term multiplies two of these."""
-        z = np.clip((x - self._centre) / self._scale, *self._range)[:, self._bent]
-        hinges = [np.maximum(z - knot, 0) for knot in _KNOTS]
-        return np.column_stack([np.ones(len(x)), z, z**2, *hinges])
+    def _columns(self, x: Floats, terms: Sequence[Term]) -> Floats:
+        z = np.asfortranarray(np.clip((x - self._centre) / self._scale, *self._range))
+        return np.array([term(z) for term in terms]).reshape(len(terms), len(x)).T
 
-    def _design(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         z = (x - self._centre) / self._scale
-        columns = [np.ones(len(x)), z.clip(*self._range) if self._logistic else z]
-        if len(self._terms):
-            columns.append(_products(self._factors(x), self._terms))
-        return np.column_stack(columns)
+        straight = z.clip(*self._range) if self._logistic else z
+        return np.column_stack([np.ones(len(x)), straight, self._columns(x, self._terms)])
 
     def _fit(self, x: Floats, y: Floats, weights: Floats) -> None:
-        design = self._design(x)
+        design = self.design(x)
         penalty = _best_penalty(design[:, 1:], y, weights)
         if self._logistic:
             # On the scale of log odds. The floor keeps a separable treatment's slope finite.
@@ -78,27 +87,19 @@ class Smooth:
         chance = probability(fitted)
         return y - chance, np.maximum(chance * (1 - chance), 1e-6)
 
-    def _search(self, x: Floats, y: Floats, weights: Floats) -> NDArray[np.intp]:
-        count = len(self._bent)
-        columns = range(1, count + 1)
-        terms = np.array(
-            [
-                *combinations_with_replacement(columns, 2),
-                *((column, column + count) for column in columns),
-                *((0, hinge) for hinge in range(1 + 2 * count, 1 + (2 + len(_KNOTS)) * count)),
-            ]
-        )
-        design = self._design(x)
+    def _search(self, x: Floats, y: Floats, weights: Floats, terms: list[Term]) -> list[Term]:
+        design = self.design(x)
         error, curvature = self._errors(design, y)
         root = np.sqrt(weights * curvature)[:, None]
-        block = np.column_stack([_products(self._factors(x), terms), error / curvature]) * root
-        return terms[_forward(residuals(block, design * root), design.shape[1], self._logistic)]
+        block = np.column_stack([self._columns(x, terms), error / curvature]) * root
+        chosen = _forward(residuals(block, design * root), design.shape[1], self._logistic)
+        return [terms[k] for k in chosen]
 
 
 def _forward(block: Floats, fitted: int, logistic: bool) -> list[int]:
     """Columns that explain the last one, best first, while chance would hardly offer as good."""
     rows, gram = len(block), block.T @ block
-    bar = 2 * np.log(block.shape[1]) + 3
+    bar = 2 * np.log(block.shape[1])
     recipes = np.eye(block.shape[1])  # of each column, once the chosen ones are taken out of it
     untried = np.ones(block.shape[1] - 1, np.bool_)
     chosen: list[int] = []
@@ -135,14 +136,26 @@ def residuals(targets: Floats, design: Floats) -> Floats:
     return targets - design @ (inverse @ (design.T @ targets))
 
 
-def _products(factors: Floats, terms: NDArray[np.intp]) -> Floats:
-    return factors[:, terms[:, 0]] * factors[:, terms[:, 1]]
+def _candidates(multiplied: NDArray[np.intp], bent: NDArray[np.intp]) -> list[Term]:
+    def product(z: Floats, columns: tuple[np.intp, ...]) -> Floats:
+        return np.asarray(z[:, columns].prod(axis=1))
+
+    def shaped(z: Floats, shape: Term, column: np.intp, knot: float) -> Floats:
+        return shape(z[:, column] - knot)
+
+    products = [*combinations_with_replacement(multiplied, 2), *((k, k, k) for k in bent)]
+    return [partial(product, columns=columns) for columns in products] + [
+        partial(shaped, shape=shape, column=column, knot=knot)
+        for shape, knots in _SHAPES
+        for column in bent
+        for knot in knots
+    ]
 
 
 def _most_telling(z: Floats, y: Floats) -> NDArray[np.intp]:
     centred = y - y.mean()
     strength = np.abs(centred @ z) + np.abs(centred @ np.minimum(z**2, 9)) / 2
-    return np.argsort(-strength, kind="stable")[:_SEARCHED_COLUMNS]
+    return np.argsort(-strength, kind="stable")
 
 
 def _best_penalty(design: Floats, y: Floats, weights: Floats) -> float:

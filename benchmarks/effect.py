@@ -1,0 +1,63 @@
+"""`effect --method dml` on the 401(k) data, beside DoubleML with the same CatBoost and folds."""
+
+import statistics
+import sys
+from collections.abc import Iterator
+
+from benchmarks.measure import METAGATE, Row, median_seconds, run, shared, versus
+
+COVARIATES = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
+#: Our default learner grows about this many trees before it stops, and fits a regression too.
+TREES = 30
+
+
+def learners():
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    from trainer.causal.learners import CATBOOST
+
+    settings = CATBOOST | {"iterations": TREES, "thread_count": -1}
+    return CatBoostRegressor(**settings), CatBoostClassifier(**settings)
+
+
+def pensions():
+    import pandas as pd
+
+    return pd.read_csv(shared() / "data/causal/401k.csv")
+
+
+def peer(table):
+    from doubleml import DoubleMLData, DoubleMLPLR
+
+    from trainer.causal.folds import k_fold
+
+    data = DoubleMLData(table, "net_tfa", "e401", COVARIATES)
+    model = DoubleMLPLR(data, *learners(), draw_sample_splitting=False)
+    folds = [tuple(fold) for fold in k_fold(len(table), 5, 0, table.e401)]
+    return model.set_sample_splitting(folds).fit().coef[0]
+
+
+def ours(table):
+    from metagate import DoubleML
+
+    models = (model.set_params(thread_count=1) for model in learners())
+    return DoubleML(*models).fit(table[COVARIATES], table.net_tfa, table.e401).effect_
+
+
+def rows() -> Iterator[Row]:
+    columns = ("--outcome", "net_tfa", "--treatment", "e401", "--covariates", ",".join(COVARIATES))
+    command = (*METAGATE, "effect", shared() / "data/causal/401k.csv", *columns, "--method", "dml")
+    script = (sys.executable, "-m", "benchmarks.effect")
+    timings = [(run(*command).seconds, run(*script).seconds) for _ in range(3)]
+    mine, theirs = map(statistics.median, zip(*timings, strict=True))
+    yield versus("`effect --method dml` on 401(k), whole process", mine, "DoubleML", theirs, 2)
+
+    table = pensions()
+    if abs(ours(table) / peer(table) - 1) > 1e-6:
+        raise RuntimeError("the two estimates differ")
+    mine, theirs = (median_seconds(lambda call=call: call(table)) for call in (ours, peer))
+    yield versus("the same in Python, warm, identical learners", mine, "DoubleML", theirs, 2)
+
+
+if __name__ == "__main__":
+    print(peer(pensions()))
