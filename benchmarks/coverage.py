@@ -10,7 +10,9 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from trainer.causal.effect import estimate_effect
+from trainer.causal.crossfit import CrossFit
+from trainer.causal.effect import solve
+from trainer.causal.study import prepare
 
 ROWS = 1000
 BINARY = ("dml", "aipw", "s", "x", "r", "match")  # the average of t is that of aipw
@@ -82,19 +84,23 @@ WORLDS = {
 }
 
 
-def trial(world, method, seed):
+def trial(world, seed, methods):
+    """For each method: whether it covered, by how much it missed, and its standard error."""
     make, folds, _ = WORLDS[world]
-    found = estimate_effect(make(np.random.default_rng(seed)), "y", "d", method=method, folds=folds)
-    low, high = found.interval()
-    return low < 2 < high, found.effect - 2, found.std_error
+    fits = CrossFit(prepare(make(np.random.default_rng(seed)), "y", ["d"], None), folds)
+    found = [solve(fits, method) for method in methods]
+    return [
+        (one.interval()[0] < 2 < one.interval()[1], one.effect - 2, one.std_error) for one in found
+    ]
 
 
-def main(runs=1000, first=0, *worlds):
+def main(runs=500, first=0, *worlds):
     seeds = range(int(first), int(first) + int(runs))
     print("world              method  covered    bias  spread  mean error")
     for world in worlds or WORLDS:
-        for method in WORLDS[world][2]:
-            covered, miss, error = np.array([trial(world, method, seed) for seed in seeds]).T
+        methods = WORLDS[world][2]
+        results = np.array([trial(world, seed, methods) for seed in seeds]).transpose(1, 2, 0)
+        for method, (covered, miss, error) in zip(methods, results, strict=True):
             figures = f"{miss.mean():7.3f} {miss.std():7.3f} {error.mean():11.3f}"
             print(f"{world:18} {method:6} {covered.mean():8.1%} {figures}", flush=True)
 

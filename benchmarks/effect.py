@@ -8,7 +8,7 @@ from benchmarks.measure import METAGATE, Row, median_seconds, run, shared, versu
 
 COVARIATES = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
 #: Our default learner grows about this many trees before it stops, and fits a regression too.
-TREES = 30
+TREES = 15
 
 
 def learners():

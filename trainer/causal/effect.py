@@ -160,6 +160,11 @@ def estimate_effect(
     study = prepare(table, outcome, _listed(treatment), names)
     _require_fitting_treatment(study, method)
     fits = CrossFit(study, folds, gap, seed, outcome_model, treatment_model, effect_model)
+    return solve(fits, method, matching)
+
+
+def solve(fits: CrossFit, method: str, matching: Match | None = None) -> Effect:
+    """Methods that are given the same `fits` share its models."""
     if method == "naive":
         return Effect(method, fits, _naive(fits))
     assignment.require_overlap(fits)
@@ -170,6 +175,8 @@ def estimate_effect(
         return _r_learner(fits)
     if method == "match":
         units = match(fits, matching or Match())
+    elif method in ("aipw", "t"):
+        units = doubly_robust(fits, fits.arms)
     else:
         units = doubly_robust(fits, fits.predict(partial(ARM_MODELS[method], fits)))
     return Effect(method, fits, [units.ate], units.effects, units)

@@ -10,7 +10,7 @@ from trainer.causal.assignment import comparable
 from trainer.causal.averages import Units, corrected
 from trainer.causal.crossfit import CrossFit
 from trainer.causal.inference import Floats
-from trainer.causal.smooth import spread
+from trainer.causal.smooth import spread, whitened
 from trainer.causal.study import Study, quoted
 
 METRICS = ("euclidean", "minkowski", "mahalanobis")
@@ -74,10 +74,7 @@ def _points(study: Study, how: Match) -> Floats:
             "Match exactly on every covariate, or use the method `aipw`."
         )
     z = (x - x.mean(axis=0)) / spread(x)
-    if how.metric != "mahalanobis":
-        return z
-    sizes, axes = np.linalg.eigh(z.T @ z / len(z))
-    return z @ axes[:, sizes > 1e-9] / np.sqrt(sizes[sizes > 1e-9])
+    return whitened(z) * np.sqrt(len(z)) if how.metric == "mahalanobis" else z
 
 
 def _nearest(own: Floats, other: Floats, outcomes: Floats, how: Match) -> tuple[Floats, Floats]:

@@ -53,7 +53,6 @@ def around(outcome: Floats, chance: Floats, effect: Floats) -> Floats:
 
 
 ARM_MODELS: dict[str, Callable[[CrossFit, Rows], Predictor]] = {
-    "aipw": CrossFit.fit_arms,
     "s": s_learner,
     "t": CrossFit.fit_arms,
     "x": x_learner,

@@ -55,7 +55,10 @@ class Smooth:
 
     def _columns(self, x: Floats, terms: Sequence[Term]) -> Floats:
         z = np.asfortranarray(np.clip((x - self._centre) / self._scale, *self._range))
-        return np.array([term(z) for term in terms]).reshape(len(terms), len(x)).T
+        columns = np.empty((len(x), len(terms)), order="F")
+        for k, term in enumerate(terms):
+            columns[:, k] = term(z)
+        return columns
 
     def design(self, x: Floats) -> Floats:
         z = (x - self._centre) / self._scale
@@ -88,37 +91,31 @@ class Smooth:
         return y - chance, np.maximum(chance * (1 - chance), 1e-6)
 
     def _search(self, x: Floats, y: Floats, weights: Floats, terms: list[Term]) -> list[Term]:
+        """Terms that explain the errors, best first, while chance would hardly offer as good."""
         design = self.design(x)
         error, curvature = self._errors(design, y)
-        root = np.sqrt(weights * curvature)[:, None]
-        block = np.column_stack([self._columns(x, terms), error / curvature]) * root
-        chosen = _forward(residuals(block, design * root), design.shape[1], self._logistic)
-        return [terms[k] for k in chosen]
-
-
-def _forward(block: Floats, fitted: int, logistic: bool) -> list[int]:
-    """Columns that explain the last one, best first, while chance would hardly offer as good."""
-    rows, gram = len(block), block.T @ block
-    bar = 2 * np.log(block.shape[1])
-    recipes = np.eye(block.shape[1])  # of each column, once the chosen ones are taken out of it
-    untried = np.ones(block.shape[1] - 1, np.bool_)
-    chosen: list[int] = []
-    for _ in range(min(_MAX_TERMS, rows // 25)):
-        sizes = np.diag(gram)[:-1].clip(1e-12)
-        gains = gram[-1, :-1] ** 2 / sizes * (untried & (sizes > 1e-7 * rows))
-        best = int(gains.argmax())
-        noise = 1.0 if logistic else gram[-1, -1] / max(rows - fitted - len(chosen), 1)
-        if gains[best] <= bar * max(noise, 1e-12):
-            break
-        untried[best] = False
-        shares = gram[best] / sizes[best]
-        term, left = recipes[[best, -1]] @ block.T
-        # A gain that comes from a few wild rows is chance too.
-        if gains[best] > bar / 2 * np.sum((term * (left - shares[-1] * term)) ** 2) / sizes[best]:
-            chosen.append(best)
-            recipes -= np.outer(shares, recipes[best])
-            gram = gram - np.outer(shares, gram[best])
-    return chosen
+        root = np.sqrt(weights * curvature)
+        offers = self._columns(x, terms)
+        offers *= root[:, None]
+        basis = whitened(design * root[:, None])
+        left = error / curvature * root
+        left -= basis @ (left @ basis)
+        # What each offer has that the fit has not.
+        news = np.einsum("ij,ij->j", offers, offers) - np.square(basis.T @ offers).sum(axis=0)
+        bar, chosen = 2 * np.log(len(terms)), []
+        for _ in range(min(_MAX_TERMS, len(y) // 25)):
+            gains = (left @ offers) ** 2 / np.where(news > 1e-7 * len(y), news, np.inf)
+            best = int(gains.argmax())
+            noise = 1.0 if self._logistic else left @ left / max(len(y) - basis.shape[1], 1)
+            if gains[best] <= bar * max(noise, 1e-12):
+                break
+            new = (offers[:, best] - basis @ (offers[:, best] @ basis)) / np.sqrt(news[best])
+            rest, news[best] = left - new * (new @ left), 0
+            # A gain that comes from a few wild rows is chance too.
+            if gains[best] > bar / 2 * np.square(new * rest).sum():
+                chosen.append(terms[best])
+                left, basis, news = rest, np.c_[basis, new], news - (new @ offers) ** 2
+        return chosen
 
 
 def probability(log_odds: Floats) -> Floats:
@@ -130,10 +127,17 @@ def spread(x: Floats) -> Floats:
     return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
 
 
+def whitened(columns: Floats) -> Floats:
+    """Columns of length 1 at right angles, which span what `columns` do."""
+    sizes, axes = np.linalg.eigh(columns.T @ columns)
+    real = sizes > 1e-11 * sizes.max()
+    return np.asarray(columns @ (axes[:, real] / np.sqrt(sizes[real])))
+
+
 def residuals(targets: Floats, design: Floats) -> Floats:
     """What least squares leaves of each column of `targets`."""
-    inverse = np.linalg.pinv(design.T @ design, rcond=1e-11, hermitian=True)
-    return targets - design @ (inverse @ (design.T @ targets))
+    basis = whitened(design)
+    return targets - basis @ (basis.T @ targets)
 
 
 def _candidates(multiplied: NDArray[np.intp], bent: NDArray[np.intp]) -> list[Term]:

@@ -74,7 +74,7 @@ def test_every_method_removes_the_confounding(method):
 )
 def test_intervals_cover_the_truth(world, method):
     """Few runs, so a wide band; `python -m benchmarks.coverage` has the precise figures."""
-    covered = [coverage.trial(world, method, seed)[0] for seed in range(5000, 5120)]
+    covered = [coverage.trial(world, seed, [method])[0][0] for seed in range(5000, 5120)]
     assert 0.89 <= np.mean(covered) < 1
 
 
