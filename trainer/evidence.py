@@ -41,7 +41,7 @@ class Evidence:
     recipe: str
     verdict: Verdict  # with the timing effect and its interval
     tester: Tester  # holds the bars, costs and limits, and can trade other signals on them
-    rule: Rule
+    rule: Rule  # the gate of every fit is put on the levels of this one
     p_buy: Floats  # one for each bar, from models that had not seen it; NaN before the first
     p_gate: Floats
     result: Result  # of those signals

@@ -4,7 +4,7 @@ import numpy as np
 
 from trainer.evidence import Curves, Findings
 from trainer.history import History
-from trainer.recipes.base import Fit, equity
+from trainer.recipes.base import Fit, equity, straightness
 
 _CURVE_POINTS = 400
 
@@ -17,18 +17,18 @@ def describe(history: History, window: range, fit: Fit) -> Findings:
     shares /= shares.sum() or 1
 
     points = np.unique(np.linspace(0, len(window) - 2, _CURVE_POINTS).astype(int))
-    curves, total = [], np.zeros((2, len(window)))
+    curves, ranks = [], []
     for signals in fit.rivals():
-        curves.append(equity(history, window, signals)[points].tolist())
-        total += signals
-    p_buy, p_gate = total / len(curves)
+        curve = equity(history, window, fit.rule, signals)
+        curves.append(curve[points].tolist())
+        ranks.append(straightness(curve))
     return Findings(
         importance={names[n]: shares[n] for n in np.argsort(-shares, kind="stable")},
         kept=dict(fit.kept),
         curves=Curves(
             times=history.bars.time[window.start + 1 + points].tolist(),
-            candidates=curves,
-            best=0,
-            mean=equity(history, window, (p_buy, p_gate))[points].tolist(),
+            candidates=curves[:-1],
+            best=int(np.argmax(ranks[:-1])),
+            mean=curves[-1],
         ),
     )

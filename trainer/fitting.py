@@ -10,12 +10,13 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from core.bars import Bars
+from core.bars import Bars, Floats
 from core.costs import Costs
 from core.errors import InputError
 from core.extension import Extension, read_source
 from core.features import Features
 from core.manifest import FeatureSpec
+from core.rule import Rule
 from core.settings import Market
 from trainer.history import History
 from trainer.recipes.base import Fit, Recipe, Signals
@@ -114,8 +115,17 @@ def unseen_signals(
     p_buy, p_gate = np.full((2, len(history.bars)), np.nan)
     starts = [job.window.stop - 1 for job in jobs]
     for start, stop, fit in zip(starts, [*starts[1:], None], fits, strict=False):
-        p_buy[start:stop], p_gate[start:stop] = fit.signals(history.columns[:, start:stop])
+        p_buy[start:stop], gate = fit.signals(history.columns[:, start:stop])
+        p_gate[start:stop] = _on_common_levels(gate, fit.rule, history.rule)
     return (p_buy, p_gate), fit
+
+
+def _on_common_levels(p_gate: Floats, own: Rule, common: Rule) -> Floats:
+    """So that one rule trades each fit's signals as the fit's own rule would."""
+    if own == common:
+        return p_gate
+    old, new = ([0, rule.stay_gate, rule.turn_gate, rule.enter_gate, 1] for rule in (own, common))
+    return np.interp(p_gate, old, new)
 
 
 def _cores() -> int:

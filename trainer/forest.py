@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,16 +60,6 @@ class Forest:
         leaves[0] += bias
         importance = np.bincount(features.ravel(), _gains(leaves, weights).ravel(), len(inputs))
         return cls(inputs[features], borders, leaves, importance, inputs, model)
-
-    def rescaled(self, scale: float, shift: float) -> Self:
-        """The forest whose logits are `scale` times these, plus `shift`."""
-        leaves = self.leaves * scale
-        leaves[0] += shift
-        source = self.source and self.source.copy()
-        if source:
-            old_scale, old_bias = source.get_scale_and_bias()
-            source.set_scale_and_bias(old_scale * scale, old_bias * scale + shift)
-        return replace(self, leaves=leaves, source=source)
 
     def stages(self, columns: Columns) -> Iterator[Floats]:
         """The logits after each further tree. The same array is yielded each time."""

@@ -8,7 +8,7 @@ from core.errors import InputError
 from core.extension import Extension
 from core.features import Features
 from core.rule import Limits, Rule, in_pause
-from core.timeframes import DAY
+from core.timeframes import DAY, HOUR
 from trainer.forest import Columns
 from trainer.tester import Tester
 
@@ -35,13 +35,20 @@ class History:
         for start in range(self.first, len(bars), _CHUNK_BARS):
             stop = start + _CHUNK_BARS
             self.columns[:, start:stop] = features.rows(bars[start - self.first : stop]).T
-        paused = np.asarray(in_pause(rule, bars.time))  # type: ignore[arg-type]
+        #: The rule with a wider pause. Spreads widen before the pause, and are still wide after it.
+        self.wary_rule = _widened(rule)
+        paused = np.asarray(in_pause(self.wary_rule, bars.time))  # type: ignore[arg-type]
         self._fills = np.flatnonzero(~paused | (bars.timeframe.seconds >= DAY))
+        if len(self._fills) < len(bars) / 25:
+            raise InputError(
+                "The rollover pause leaves almost no bar to trade on. It runs from "
+                "rule.pause_from to rule.pause_until; are they the wrong way round?"
+            )
         self.label = extension.label if extension else None
         self._labels = self.label(bars) if self.label else np.empty(0)
 
     def steps(self, window: range) -> tuple[Ints, Ints]:
-        """Each bar in the window at whose open the rule may trade, and the next such bar.
+        """Each bar in the window at whose open the wary rule may trade, and the next such bar.
 
         A step spans the rollover pause, so the dip in it, which nobody can trade, cancels out.
         """
@@ -60,3 +67,12 @@ class History:
         costs = self.tester.costs
         spreads: Floats = self.tester.spread_points[bars] * self.bars.point
         return spreads + costs.commission + 2 * costs.slippage
+
+
+def _widened(rule: Rule) -> Rule:
+    length = (rule.pause_until - rule.pause_from) % DAY
+    if not 0 < length < DAY / 2:  # no pause, or a trading session
+        return rule
+    return rule._replace(
+        pause_from=rule.pause_from - HOUR // 2, pause_until=rule.pause_until + HOUR
+    )

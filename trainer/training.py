@@ -19,9 +19,13 @@ from trainer.export import export
 from trainer.findings import describe
 from trainer.fitting import Job, Progress, fit_all, prepare, unseen_signals
 from trainer.recipes import recipe_for
-from trainer.verdict import fold_windows, judge
+from trainer.verdict import FOLDS, fold_jobs, judge
 
 _LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
+_BASIS = (
+    f"The recipe was judged on {FOLDS} forward folds, each fitted only on the bars before it. "
+    "The models in this bundle were then fitted on the whole training window."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,28 +62,16 @@ def train(
     tried = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
 
     window = range(history.first, len(bars))
-    folds = [Job(fold, recipe.candidates(in_fold=True)) for fold in fold_windows(window)]
-    jobs = [*folds, Job(window, recipe.candidates(in_fold=False))]
-    fits = fit_all(history, recipe, jobs, settings.seed, progress)
-    (p_buy, p_gate), _ = unseen_signals(history, folds, fits)
+    folds = fold_jobs(window, recipe)
+    final = Job(window, recipe.candidates(in_fold=False))
+    fits = fit_all(history, recipe, [*folds, final], settings.seed, progress)
+    signals, _ = unseen_signals(history, folds, fits)
+    result, verdict = judge(history, signals, folds[0].window.stop, tried, _BASIS)
     (fit,) = fits
-    result = history.tester.run(history.rule, p_buy, p_gate, folds[0].window.stop)
-    basis = (
-        f"The recipe was judged on {len(folds)} forward folds, each fitted only on the bars "
-        "before it. The models in this bundle were then fitted on the whole training window."
-    )
-    verdict = judge(history, result, tried, basis)
     findings = describe(history, window, fit)
+    windows = [fold.window for fold in folds]
     evidence = Evidence(
-        settings.recipe,
-        verdict,
-        history.tester,
-        history.rule,
-        p_buy,
-        p_gate,
-        result,
-        [job.window for job in folds],
-        findings,
+        settings.recipe, verdict, history.tester, history.rule, *signals, result, windows, findings
     )
 
     created = datetime.now(UTC)
@@ -96,7 +88,7 @@ def train(
         seed=settings.seed,
         settings=trained_with,
         features=history.features.spec,
-        rule=history.rule,
+        rule=fit.rule,
         costs=costs,
         verdict=verdict,
         libraries={name: version(name) for name in _LIBRARIES},
@@ -109,5 +101,5 @@ def train(
     }
     manifest = store.add(manifest, files)
     current = promote and store.offer(manifest.id)
-    misses = np.r_[np.full(history.first, np.nan), fit.misses]
+    misses = np.r_[np.full(history.first, np.nan), fit.misses()]
     return Trained(manifest, store.folder / manifest.id, current, evidence, misses)

@@ -8,7 +8,9 @@ from scipy.special import stdtrit
 from core.manifest import Effect, Expectation, Outcome, Verdict
 from core.timeframes import DAY, WEEK, to_datetime
 from trainer.causal.inference import Estimate, mean
+from trainer.fitting import Job
 from trainer.history import History
+from trainer.recipes.base import Recipe, Signals
 from trainer.results import Result
 from trainer.timing import Timing
 
@@ -19,16 +21,21 @@ _FIRST_FOLD = 0.2  # of the window
 _CLEARLY = 2.0  # standard errors
 
 
-def fold_windows(window: range) -> list[range]:
+def fold_jobs(window: range, recipe: Recipe) -> list[Job]:
     """Growing windows. Each is judged on the bars up to the end of the next."""
     shares = np.linspace(_FIRST_FOLD, 1, FOLDS + 1)[:-1]
-    return [window[: int(share * len(window))] for share in shares]
+    candidates = recipe.candidates(in_fold=True)
+    return [Job(window[: int(share * len(window))], candidates) for share in shares]
 
 
-def judge(history: History, result: Result, tried: int, basis: str) -> Verdict:
-    """`result` is from unseen bars, and `tried` counts the settings tried on this market."""
+def judge(
+    history: History, signals: Signals, first: int, tried: int, basis: str
+) -> tuple[Result, Verdict]:
+    """Trade unseen signals from bar `first` on. `tried` counts the settings tried on the market."""
+    result = history.tester.run(history.rule, *signals, first)
+    wary = history.tester.run(history.wary_rule, *signals, first)
     net, summary = result.trades["net"], result.summary()
-    timing = Timing(history, result)
+    timing = Timing(history, wary)
     estimate = timing.effect()
     needed = float(stdtrit(max(estimate.degrees_of_freedom, 1), 1 - LEVEL / tried))
     profit = mean(np.diff(result.equity, prepend=0), serial=True)
@@ -43,7 +50,7 @@ def judge(history: History, result: Result, tried: int, basis: str) -> Verdict:
     if len(net) >= MIN_TRADES and profit.t <= -_CLEARLY:
         outcome = "losing"
         reasons.append("That loss is too steady to be bad luck.")
-    elif doubt := _doubt(history, result, timing, estimate, needed):
+    elif doubt := _doubt(result, wary, timing, estimate, needed):
         reasons += [doubt, _more_data(result, estimate, needed, profit)]
     else:
         outcome = "proven"
@@ -57,7 +64,7 @@ def judge(history: History, result: Result, tried: int, basis: str) -> Verdict:
         )
     if len(net) > 1:
         expected = Expectation(trades=len(net), mean=net.mean(), deviation=net.std(ddof=1))
-    return Verdict(
+    return result, Verdict(
         outcome=outcome,
         reasons=reasons,
         expected=expected,
@@ -68,7 +75,7 @@ def judge(history: History, result: Result, tried: int, basis: str) -> Verdict:
 
 
 def _doubt(
-    history: History, result: Result, timing: Timing, estimate: Estimate, needed: float
+    result: Result, wary: Result, timing: Timing, estimate: Estimate, needed: float
 ) -> str | None:
     """The first thing that stands between this result and `proven`."""
     costs = result.costs
@@ -78,6 +85,8 @@ def _doubt(
         return f"Fewer than {MIN_TRADES} trades are too few to judge."
     if result.equity[-1] <= 0:
         return "There is no profit after costs."
+    if wary.equity[-1] <= 0:
+        return "The profit comes from fills next to the rollover, where real spreads are wider."
     if estimate.t < needed:
         return "The profit may be luck, or the market's own drift."
 

@@ -48,11 +48,11 @@ def walk_forward(
     ]
     fits = fit_all(history, recipe, jobs, settings.seed, progress)
     (p_buy, p_gate), last = unseen_signals(history, jobs, fits)
-    result = history.tester.run(history.rule, p_buy, p_gate, first)
     basis = f"Each of {len(jobs):,} trainings traded only the bars after it, until the next."
+    result, verdict = judge(history, (p_buy, p_gate), first, 1, basis)
     return Evidence(
         settings.recipe,
-        judge(history, result, 1, basis),
+        verdict,
         history.tester,
         history.rule,
         p_buy,

@@ -6,9 +6,10 @@ from core.errors import InputError, suggestion
 from core.settings import TrainingSettings
 from trainer.recipes.article import Article, Learners
 from trainer.recipes.base import Recipe
+from trainer.recipes.default import Default
 
 RECIPES: dict[str, Callable[[TrainingSettings], Recipe]] = {
-    "default": lambda settings: Article(settings.article, Learners(5, 10, 1, 0.4)),
+    "default": lambda settings: Default(),
     "article": lambda settings: Article(settings.article, Learners(15, 25, 2, 0.3)),
     "article-fast": lambda settings: Article(settings.article, Learners(5, 10, 1, 0.4)),
 }

@@ -1,7 +1,7 @@
 """Dmitrievsky's published recipe: learn only from the rows that weak learners get right."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from catboost import Pool
@@ -12,9 +12,7 @@ from core.rule import Rule
 from core.settings import ArticleSettings
 from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
 from trainer.history import History
-from trainer.recipes.base import Fit, Signals, equity
-
-Mask = NDArray[np.bool_]
+from trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
 
 _FEWEST_ROWS = 40
 _CERTAIN = 10.0  # in logits
@@ -25,6 +23,12 @@ class Learners(NamedTuple):
     iterations: int
     depth: int
     bad_fraction: float
+
+
+class Stopping(NamedTuple):
+    eval_metric: str
+    iterations: int
+    early_stopping_rounds: int
 
 
 class Candidate(NamedTuple):
@@ -39,7 +43,7 @@ class Candidate(NamedTuple):
 
 class Article:
     def __init__(self, settings: ArticleSettings, preset: Learners) -> None:
-        self.families: Any = {"mean_gap": range(10, 200, 10)}
+        self.families: Mapping[str, Sequence[int]] = {"mean_gap": range(10, 200, 10)}
         self.rule = Rule(enter_gate=settings.gate, turn_gate=settings.gate)
         self._settings = settings
         given = settings.model_dump(include=set(Learners._fields), exclude_none=True)
@@ -57,7 +61,7 @@ class Article:
         columns = history.columns.take(rows, axis=1)
         misses = np.full(len(window), np.nan, np.float32)
         if len(rows) < _FEWEST_ROWS or not varies(buy) or not varies(columns):
-            return Candidate(_constant(buy), _constant(pays), (_share(pays),) * 2, misses)
+            return Candidate(_constant(buy), _constant(pays), (share(pays),) * 2, misses)
 
         pool = quantised(columns, buy.astype(np.int8), settings.borders)
         counts = np.zeros(len(rows), np.int64)
@@ -67,44 +71,49 @@ class Article:
         misses[rows - window.start] = counts
 
         main = self._final(
-            pool, buy, np.flatnonzero(keep), random,
-            eval_metric="Accuracy",
-            iterations=settings.main_iterations,
-            early_stopping_rounds=settings.main_early_stop,
-        )  # fmt: skip
+            pool,
+            buy,
+            np.flatnonzero(keep),
+            Stopping("Accuracy", settings.main_iterations, settings.main_early_stop),
+            random,
+        )
         meta = self._final(
-            quantised(columns, keep.astype(np.int8), settings.borders), keep, np.arange(len(rows)), random,
-            eval_metric="F1",
-            iterations=settings.meta_iterations,
-            early_stopping_rounds=settings.meta_early_stop,
-        )  # fmt: skip
-        return Candidate(main, meta, (_share(keep[buy]), _share(keep[~buy])), misses)
+            quantised(columns, keep.astype(np.int8), settings.borders),
+            keep,
+            np.arange(len(rows)),
+            Stopping("F1", settings.meta_iterations, settings.meta_early_stop),
+            random,
+        )
+        return Candidate(main, meta, (share(keep[buy]), share(keep[~buy])), misses)
 
     def combine(self, history: History, window: range, candidates: list[Candidate]) -> Fit:
         columns = history.columns[:, window.start : window.stop]
 
-        def ranked() -> list[tuple[Candidate, Signals]]:
-            scored = [(candidate, candidate.signals(columns)) for candidate in candidates]
-            return sorted(scored, key=lambda pair: -straightness(equity(history, window, pair[1])))
+        def rank(candidate: Candidate) -> float:
+            return straightness(equity(history, window, history.rule, candidate.signals(columns)))
 
         def rivals() -> Iterator[Signals]:
-            return (signals for _, signals in ranked())
+            total = np.zeros((2, len(window)))
+            for candidate in candidates:
+                yield (signals := candidate.signals(columns))
+                total += signals
+            yield total[0] / len(candidates), total[1] / len(candidates)
 
-        traded = [ranked()[0][0]] if self._settings.trade == "best" else candidates
-        kept = np.mean([candidate.kept for candidate in traded], axis=0)
-        misses = np.ma.masked_invalid([candidate.misses for candidate in traded])
-        return Fit(
-            [candidate.main for candidate in traded],
-            [candidate.meta for candidate in traded],
-            {"buy": float(kept[0]), "sell": float(kept[1])},
-            rivals,
-            misses.mean(axis=0, dtype=np.float64).filled(np.nan),
-        )
+        def misses() -> Floats:
+            counts = np.array([candidate.misses for candidate in traded])
+            with np.errstate(invalid="ignore"):
+                mean: Floats = np.nansum(counts, axis=0) / np.isfinite(counts).sum(axis=0)
+            return mean
+
+        traded = [max(candidates, key=rank)] if self._settings.trade == "best" else candidates
+        buy, sell = np.mean([candidate.kept for candidate in traded], axis=0).tolist()
+        main, meta = [own.main for own in traded], [own.meta for own in traded]
+        return Fit(main, meta, history.rule, {"buy": buy, "sell": sell}, rivals, misses)
 
     def _learner_says_buy(
         self, pool: Pool, columns: Columns, buy: Mask, random: np.random.Generator
     ) -> Mask:
-        """Fit on a shuffled share, and predict every row with the stage that is best on the rest."""
+        """Fit on a shuffled share, and predict all rows with the stage that is best on the rest."""
         fitted = _split(buy, self._settings.learner_share, random)
         model = boost(
             pool.slice(np.flatnonzero(fitted)),
@@ -113,6 +122,7 @@ class Article:
             depth=self._weak.depth,
             learning_rate=self._settings.learning_rate,
             bootstrap_type="No",
+            leaf_estimation_iterations=1,
             random_seed=random.integers(2**31),
         )
         stages = (
@@ -121,7 +131,7 @@ class Article:
         return max(stages, key=lambda says_buy: np.count_nonzero((says_buy == buy) & ~fitted))
 
     def _final(
-        self, pool: Pool, target: Mask, rows: Ints, random: np.random.Generator, **parameters: Any
+        self, pool: Pool, target: Mask, rows: Ints, stopping: Stopping, random: np.random.Generator
     ) -> Forest:
         if len(rows) < _FEWEST_ROWS or not varies(target[rows]):
             return _constant(target[rows])
@@ -134,7 +144,7 @@ class Article:
             use_best_model=True,
             bootstrap_type="No",
             random_seed=random.integers(2**31),
-            **parameters,
+            **stopping._asdict(),
         )
         return Forest.of(model, np.arange(pool.num_col()))
 
@@ -164,26 +174,14 @@ def often_missed(misses: Ints, buy: Mask, bad_fraction: float) -> Mask:
     return bad
 
 
-def straightness(curve: Floats) -> float:
-    """R² of a straight line through the curve, negative if it falls."""
-    if not varies(curve):
-        return 0.0
-    correlation = float(np.corrcoef(curve, np.arange(len(curve)))[0, 1])
-    return correlation * abs(correlation)
-
-
-def _split(target: Mask, share: float, random: np.random.Generator) -> Mask:
+def _split(target: Mask, part: float, random: np.random.Generator) -> Mask:
     """A shuffled share of the rows, with both classes in it."""
-    fitted = random.permutation(len(target)) < share * len(target)
+    fitted = random.permutation(len(target)) < part * len(target)
     for side in (target, ~target):
         if not (fitted & side).any():
             fitted[side.argmax()] = True
     return fitted
 
 
-def _share(mask: Mask) -> float:
-    return float(mask.mean()) if len(mask) else 0.0
-
-
 def _constant(target: Mask) -> Forest:
-    return Forest.constant(_CERTAIN if _share(target) > 0.5 else -_CERTAIN)
+    return Forest.constant(_CERTAIN if share(target) > 0.5 else -_CERTAIN)

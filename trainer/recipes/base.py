@@ -5,25 +5,31 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.bars import Floats
 from core.rule import Rule
-from trainer.forest import Columns, Forest, mean_probability
+from trainer.forest import Columns, Forest, mean_probability, varies
 from trainer.history import History
 
-#: `p_buy` and `p_gate`, for each bar of a window.
+#: `p_buy` and `p_gate`, for each bar.
 Signals = tuple[Floats, Floats]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A main and a meta model, each the mean of its forests."""
+    """A main and a meta model, each the mean of its forests, and the rule to trade them by.
+
+    The functions describe the bars of the training window. Only a shipped fit is asked.
+    """
 
     main: Sequence[Forest]
     meta: Sequence[Forest]
+    rule: Rule
     kept: Mapping[str, float]  # the share of each side's rows found worth trading
-    rivals: Callable[[], Iterable[Signals]]  # on the training window, the best first
-    misses: Floats  # for each bar of that window; NaN where it had no label
+    rivals: Callable[[], Iterable[Signals]]  # each candidate alone, and last all of them together
+    misses: Callable[[], Floats]  # how many learners missed each bar; NaN if it has no label
 
     def signals(self, columns: Columns) -> Signals:
         return mean_probability(self.main, columns), mean_probability(self.meta, columns)
@@ -41,7 +47,24 @@ class Recipe(Protocol):
     def combine(self, history: History, window: range, candidates: list[Any]) -> Fit: ...
 
 
-def equity(history: History, window: range, signals: Signals) -> Floats:
-    """What trading the signals makes, at each close of the window but the first."""
-    p_buy, p_gate = (np.r_[np.full(window.start, np.nan), values] for values in signals)
-    return history.tester.run(history.rule, p_buy, p_gate, window.start + 1, window.stop).equity
+def padded(window: range, signals: Signals) -> Signals:
+    """A window's signals, counted from the first bar of history as the tester counts."""
+    before = np.full(window.start, np.nan)
+    return np.r_[before, signals[0]], np.r_[before, signals[1]]
+
+
+def equity(history: History, window: range, rule: Rule, signals: Signals) -> Floats:
+    """What trading a window's signals makes, at each of its closes but the first."""
+    return history.tester.run(rule, *padded(window, signals), window.start + 1, window.stop).equity
+
+
+def straightness(curve: Floats) -> float:
+    """R² of a straight line through the curve, negative if it falls."""
+    if not varies(curve):
+        return 0.0
+    correlation = float(np.corrcoef(curve, np.arange(len(curve)))[0, 1])
+    return correlation * abs(correlation)
+
+
+def share(mask: Mask) -> float:
+    return float(mask.mean()) if len(mask) else 0.0

@@ -1,0 +1,69 @@
+"""Markets with a known drift: the outside benchmark's kinds, and further kinds made the same way."""
+
+import functools
+import importlib.util
+import sys
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measure import shared
+from core.bars import Bars
+from core.timeframes import Timeframe
+
+OWN_KINDS = (
+    "momentum", "crossover", "breakout", "long-only", "hours", "session", "short-lag", "calm", "two",
+)  # fmt: skip
+
+
+@functools.cache
+def yardstick() -> ModuleType:
+    spec = importlib.util.spec_from_file_location("markets", shared() / "bench" / "markets.py")
+    module = sys.modules["markets"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def market(kind: str, seed: int) -> pd.DataFrame:
+    if kind not in OWN_KINDS:
+        return yardstick().market(kind, seed)
+    random = np.random.default_rng(seed)
+    span, hour = int(random.integers(24, 121)), int(random.integers(24))
+
+    def moved(closes, bars):
+        moves = closes[1:] - closes[:-1]
+        return (closes[-1] - closes[-1 - bars]) / np.sqrt(moves @ moves / len(moves) * bars)
+
+    def crossed(closes):
+        moves = closes[1:] - closes[:-1]
+        gap = closes[-span // 5 :].mean() - closes[-span:].mean()
+        return gap / np.sqrt(moves @ moves / len(moves) * span / 5)
+
+    def broke_out(closes):
+        before, latest = closes[-span - 6 : -6], closes[-6:]
+        return int(latest.max() > before.max()) - int(latest.min() < before.min())
+
+    def by_hour(past):
+        return np.sin((past.hour - hour) * np.pi / 12)
+
+    edges = {
+        "momentum": lambda past: np.tanh(moved(past.closes, span)),
+        "crossover": lambda past: np.tanh(crossed(past.closes)),
+        "breakout": lambda past: 1.5 * broke_out(past.closes),
+        "long-only": lambda past: 2.0 * max(-np.tanh(past.stretch), 0),
+        "hours": lambda past: 1.5 * by_hour(past),
+        "session": lambda past: -2.0 * np.tanh(past.stretch) * ((past.hour - hour) % 24 < 10),
+        "short-lag": lambda past: -2.5 * np.tanh(moved(past.closes, 1 + span % 4)),
+        "calm": lambda past: -1.5 * np.tanh(past.stretch) * (past.unrest < 0.95),
+        "two": lambda past: by_hour(past) - np.tanh(past.stretch),
+    }
+    return yardstick().generate(kind, edges[kind], seed)
+
+
+def as_bars(table: pd.DataFrame) -> Bars:
+    """As reading its export would give them."""
+    prices = (table[name].to_numpy().round(5) for name in ("open", "high", "low", "close"))
+    times = table.index.to_numpy().astype("datetime64[s]").astype(np.int64)
+    volume, spread = np.full(len(table), 1000.0), np.full(len(table), yardstick().SPREAD)
+    return Bars(times, *prices, volume, spread, "PLANTED", Timeframe.H1, 5)
