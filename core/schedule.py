@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from apscheduler.triggers.cron import CronTrigger
@@ -13,9 +13,10 @@ from core.settings import WEEKDAYS, ScheduleSettings
 
 class Schedule:
     def __init__(self, settings: ScheduleSettings) -> None:
+        self._zone = ZoneInfo(settings.timezone)
         try:
             self._triggers = [
-                CronTrigger.from_crontab(line, timezone=ZoneInfo(settings.timezone))
+                CronTrigger.from_crontab(line, timezone=UTC)
                 for line in _crontab_lines(settings.cron)
             ]
         except ValueError as error:
@@ -25,15 +26,20 @@ class Schedule:
             ) from None
 
     def next_after(self, utc_seconds: float) -> float | None:
-        """The first run strictly later, or None if there is none."""
-        now = datetime.fromtimestamp(math.floor(utc_seconds) + 1, UTC)
-        runs = [run for trigger in self._triggers if (run := trigger.get_next_fire_time(None, now))]
-        if not runs:
-            return None
-        first: datetime = min(runs, key=datetime.timestamp)
-        # When the clocks go back, an hour comes twice. Its runs do not.
-        repeated = first.timestamp() > first.replace(fold=0).timestamp()
-        return self.next_after(first.timestamp()) if repeated else first.timestamp()
+        """The first run strictly later, or None if there is none.
+
+        The triggers see wall-clock time as if it were UTC. Given the zone itself, they fire twice
+        in the hour that autumn repeats, or answer with a time that has passed.
+        """
+        wall = datetime.fromtimestamp(math.floor(utc_seconds), self._zone).replace(tzinfo=UTC)
+        while True:
+            after = wall + timedelta(seconds=1)
+            runs = [trigger.get_next_fire_time(None, after) for trigger in self._triggers]
+            if not any(runs):
+                return None
+            wall = min(filter(None, runs))
+            if (run := wall.replace(tzinfo=self._zone).timestamp()) > utc_seconds:
+                return run
 
 
 def _crontab_lines(cron: str) -> list[str]:

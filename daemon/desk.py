@@ -41,8 +41,10 @@ class Desk:
     def decide(self, held: int, entry_bar: int) -> bool:
         """Decide on the newest closed bar. False if that is done already, or cannot be yet."""
         bundle = self.bundle
-        needed = max(bundle.features.lookback, bundle.manifest.rule.max_age_bars) if bundle else 1
-        bars = self.feed.closed_bars(needed)
+        needed = bundle.features.lookback if bundle else 1
+        # A position's age is counted in these bars too.
+        wanted = max(needed, bundle.manifest.rule.max_age_bars if bundle else 0)
+        bars = self.feed.closed_bars(needed, wanted)
         if bars is None or bundle is None:
             return False
         if self.decision and bars.time[-1] <= self.decision.bar_time:

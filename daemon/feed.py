@@ -71,11 +71,11 @@ class Feed:
     def hurry(self) -> None:
         self._fetch_at = -math.inf
 
-    def closed_bars(self, count: int) -> Bars | None:
-        """The newest `count`, or None while the terminal's history is short or behind."""
+    def closed_bars(self, needed: int, wanted: int) -> Bars | None:
+        """The newest ones, or None while the terminal's history is short or behind."""
         now = self._clock.monotonic()
         self._next_bar, self._fetch_at = math.inf, now + 1
-        rates = self._terminal.rates(self._symbol, self._timeframe, count + 1)
+        rates = self._terminal.rates(self._symbol, self._timeframe, wanted + 1)
         newest = int(rates["time"][-1]) if len(rates) else 0
         if self.is_behind(rates):
             self.waiting = "Waiting for the terminal's bars to catch up with its quotes."
@@ -83,8 +83,8 @@ class Feed:
                 self.hurry()
             return None
         self.forming = max(newest, self.forming)
-        if len(rates) <= count:
-            self.waiting = f"Waiting for history: {max(len(rates) - 1, 0):,} of {count:,} bars."
+        if len(rates) <= needed:
+            self.waiting = f"Waiting for history: {max(len(rates) - 1, 0):,} of {needed:,} bars."
             return None
         self.waiting = ""
         self._fetch_at = now + _REFETCH_SECONDS

@@ -1,0 +1,58 @@
+import pytest
+
+from core.config import load_settings
+from core.errors import InputError
+
+MARKET = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *overrides):
+        (tmp_path / "config.toml").write_text(text, encoding="utf-8")
+        return load_settings(tmp_path / "config.toml", overrides)
+
+    return load
+
+
+def test_a_market_inherits_what_it_does_not_override_and_set_beats_both(load):
+    text = "[rule]\nstop_multiple = 5\ntake_profit_multiple = 6\n"
+    text += MARKET + "rule.stop_multiple = 7\n"
+
+    rule = load(text).markets[0].rule
+    assert (rule.stop_multiple, rule.take_profit_multiple) == (7, 6)
+    assert load(text, "rule.stop_multiple=8").markets[0].rule.stop_multiple == 8
+
+
+def test_paths_start_from_the_configs_folder(load, tmp_path):
+    assert load(MARKET).state_dir == tmp_path / "state"
+
+
+def test_a_markets_default_name_and_magic_never_change(load):
+    (market,) = load(MARKET).markets
+
+    assert (market.name, market.magic) == ("EURUSD_H1", 1654134869)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("alow_real_money = true", "Did you mean 'allow_real_money'"),
+        (MARKET + "volum = 1", "Did you mean 'volume'"),
+        (MARKET + "volume = 0.1\nrisk_percent = 1", "not both"),
+        (MARKET + "volume = 5", "max_volume"),
+        (MARKET + "volume = nan", "volume"),
+        (MARKET + 'name = "../up"', "name"),
+        (MARKET * 2, "two markets"),
+        ('[schedule]\ntimezone = "Mars/Base"', "not a time zone"),
+    ],
+)
+def test_a_wrong_setting_is_named(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
+def test_a_password_in_the_config_is_refused_and_not_repeated(load):
+    with pytest.raises(InputError, match="METAGATE_PASSWORD") as refusal:
+        load('[terminal]\npassword = "hunter2"')
+    assert "hunter2" not in str(refusal.value)
