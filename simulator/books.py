@@ -2,7 +2,7 @@
 
 from bisect import insort
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -67,6 +67,7 @@ class Order:
     ticket: int = 0
     placed: float = 0.0
     listed: bool = True
+    deals: list[Any] = field(default_factory=list)
 
 
 class History:

@@ -33,7 +33,7 @@ class Broker:
         #: Server time, and the furthest it has been: prices do not rewind with the server's clock.
         self.now = self.furthest = server_clock.from_utc(self.utc)
         self.offline = False  # the terminal hears nothing while it is
-        self.tickets = itertools.count(50_000_001)
+        self.tickets = itertools.count(account.login % 1_000 * 10**7 + 1)
         self._agenda: list[tuple[float, int, Callable[[], object]]] = []
 
     def catch_up(self) -> None:
@@ -80,20 +80,25 @@ class Broker:
 
     def fill(self, order: Order, volumes: list[float], points: int | None = None) -> list[Any]:
         """Trades these pieces of a placed order, at the market unless told, and drops the rest."""
-        instrument, books = order.instrument, self.books
+        deals = self.trade(order, volumes, points)
+        if self.books.working.pop(order.ticket, None):
+            self.books.orders.add(records.order(order, self.now), self._heard_of_history())
+        return deals
+
+    def trade(self, order: Order, volumes: list[float], points: int | None = None) -> list[Any]:
+        """The same, but the rest goes on working. An order does not outlive its position."""
+        instrument, books, before = order.instrument, self.books, len(order.deals)
         if points is None:
             slippage = order.side * instrument.slippage_points
             points = self.closing_points(instrument, -order.side) + slippage
-        deals = []
-        for volume in volumes:
+        for volume in volumes if order.ticket in books.working else ():
             if order.closes:
-                if order.closes.identifier not in books.positions:
-                    break
-                volume = min(volume, order.closes.volume)
-            deals.append(self._deal(order, volume, points))
-        del books.working[order.ticket]
-        books.orders.add(records.order(order, deals, self.now), self._heard_of_history())
-        return deals
+                volume = min(volume, order.closes.volume * (order.closes.side != order.side))
+            elif order.deals and order.deals[-1].position_id not in books.positions:
+                break
+            if volume:
+                order.deals.append(self._deal(order, volume, points))
+        return order.deals[before:]
 
     def close(
         self, held: Position, reason: int, points: int | None = None, comment: str = ""

@@ -24,6 +24,14 @@ def require(holds: object, retcode: int) -> None:
         raise RefusedError(retcode)
 
 
+def remove(broker: Broker, request: Any, outcome: Outcome) -> tuple[int, list[Any]]:
+    """Cancels what is left of a working order."""
+    require(request.order in broker.books.working, mt5.TRADE_RETCODE_INVALID)
+    if outcome.fills:
+        broker.fill(broker.books.working[request.order], [])
+    return request.order, []
+
+
 class Dealing:
     """One request on one symbol. Pending orders and close-by are not simulated."""
 
@@ -65,8 +73,9 @@ class Dealing:
         if not outcome.after_seconds:
             return order.ticket, broker.fill(order, pieces)
         order.listed = outcome.listed
-        broker.later(outcome.after_seconds, lambda: broker.fill(order, pieces))
-        return order.ticket, []
+        first = int(outcome.first_at_once)
+        broker.later(outcome.after_seconds, lambda: broker.fill(order, pieces[first:]))
+        return order.ticket, broker.trade(order, pieces[:first])
 
     def _pieces(self, outcome: Outcome) -> list[float]:
         step = self.instrument.volume_step

@@ -12,6 +12,7 @@ class Outcome:
     retcode: int | None  # None loses the reply
     fills: float = 0.0  # the share of the volume that trades, if the request is valid
     after_seconds: float = 0.0  # until it trades or is dropped
+    first_at_once: bool = False  # its first piece does not wait
     listed: bool = True  # does `orders_get` show it meanwhile?
     deals: int = 1  # the pieces that it fills in
     drops_stops: bool = False

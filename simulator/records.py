@@ -47,8 +47,9 @@ def position(held: Position, quote: Quote, digits: int) -> Any:
     ))  # fmt: skip
 
 
-def order(placed: Order, deals: list[Any], done: float = 0.0) -> Any:
+def order(placed: Order, done: float = 0.0) -> Any:
     """A working order, or with `done` a finished one."""
+    deals = placed.deals
     left = round(placed.volume - sum(deal.volume for deal in deals), 8)
     partly = mt5.ORDER_STATE_CANCELED if deals else mt5.ORDER_STATE_REJECTED
     state = (partly if left else mt5.ORDER_STATE_FILLED) if done else mt5.ORDER_STATE_STARTED

@@ -15,7 +15,7 @@ from simulator.arguments import CallError, check, in_group, seconds, trade_reque
 from simulator.books import Account, History
 from simulator.clock import ServerClock
 from simulator.constants import RETCODE_TEXTS, mt5
-from simulator.dealing import FILLED, Dealing, RefusedError, require
+from simulator.dealing import FILLED, Dealing, RefusedError, remove, require
 from simulator.faults import Habits, Outcome
 from simulator.instrument import Instrument
 from simulator.prices import Prices
@@ -45,7 +45,7 @@ class Terminal(Prices):
     def orders_get(self, **named: Any) -> Records:
         check(named)
         working = self._read().books.working.values()
-        return _chosen([records.order(order, []) for order in working if order.listed], named)
+        return _chosen([records.order(order) for order in working if order.listed], named)
 
     @api()
     def history_deals_get(self, *window: Any, **named: Any) -> Records:
@@ -121,7 +121,8 @@ class Terminal(Prices):
         broker, retcode = self._reach(), 0
         equity, margin = broker.equity_and_margin()
         try:
-            dealing = self._dealing(request)
+            self._let_out()
+            dealing = Dealing(broker, self.instruments, request)
             dealing.judge(sending=False)
             margin += dealing.margin
         except RefusedError as refusal:
@@ -138,7 +139,11 @@ class Terminal(Prices):
         outcome = staged.popleft() if staged else FILLED
         retcode, ticket, deals = outcome.retcode, 0, list[Any]()
         try:
-            ticket, deals = self._dealing(request).carry_out(outcome)
+            self._let_out()
+            if request.action == mt5.TRADE_ACTION_REMOVE:
+                ticket, deals = remove(broker, request, outcome)
+            else:
+                ticket, deals = Dealing(broker, self.instruments, request).carry_out(outcome)
         except RefusedError as refusal:
             # A staged reply stands unless it would claim a fill, or the request never left.
             if retcode in (*_FILLS, mt5.TRADE_RETCODE_PLACED) or broker.offline:
@@ -163,7 +168,7 @@ class Terminal(Prices):
             RETCODE_TEXTS.get(retcode, ""), len(self.sent), 0, request,
         ))  # fmt: skip
 
-    def _dealing(self, request: Any) -> Dealing:
+    def _let_out(self) -> None:
         """What the terminal itself refuses comes first."""
         faults, broker = self.faults, self._program.broker
         if faults.api_trading_off and self.habits.api_off_gives_none:
@@ -171,7 +176,6 @@ class Terminal(Prices):
         switched_off = faults.algo_trading_off or faults.api_trading_off
         require(not switched_off, mt5.TRADE_RETCODE_CLIENT_DISABLES_AT)
         require(not broker.offline, mt5.TRADE_RETCODE_CONNECTION)
-        return Dealing(broker, self.instruments, request)
 
     def _history(self, kind: str, window: Records, named: dict[str, Any]) -> Records:
         check(named)

@@ -197,6 +197,17 @@ def test_a_late_fill_works_first_and_then_comes_in_pieces():
     assert (mt5.orders_get(), mt5.positions_get()[0].volume) == ((), 0.5)
 
 
+def test_the_rest_of_a_partly_filled_order_can_be_removed():
+    mt5 = opened([CALM])
+    mt5.faults.outcomes.append(Outcome(10010, 1.0, after_seconds=9, first_at_once=True, deals=2))
+    reply = send(mt5)
+    assert (reply.retcode, reply.volume, mt5.orders_get()[0].volume_current) == (10010, 0.5, 0.5)
+    assert mt5.order_send({"action": 8, "order": reply.order}).retcode == 10009
+    mt5.clock.sleep(60)
+    assert mt5.positions_get()[0].volume == 0.5
+    assert mt5.history_orders_get(ticket=reply.order)[0].state == mt5.ORDER_STATE_CANCELED
+
+
 def test_lists_lag_behind_the_books_each_by_its_own_time():
     mt5, seen = opened([CALM]), []
     ticket = send(mt5).order
