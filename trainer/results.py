@@ -27,6 +27,7 @@ TRADE = np.dtype(
     ]
 )
 Trades = NDArray[np.void]
+NET_DECIMALS = 3  # beyond a point's: swap and commission need not be whole points
 COLUMNS = ("side", "entry_time", "entry_price", "exit_time", "exit_price", "exit_reason", "net")
 
 
@@ -93,5 +94,5 @@ class Result:
             writer.writerows(self.rows())
 
     def _rounded(self, amount: float) -> float:
-        """Swap and commission need not be whole points. Adding zero turns -0.0 into 0.0."""
-        return round(float(amount), self.bars.digits + 3) + 0.0
+        """Adding zero turns -0.0 into 0.0."""
+        return round(float(amount), self.bars.digits + NET_DECIMALS) + 0.0

@@ -15,7 +15,7 @@ from core.bars import Bars, Floats, Ints
 from core.costs import Costs, swap, whole_points
 from core.features import VOLATILITY_BARS, volatility
 from core.rule import BUY, FLAT, SELL, Limits, Reason, Rule, decide, distance_points, spread_is_wide
-from trainer.results import TRADE, Result, Trades
+from trainer.results import NET_DECIMALS, TRADE, Result, Trades
 
 
 class Tester:
@@ -61,6 +61,8 @@ class Tester:
 
     def result(self, trades: Trades, first: int, stop: int) -> Result:
         """Mark trades to market at every close, whoever made them."""
+        # Float noise must not make a win of a trade that broke even.
+        trades["net"] = trades["net"].round(self.bars.digits + NET_DECIMALS)
         equity = np.empty(max(stop - first, 0))
         closes, point = self._prices[-1], self.bars.point
         _mark(trades, self.costs, point, self._time, closes, self.spread_points, first, equity)
