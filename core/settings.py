@@ -130,7 +130,7 @@ class TrainingSettings(Section):
     history_bars: int = _setting(
         50_000, "How many of the archive's newest bars a retraining uses.", ge=1
     )
-    min_bars: int = _setting(2_000, "With fewer bars there is no training.", ge=500)
+    min_bars: int = _setting(1_000, "With fewer bars there is no training.", ge=500)
     timeout_minutes: float = _setting(60.0, "A longer retraining is ended and fails.", gt=0)
     keep_bundles: int = _setting(12, "The daemon deletes older bundles.", ge=2)
     features: dict[str, Periods] | None = _setting(
@@ -303,6 +303,7 @@ class MonitorSettings(Section):
     enabled: bool = _setting(True, "Serve the status page, `/healthz` and `/metrics`.")
     host: str = _setting("127.0.0.1", "Any but a loopback address needs `METAGATE_TOKEN`.")
     port: int = _setting(8765, "Of the status page.", ge=1, le=65_535)
+    hostnames: list[str] = _setting([], "Further names that a browser may use for this host.")
     heartbeat_url: SecretStr | None = _setting(
         None, "Fetched while the daemon is well. Also `METAGATE_HEARTBEAT_URL`."
     )
@@ -312,6 +313,8 @@ class MonitorSettings(Section):
 class AlertSettings(Section):
     urls: list[SecretStr] = _setting([], "Apprise URLs. Also `METAGATE_ALERT_URLS`.")
     fold_minutes: float = _setting(30.0, "Repeats of an alert within this time become one.", ge=0)
+    daily_summary: bool = _setting(True, "Send a summary every day,")
+    summary_time: TimeOfDay = _setting(time(22), "at this time in `schedule.timezone`.")
 
 
 class Secrets(BaseModel, frozen=True, defer_build=True):
