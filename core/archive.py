@@ -27,6 +27,11 @@ def archive_path(state_dir: Path, market: str) -> Path:
     return state_dir / "bars" / f"{market}.npz"
 
 
+def recent_path(state_dir: Path, market: str) -> Path:
+    """The newest bars, in the same form. The archive itself grows only at a retraining."""
+    return state_dir / "bars" / "recent" / f"{market}.npz"
+
+
 def read_archive(path: Path) -> Archive:
     try:
         with np.load(path) as stored:
@@ -56,9 +61,19 @@ def extend_archive(path: Path, bars: Bars, costs: CostSettings) -> Bars:
                 f"{path} holds {old.symbol} {old.timeframe}, not {bars.symbol} {bars.timeframe}. "
                 "Give the market another name."
             )
-        old.spread = np.rint(old.spread * (old.point / bars.point)).astype(np.int64)
-        both = replace(bars, **{c: np.r_[getattr(bars, c), getattr(old, c)] for c in COLUMNS})
-        bars = both[np.unique(both.time, return_index=True)[1]]
+        bars = merged(old, bars)
+    write_archive(path, Archive(bars, costs))
+    return bars
+
+
+def merged(old: Bars, new: Bars) -> Bars:
+    old = replace(old, spread=np.rint(old.spread * (old.point / new.point)).astype(np.int64))
+    both = replace(new, **{c: np.r_[getattr(new, c), getattr(old, c)] for c in COLUMNS})
+    return both[np.unique(both.time, return_index=True)[1]]
+
+
+def write_archive(path: Path, archive: Archive, *, durable: bool = True) -> None:
+    bars, costs = archive
     header = {
         "format": ARCHIVE_FORMAT,
         "symbol": bars.symbol,
@@ -68,5 +83,4 @@ def extend_archive(path: Path, bars: Bars, costs: CostSettings) -> Bars:
     }
     content = io.BytesIO()
     np.savez(content, header=json.dumps(header), **{c: getattr(bars, c) for c in COLUMNS})
-    write_atomically(path, content.getvalue())
-    return bars
+    write_atomically(path, content.getvalue(), durable=durable)

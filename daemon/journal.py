@@ -9,7 +9,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, fields
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -112,6 +113,12 @@ class Journal:
     def decisions(self, market: str, limit: int) -> list[Decision]:
         """Newest first."""
         return self.select(Decision, "market = ? ORDER BY bar_time DESC LIMIT ?", market, limit)
+
+    def reigns(self, market: str) -> list[tuple[str, int, int]]:
+        """Each unbroken run of one bundle's decisions, with its first and last fill time."""
+        query = "SELECT bundle, fill_time FROM decisions WHERE market = ? ORDER BY bar_time"
+        runs = groupby(self._db.execute(query, (market,)), itemgetter(0))
+        return [(name, times[0], times[-1]) for name, run in runs if (times := [t for _, t in run])]
 
     def unsettled_orders(self) -> list[Order]:
         return self.select(Order, "state IN ('sent', 'lapsed')")

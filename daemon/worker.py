@@ -18,6 +18,7 @@ from daemon.engine import Engine
 from daemon.folder import StateFolder
 from daemon.journal import Journal
 from daemon.logs import log
+from daemon.recent import RecentBars
 from daemon.retraining import Retraining, StartTraining
 from daemon.risk import LAGGING, bundle_age_days
 from daemon.shelf import Shelf
@@ -50,6 +51,7 @@ class Worker:
         self.retraining = Retraining(
             settings, self.engine, list(self.shelves.values()), clock, start_training
         )
+        self._recent = RecentBars(settings.state_dir, self.engine)
         self._process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
         self._published: tuple[dict[str, Any], float] = ({}, 0.0)
         self._upkeep_at = 0.0
@@ -68,6 +70,7 @@ class Worker:
         self.engine.step()
         if upkeep:
             self.retraining.step()
+            self._recent.step()
             self.journal.flush()
             self._publish()
             self._upkeep_at = self._clock.monotonic() + _UPKEEP_SECONDS

@@ -40,6 +40,9 @@ class Launch:
     def start_training(self, market: Market) -> Child:
         return Child(self.command("train", f"--market={market.name}", "--no-promote", "--json"))
 
+    def start_comparison(self) -> Child:
+        return Child(self.command("trades", "--compare", "--json"))
+
     def open_terminal(self, pulse: Callable[[], None] = lambda: None) -> "Terminal":
         from daemon.terminal import Terminal
 

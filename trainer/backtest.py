@@ -11,6 +11,7 @@ from core.bars import Bars, Floats
 from core.bundle import Bundle
 from core.costs import Costs, whole_points
 from core.errors import InputError
+from core.rule import Rule
 from core.settings import CostSettings, Market
 from core.timeframes import DAY, to_datetime, to_iso
 from trainer.results import Result
@@ -41,6 +42,11 @@ def _usual_spread(bars: Bars) -> float:
     recorded = bars.spread[bars.spread > 0]
     spread = np.median(recorded) * bars.point if len(recorded) else np.median(bars.close) * 1e-4
     return round(whole_points(float(spread), bars.point) * bars.point, 12)
+
+
+def pricing_caveats(bars: Bars, rule: Rule) -> list[str]:
+    waits = bars.timeframe.seconds >= DAY and rule.pause_from != rule.pause_until
+    return ["Orders are priced at the bar's open; live, they wait out the rollover pause."] * waits
 
 
 @dataclass(frozen=True)
@@ -108,10 +114,7 @@ class Trial:
             caveats.append(
                 f"These bars are in {bars.clock} time, the bundle's were in {manifest.clock} time."
             )
-        if bars.timeframe.seconds >= DAY and manifest.rule.pause_from != manifest.rule.pause_until:
-            caveats.append(
-                "Orders are priced at the bar's open; live, they wait out the rollover pause."
-            )
+        caveats += pricing_caveats(bars, manifest.rule)
         if changed := [
             key for key in self.market.moved_on_from(manifest.settings) if key.startswith("rule.")
         ]:

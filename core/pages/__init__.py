@@ -30,4 +30,5 @@ def _environment(package: str) -> Environment:
     )
     environment.filters["number"] = number
     environment.filters["percent"] = lambda share: "-" if share is None else f"{share:.0%}"
+    environment.filters["chance"] = lambda chance: "-" if chance is None else f"{chance:.3f}"
     return environment

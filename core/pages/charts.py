@@ -9,6 +9,7 @@ from markupsafe import Markup
 from core.pages.axes import Axis, number, number_axis, time_axis
 
 _HEIGHT = 220  # pixels
+_MOST_STEPS = 400
 _GRID = 2000  # positions each way; finer than any screen shows them
 
 
@@ -53,6 +54,12 @@ def plot(
     ticks = [(across.at(tick), label) for tick, label in across.ticks]
     height = _HEIGHT * 3 // 2 if tall else _HEIGHT
     return _figure(_stretched(marks), ticks, up, y_label, x_label, keys, height)
+
+
+def steps(x: Sequence[float], y: Sequence[float]) -> tuple[list[float], list[float]]:
+    """The corners of a line that holds each value until the next, thinned if there are many."""
+    kept = sorted({*range(0, len(x), len(x) // _MOST_STEPS + 1), len(x) - 1})
+    return [x[k] for k in kept for _ in range(2)][1:], [y[k] for k in kept for _ in range(2)][:-1]
 
 
 def columns(bars: Sequence[Bar], y_label: str, x_label: str) -> Markup:

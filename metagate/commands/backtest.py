@@ -34,12 +34,16 @@ def _command(name: str, trade: Callable[["Trial"], "Result"], purpose: str) -> C
         from metagate.trials import open_trial
 
         options.require_folders(trades, report)
-        trial, _ = open_trial(
+        trial, store = open_trial(
             bars, models, bundle, start, until, symbol, market, config, overrides
         )
         result, manifest = trade(trial), trial.bundle.manifest
         if trades:
             result.write_csv(trades)
+        if report:
+            from trainer.report import Subject, write_report
+
+            write_report(Subject.of_trial(name.capitalize(), trial, result, store), report)
         for caveat in trial.caveats():
             remark(caveat)
         summary = {"bundle": manifest.id, "verdict": manifest.verdict.outcome} | result.summary()

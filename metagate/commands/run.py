@@ -18,11 +18,12 @@ def run(
 
     Example: metagate run --dry-run
     """
-    from core.config import find_config, load_settings
+    from core.config import find_config, load_secrets, load_settings
     from core.errors import InputError
     from core.schedule import Schedule
     from daemon import logs
     from daemon.folder import StateFolder
+    from daemon.monitor.service import Monitor
     from daemon.status import end_orphaned_worker
     from daemon.supervisor import supervise
     from metagate.live import Launch, require_package
@@ -34,11 +35,11 @@ def run(
     require_package()
     launch = Launch(settings, find_config(config), overrides or (), dry_run)
     folder = StateFolder(settings.state_dir)
-
-    def on_alert(alert: logs.Alert) -> None:
-        """Each alert is already in a log."""
+    monitor = Monitor(settings, load_secrets(config), launch.start_comparison)
 
     with folder.lock("supervisor", wait_seconds=1):
-        logs.configure(folder.logs / "supervisor.log", console=True, on_alert=on_alert)
+        logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)
         end_orphaned_worker(settings)
-        supervise(launch.work, settings.terminal.timeout_seconds + _SLACK_SECONDS, on_alert)
+        with monitor:
+            silence_seconds = settings.terminal.timeout_seconds + _SLACK_SECONDS
+            supervise(launch.work, silence_seconds, monitor.on_alert)

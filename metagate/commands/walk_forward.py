@@ -58,6 +58,10 @@ def walk_forward(
         )
     if trades:
         evidence.result.write_csv(trades)
+    if report:
+        from trainer.report import Subject, write_report
+
+        write_report(Subject.of_walk_forward(evidence), report)
     verdict, summary = evidence.verdict, evidence.result.summary()
     summary["trainings"] = len(evidence.windows)
     judged = {

@@ -1,0 +1,61 @@
+"""The status in Prometheus's text format."""
+
+from datetime import datetime
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from core.settings import Settings
+from daemon.status import Facts, read_status
+
+
+def metrics(settings: Settings) -> bytes:
+    """A value that is unknown just now is left out."""
+    facts, registry = read_status(settings), CollectorRegistry()
+    for name, (meaning, value) in _account(facts).items():
+        if value is not None:
+            Gauge(f"metagate_{name}", meaning, registry=registry).set(value)
+    gauges: dict[str, Gauge] = {}
+    for market in facts["markets"]:
+        for name, (meaning, value) in _market(market).items():
+            if name not in gauges:
+                gauges[name] = Gauge(f"metagate_{name}", meaning, ["market"], registry=registry)
+            if value is not None:
+                gauges[name].labels(market["name"]).set(value)
+    return generate_latest(registry)
+
+
+def _account(facts: Facts) -> dict[str, tuple[str, float | None]]:
+    return {
+        "up": ("1 while the worker runs.", facts["running"]),
+        "connected": ("1 while the terminal answers it.", facts["connected"]),
+        "halted": ("1 while a loss limit halts the account.", bool(facts["halt"])),
+        "updated_timestamp_seconds": ("The worker's last word.", _seconds(facts["updated"])),
+        "balance": ("In the account's currency.", facts["balance"]),
+        "equity": ("In the account's currency.", facts["equity"]),
+        "profit": ("Of our own positions, closed and open.", facts["profit"]),
+        "profit_today": ("The same in this server day.", facts["profit_today"]),
+        "drawdown": ("The fall of our own profit from its peak.", facts["drawdown"]),
+    }
+
+
+def _market(facts: Facts) -> dict[str, tuple[str, float | None]]:
+    last = facts["last_decision"] or {}
+    lots = sum(p["volume"] * (1 if p["side"] == "buy" else -1) for p in facts["positions"])
+    return {
+        "trading": ("1 while the market may enter.", facts["trading"]),
+        "position_lots": ("Negative if short.", lots),
+        "p_buy": ("Of the last decision.", last.get("p_buy")),
+        "p_gate": ("Of the last decision.", last.get("p_gate")),
+        "last_bar_timestamp_seconds": (
+            "Of the last decision, in server time.",
+            _seconds(last and f"{last['bar_time']}+00:00"),
+        ),
+        "proven": ("1 if the bundle's verdict is proven.", facts["verdict"] == "proven"),
+        "bundle_age_days": ("Since its last training bar.", facts["bundle_age_days"]),
+        "training_failures": ("In a row.", facts["training_failures"]),
+        "next_training_timestamp_seconds": ("By the schedule.", _seconds(facts["next_training"])),
+    }
+
+
+def _seconds(moment: str | None) -> float | None:
+    return datetime.fromisoformat(moment).timestamp() if moment else None

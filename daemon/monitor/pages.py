@@ -1,0 +1,102 @@
+"""The status page, and the report of `trades --report`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+
+from markupsafe import Markup
+
+from core.errors import MetagateError
+from core.pages import render
+from core.pages.charts import Series, plot, steps
+from core.settings import Settings
+from core.store import REPORT, Store
+from daemon.journal import Journal
+from daemon.monitor.comparison import Comparison
+from daemon.monitor.costs import Cost, costs_paid
+from daemon.records import Position
+from daemon.status import Facts, describe_decision, describe_trade, folder_in_use, read_status
+
+_DECISIONS = 8
+_CHARTED_TRADES = 2_000
+_COSTED_TRADES = 100
+_LISTED_TRADES = 500
+_LATEST = "ORDER BY exit_time DESC, id DESC LIMIT ?"
+
+#: The rule's reasons, as a trader would put them.
+_REASONS = {
+    "signal": "The gate is open.",
+    "hold": "The signal still stands.",
+    "gate_shut": "The gate is shut.",
+    "opposite": "The signal turned.",
+    "time_limit": "The position reached its time limit.",
+    "side_barred": "This side was closed by a stop or by hand, and its signal has not lapsed.",
+    "rollover": "No orders in the rollover pause.",
+    "weekend": "Flat for the weekend.",
+    "invalid_signal": "The models gave no number.",
+}
+
+
+def status_page(settings: Settings, comparison: Comparison) -> str:
+    facts = read_status(settings)
+    with Journal.reading(folder_in_use(settings).journal) as journal:
+        for market in facts["markets"]:
+            name, store = market["name"], Store(settings.models_dir / market["name"])
+            trades = journal.select(
+                Position, f"state = 'closed' AND market = ? {_LATEST}", name, _COSTED_TRADES
+            )
+            market["decisions"] = [*map(describe_decision, journal.decisions(name, _DECISIONS))]
+            market["has_report"] = (store.folder / (market["bundle"] or "") / REPORT).is_file()
+            market["costs"] = _costs(journal, trades, store)
+            market["costed"] = len(trades)
+            market["compared"] = _charted(comparison.of(name)) if trades else None
+        latest = journal.select(Position, f"state = 'closed' {_LATEST}", _CHARTED_TRADES)[::-1]
+        earlier = journal.banked_profit() - sum(trade.profit for trade in latest)
+    profit = _profit(latest, earlier, facts["currency"])
+    return render(__package__, "status.html", **facts, chart=profit, reasons=_REASONS)
+
+
+def trades_page(
+    settings: Settings, journal: Journal, trades: Sequence[Position], compared: dict[str, Facts]
+) -> str:
+    """`trades` are closed, oldest first; `compared` is by market."""
+    markets = []
+    for name in dict.fromkeys([*compared, *(trade.market for trade in trades)]):
+        own = [trade for trade in trades if trade.market == name]
+        costs = _costs(journal, own, Store(settings.models_dir / name))
+        found = _charted(compared.get(name, {"note": "It is no longer in the config."}))
+        markets.append({"name": name, "costs": costs, "costed": len(own), "compared": found})
+    return render(
+        __package__,
+        "trades.html",
+        markets=markets,
+        count=len(trades),
+        profit=sum(trade.profit for trade in trades),
+        won=sum(trade.profit > 0 for trade in trades) / len(trades) if trades else None,
+        chart=_profit(trades, 0.0, None),
+        listed=[describe_trade(trade) for trade in trades[-_LISTED_TRADES:][::-1]],
+    )
+
+
+def _costs(journal: Journal, trades: Sequence[Position], store: Store) -> list[Cost]:
+    with suppress(MetagateError):  # with no sound bundle, nothing is assumed
+        if trades:
+            return costs_paid(journal, trades, store.manifest(store.resolve(None)))
+    return []
+
+
+def _profit(trades: Sequence[Position], earlier: float, currency: str | None) -> Markup | None:
+    if not trades:
+        return None
+    times = [trades[0].entry_time, *(trade.exit_time for trade in trades)]
+    totals = [*accumulate((trade.profit for trade in trades), initial=earlier)]
+    unit = f"profit of closed trades, in {currency or 'the account currency'}"
+    return plot([Series("", *steps(times, totals))], unit)
+
+
+def _charted(compared: Facts) -> Facts:
+    styles = {"live": "c0", "tester": "c1 dashed"}
+    if "curves" not in compared:
+        return compared
+    series = [Series(name, *compared["curves"][name], style) for name, style in styles.items()]
+    return compared | {"chart": plot(series, "net of closed trades, in points")}

@@ -1,0 +1,77 @@
+"""Starts and stops all that watches a daemon."""
+
+import threading
+import time
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+from pydantic import SecretStr
+
+from core.errors import InputError, MetagateError
+from core.settings import Secrets, Settings
+from daemon.child import Child
+from daemon.logs import Alert, log
+from daemon.monitor.alerts import Alerts
+from daemon.monitor.heartbeat import Heartbeat
+from daemon.monitor.summary import DailySummary
+
+
+class Monitor:
+    """A wrong setting is refused here, before anything starts. No later fault is passed on."""
+
+    def __init__(self, settings: Settings, secrets: Secrets, compare: Callable[[], Child]) -> None:
+        """`compare` starts `metagate trades --compare --json`."""
+        urls = [*map(_plain, settings.alerts.urls), *filter(None, [_plain(secrets.alert_urls)])]
+        self._alerts = Alerts(urls, settings.alerts.fold_minutes * 60)
+        self._stop = threading.Event()
+        self._chores: list[tuple[Callable[[], None], float]] = []
+        self._server = None
+        if urls:
+            self._chores.append((self._alerts.release, 1))
+        if urls and settings.alerts.daily_summary:
+            summary = DailySummary(settings, self.on_alert, time.time())
+            self._chores.append((lambda: summary.step(time.time()), 1))
+        if url := _plain(secrets.heartbeat_url or settings.monitor.heartbeat_url):
+            self._chores.append((Heartbeat(settings, url).step, 0.25))
+        if settings.monitor.enabled:
+            from daemon.monitor.server import Server  # Flask costs memory
+
+            self._server = Server(settings, _plain(secrets.token), compare)
+            self._chores.append((self._server.step, 2))
+
+    def on_alert(self, alert: Alert) -> None:
+        """Returns at once."""
+        self._alerts.add(alert)
+
+    def __enter__(self) -> Self:
+        self._alerts.start()
+        self.on_alert(Alert("started", "", "The daemon has started.", trouble=False))
+        for chore in self._chores:
+            threading.Thread(target=self._repeat, args=chore, daemon=True).start()
+        return self
+
+    def __exit__(
+        self, _kind: object, error: BaseException | None, _trace: TracebackType | None
+    ) -> None:
+        self._stop.set()
+        cause = f" {error}" if isinstance(error, InputError) else ""
+        message = f"The daemon has stopped; any position stays open, with its stop.{cause}"
+        self.on_alert(Alert("stopped", "", message, trouble=error is not None))
+        if self._server:
+            self._server.close()
+        self._alerts.close()
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        while not self._stop.is_set():
+            try:
+                chore()
+            except MetagateError as error:
+                log.warning("monitor_failed", message=str(error))
+            except Exception:
+                log.exception("monitor_failed")
+            self._stop.wait(seconds)
+
+
+def _plain(secret: SecretStr | None) -> str:
+    return secret.get_secret_value().strip() if secret else ""

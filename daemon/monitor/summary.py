@@ -1,0 +1,58 @@
+"""One alert a day, even when nothing happened: silence then means a dead host."""
+
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from core.settings import Settings
+from core.timeframes import DAY
+from daemon.journal import Journal
+from daemon.logs import Alert
+from daemon.records import Position
+from daemon.status import folder_in_use, read_snapshot, read_status
+
+
+class DailySummary:
+    def __init__(self, settings: Settings, send: Callable[[Alert], None], now: float) -> None:
+        self._settings, self._send = settings, send
+        self._zone = ZoneInfo(settings.schedule.timezone)
+        self._day = self._day_at(now)
+        self._counted_until = 0  # server time
+
+    def step(self, now: float) -> None:
+        day, last, self._day = self._day_at(now), self._day, self._day_at(now)
+        if day > last:
+            self._send(self._summary())
+
+    def _day_at(self, now: float) -> date:
+        """It turns when a summary is due."""
+        at = self._settings.alerts.summary_time
+        local = datetime.fromtimestamp(now, self._zone)
+        return (local - timedelta(hours=at.hour, minutes=at.minute, seconds=at.second)).date()
+
+    def _summary(self) -> Alert:
+        facts = read_status(self._settings)
+        trades, money = self._new_trades(), facts["currency"] or ""
+        state = facts["state"] + (" (dry run)" if facts["dry_run"] else "")
+        lines = [
+            f"Daily summary. The daemon is {state}. {facts['trouble'] or facts['halt'] or ''}",
+            f"Closed trades: {len(trades):,}, for {sum(t.profit for t in trades):+,.2f} {money}",
+        ]
+        if facts["equity"] is not None:
+            lines.append(f"Equity: {facts['equity']:,.2f} {money}")
+        for market in facts["markets"]:
+            held = ", ".join(f"{one['side']} {one['volume']:g}" for one in market["positions"])
+            why = "" if facts["trouble"] else market["why"] or ""
+            verdict = market["verdict"] or "no bundle"
+            lines.append(f"{market['name']}: {held or 'flat'}, {verdict}. {why}")
+        well = all(market["trading"] for market in facts["markets"])
+        return Alert("summary", "", "\n".join(map(str.strip, lines)), trouble=not well)
+
+    def _new_trades(self) -> list[Position]:
+        """Since the last summary, or for the first one, in the last day of quotes."""
+        with Journal.reading(folder_in_use(self._settings).journal) as journal:
+            now = read_snapshot(self._settings).get("server_time") or 0
+            since = self._counted_until or (now - DAY if now else float("inf"))
+            trades = journal.select(Position, "state = 'closed' AND exit_time > ?", since)
+        self._counted_until = max([self._counted_until, now, *(t.exit_time for t in trades)])
+        return trades

@@ -1,0 +1,107 @@
+"""The routes. Each only reads."""
+
+import hmac
+import ipaddress
+import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, jsonify, request
+from prometheus_client import CONTENT_TYPE_LATEST
+from werkzeug.exceptions import NotFound
+
+from core.errors import MetagateError
+from core.pages import POLICY
+from core.settings import Settings
+from core.store import REPORT
+from daemon.monitor.comparison import Comparison
+from daemon.monitor.metrics import metrics
+from daemon.monitor.pages import status_page
+from daemon.status import read_status
+
+_HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    monitor = settings.monitor
+    names = {name.lower() for name in monitor.hostnames}
+    reachable = not is_loopback(monitor.host.strip("[]"))
+    if reachable:
+        names |= {monitor.host.lower(), socket.gethostname().lower()}
+
+    @app.before_request
+    def guard() -> Response | None:
+        # A web site can point its own name at this address, but cannot send ours as the Host.
+        host = _host_name(request.headers.get("Host", ""))
+        if not (is_loopback(host) or host in names or (reachable and _address(host))):
+            return _plain("This host name is not allowed. Add it to monitor.hostnames.", 403)
+        given = request.authorization
+        offered = given and (given.token or given.password)
+        if token and not hmac.compare_digest((offered or "").encode(), token.encode()):
+            refusal = _plain("Give METAGATE_TOKEN as the password, or as a Bearer token.", 401)
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="metagate", charset="UTF-8"'
+            return refusal
+        return None
+
+    @app.after_request
+    def confine(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(MetagateError)
+    def unreadable(error: MetagateError) -> Response:
+        return _plain(str(error), 503)
+
+    @app.get("/")
+    def page() -> str:
+        return status_page(settings, comparison)
+
+    @app.get("/healthz")
+    def health() -> tuple[Response, int]:
+        facts = read_status(settings)
+        return jsonify(state=facts["state"], trouble=facts["trouble"]), (
+            200 if facts["connected"] else 503
+        )
+
+    @app.get("/metrics")
+    def measures() -> Response:
+        return Response(metrics(settings), content_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/report/<name>")
+    def report(name: str) -> bytes:
+        if name in (market.name for market in settings.markets):
+            bundle = read_status(settings, name)["markets"][0]["bundle"]
+            with suppress(OSError):
+                return bytes((settings.models_dir / name / (bundle or "") / REPORT).read_bytes())
+        raise NotFound
+
+    return app
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host)
+    return None
+
+
+def _host_name(header: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(f"//{header}")
+        if parts.netloc == header and "@" not in header:
+            return parts.hostname or ""
+    return ""
+
+
+def _plain(text: str, status: int) -> Response:
+    return Response(f"{text}\n", status, mimetype="text/plain")
