@@ -1,4 +1,4 @@
-"""Markets with a known drift: the outside benchmark's kinds, and further kinds made the same way."""
+"""Markets for the studies: the outside benchmark's, more kinds made its way, and real files."""
 
 import functools
 import importlib.util
@@ -10,10 +10,20 @@ import pandas as pd
 
 from benchmarks.measure import shared
 from core.bars import Bars
+from core.reading import read_bars
+from core.settings import Market
 from core.timeframes import Timeframe
+from trainer.backtest import resolve_costs
+from trainer.fitting import prepare
 
+EDGES = ("reversion", "regime", "tails")
+NULLS = ("noise", "trend", "rollover")
 OWN_KINDS = (
-    "momentum", "crossover", "breakout", "long-only", "hours", "session", "short-lag", "calm", "two",
+    "momentum", "crossover", "breakout", "long-only", "hours",
+    "session", "short-lag", "calm", "two", "pullback", "donchian",
+)  # fmt: skip
+LONG_FILES = (
+    "AUDUSD_H1", "EURGBP_H1", "EURUSD_H1_long", "EURUSD_M15", "GBPUSD_H1", "USDJPY_H1", "XAUUSD_H1",
 )  # fmt: skip
 
 
@@ -56,6 +66,16 @@ def market(kind: str, seed: int) -> pd.DataFrame:
         "session": lambda past: -2.0 * np.tanh(past.stretch) * ((past.hour - hour) % 24 < 10),
         "short-lag": lambda past: -2.5 * np.tanh(moved(past.closes, 1 + span % 4)),
         "calm": lambda past: -1.5 * np.tanh(past.stretch) * (past.unrest < 0.95),
+        "pullback": lambda past: (
+            -2.0 * np.tanh(past.stretch) * (past.stretch * moved(past.closes, 200) < 0)
+        ),
+        "donchian": lambda past: (
+            4.0
+            * (
+                int(past.closes[-1] > past.closes[-span:-1].max())
+                - int(past.closes[-1] < past.closes[-span:-1].min())
+            )
+        ),
         "two": lambda past: by_hour(past) - np.tanh(past.stretch),
     }
     return yardstick().generate(kind, edges[kind], seed)
@@ -67,3 +87,13 @@ def as_bars(table: pd.DataFrame) -> Bars:
     times = table.index.to_numpy().astype("datetime64[s]").astype(np.int64)
     volume, spread = np.full(len(table), 1000.0), np.full(len(table), yardstick().SPREAD)
     return Bars(times, *prices, volume, spread, "PLANTED", Timeframe.H1, 5)
+
+
+def real(name: str) -> Bars:
+    return read_bars(shared() / "data" / "bars" / f"{name}.csv")
+
+
+def history_of(bars, recipe):
+    """With every setting at its default."""
+    market = Market(symbol=bars.symbol, timeframe=bars.timeframe)
+    return prepare(bars, market, recipe, resolve_costs(market.costs, bars), len(bars))

@@ -2,8 +2,10 @@
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -15,9 +17,11 @@ from core.errors import InputError
 from core.store import checksum
 
 Compute = Callable[[Bars], ArrayLike]
+Agrees = Callable[[float], object]
 
 MAX_BARS = 10_000
 _PROBES = 400
+_MODULE = "metagate_extension"
 
 
 @dataclass(frozen=True)
@@ -28,24 +32,34 @@ class Custom:
 
     @property
     def name(self) -> str:
-        return self.compute.__name__
+        return getattr(self.compute, "__name__", "function")
 
     def __call__(self, bars: Bars) -> Floats:
         copy = replace(bars, **{name: getattr(bars, name).copy() for name in COLUMNS})
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), redirect_stdout(sys.stderr):
                 values = np.asarray(self.compute(copy), np.float64)
         except Exception as error:
-            file = self.compute.__code__.co_filename
-            raise InputError(
-                f"{self.name} failed on {len(bars)} bars: {_where(error, file)}"
-            ) from error
+            raise InputError(f"{self.name} failed on {len(bars)} bars: {_where(error)}") from error
         if values.shape != (len(bars),):
             raise InputError(
                 f"{self.name} must return one number for each bar, but for {len(bars)} bars it "
                 f"returned the shape {values.shape}. Pad with NaN."
             )
         return values
+
+    def probes(self, bars: Bars, start: int, stop: int) -> Iterator[tuple[int, Agrees]]:
+        """Bars to compute again, each with a test of the result. Rare values are among them."""
+        values = self(bars)
+        finite = np.abs(values[np.isfinite(values)])
+        if not len(finite):
+            raise InputError(f"{self.name} gives no number for any bar. Correct it.")
+        rounding = 1e-6 * float(np.median(finite))
+        _, distinct = np.unique(values[start:stop], return_index=True)
+        by_value = distinct[np.linspace(0, len(distinct) - 1, _PROBES // 2).astype(int)]
+        at_random = np.random.default_rng(0).integers(stop - start, size=_PROBES // 2)
+        for bar in (start + np.union1d(by_value, at_random)).tolist():
+            yield bar, partial(np.isclose, b=values[bar], rtol=1e-6, atol=rounding, equal_nan=True)
 
 
 @dataclass(frozen=True)
@@ -54,8 +68,7 @@ class Feature(Custom):
 
     def check(self, bars: Bars) -> None:
         """Each value must come out the same from the few bars that the daemon will have."""
-        values = self(bars)
-        for bar, agrees in _probes(values, self.lookback - 1, len(bars)):
+        for bar, agrees in self.probes(bars, self.lookback - 1, len(bars)):
             if agrees(self(bars[bar + 1 - self.lookback : bar + 1])[-1]):
                 continue
             if not agrees(self(bars[: bar + 1])[-1]):
@@ -75,8 +88,7 @@ class Label(Custom):
 
     def check(self, bars: Bars) -> None:
         """A label must be settled after its horizon, or no fold could be purged of it."""
-        values = self(bars)
-        for bar, agrees in _probes(values, 0, len(bars) - self.horizon):
+        for bar, agrees in self.probes(bars, 0, len(bars) - self.horizon):
             start = max(bar - MAX_BARS, 0)
             if not agrees(self(bars[start : bar + self.horizon + 1])[bar - start]):
                 raise InputError(
@@ -111,13 +123,14 @@ class Extension:
     def __init__(self, path: Path, source: bytes) -> None:
         """Runs the very bytes whose checksum is recorded."""
         self.checksum = checksum(source)
-        module = ModuleType(f"metagate_extension_{self.checksum[:12]}")
+        module = ModuleType(f"{_MODULE}_{self.checksum[:12]}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # dataclasses look their module up
         try:
-            exec(compile(source, path, "exec"), vars(module))
+            with redirect_stdout(sys.stderr):  # stdout is for results
+                exec(compile(source, path, "exec"), vars(module))
         except Exception as error:
-            raise InputError(f"{path} cannot be loaded: {_where(error, str(path))}") from error
+            raise InputError(f"{path} cannot be loaded: {_where(error)}") from error
         found = vars(module)
         self.features = {name: own for name, own in found.items() if isinstance(own, Feature)}
         labels = [own for own in found.values() if isinstance(own, Label)]
@@ -139,22 +152,10 @@ def _check_bars(example: str, bars: object) -> None:
         raise InputError(f"Give a whole number of bars from 1 to {MAX_BARS}, as in {example}")
 
 
-def _probes(values: Floats, start: int, stop: int) -> list[tuple[int, Callable[[float], bool]]]:
-    """Bars to recompute, each with a test of the result. Rare values are sure to be among them."""
-    _, distinct = np.unique(values[start:stop], return_index=True)
-    spread = np.linspace(0, 1, _PROBES // 2)
-    by_value = distinct[(spread * (len(distinct) - 1)).astype(int)]
-    at_random = np.random.default_rng(0).integers(stop - start, size=_PROBES // 2)
-    finite = np.abs(values[np.isfinite(values)])
-    rounding = 1e-6 * float(np.median(finite)) if len(finite) else 0.0
-
-    def test(bar: int) -> Callable[[float], bool]:
-        return lambda value: bool(np.isclose(value, values[bar], 1e-6, rounding, equal_nan=True))
-
-    return [(bar, test(bar)) for bar in (start + np.union1d(by_value, at_random)).tolist()]
-
-
-def _where(error: Exception, file: str) -> str:
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    place = f" (line {lines[-1]} of {Path(file).name})" if lines else ""
-    return f"{type(error).__name__}: {error}{place}."
+def _where(error: Exception) -> str:
+    places = [
+        f" (line {line} of {Path(frame.f_code.co_filename).name})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(_MODULE)
+    ]
+    return f"{type(error).__name__}: {error}{places[-1] if places else ''}."

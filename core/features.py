@@ -145,7 +145,8 @@ def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:
 
 def _unrest(window: Window, periods: Ints) -> Floats:
     """The variance of returns, against the usual."""
-    return window.sums(window.square_totals, periods) / (periods * window.variance)
+    ratio: Floats = window.sums(window.square_totals, periods) / (periods * window.variance)
+    return ratio
 
 
 def _range(window: Window, periods: Ints) -> Floats:

@@ -45,7 +45,7 @@ def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: 
         extension=extension.checksum if extension else None,
     )
     features = Features(spec, extension)
-    horizon = extension.label.horizon if extension and extension.label else 0
+    horizon = extension.label.horizon if extension and extension.label else recipe.horizon
     require_bars(shortest, market, features.lookback + horizon)
     if extension:
         extension.check(bars)

@@ -59,7 +59,7 @@ class Forest:
         leaves *= scale
         leaves[0] += bias
         importance = np.bincount(features.ravel(), _gains(leaves, weights).ravel(), len(inputs))
-        return cls(inputs[features], borders, leaves, importance, inputs, model)
+        return cls(inputs[features], borders, leaves, importance.astype(float), inputs, model)
 
     def stages(self, columns: Columns) -> Iterator[Floats]:
         """The logits after each further tree. The same array is yielded each time."""

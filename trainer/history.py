@@ -65,7 +65,7 @@ class History:
 
     def round_trip_costs(self, bars: Ints) -> Floats:
         costs = self.tester.costs
-        spreads: Floats = self.tester.spread_points[bars] * self.bars.point
+        spreads = self.tester.spread_points[bars].astype(float) * self.bars.point
         return spreads + costs.commission + 2 * costs.slippage
 
 

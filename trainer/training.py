@@ -12,20 +12,17 @@ from core.bars import Bars, Floats
 from core.costs import Costs
 from core.manifest import Manifest
 from core.settings import Market
-from core.store import MAIN, META, Store, variant
+from core.store import MAIN, META, REPORT, Store, variant
 from core.timeframes import to_datetime
 from trainer.evidence import FINDINGS, Evidence
 from trainer.export import export
 from trainer.findings import describe
 from trainer.fitting import Job, Progress, fit_all, prepare, unseen_signals
 from trainer.recipes import recipe_for
-from trainer.verdict import FOLDS, fold_jobs, judge
+from trainer.report import Subject, report
+from trainer.verdict import fold_jobs, judge
 
 _LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
-_BASIS = (
-    f"The recipe was judged on {FOLDS} forward folds, each fitted only on the bars before it. "
-    "The models in this bundle were then fitted on the whole training window."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,7 @@ def train(
     final = Job(window, recipe.candidates(in_fold=False))
     fits = fit_all(history, recipe, [*folds, final], settings.seed, progress)
     signals, _ = unseen_signals(history, folds, fits)
-    result, verdict = judge(history, signals, folds[0].window.stop, tried, _BASIS)
+    result, verdict = judge(history, signals, folds[0].window.stop, tried, _basis(folds, final))
     (fit,) = fits
     findings = describe(history, window, fit)
     windows = [fold.window for fold in folds]
@@ -98,8 +95,18 @@ def train(
         MAIN: export(fit.main, columns),
         META: export(fit.meta, columns),
         FINDINGS: findings.model_dump_json().encode(),
+        REPORT: report(Subject.of_training(evidence, manifest)).encode(),
     }
     manifest = store.add(manifest, files)
     current = promote and store.offer(manifest.id)
     misses = np.r_[np.full(history.first, np.nan), fit.misses()]
     return Trained(manifest, store.folder / manifest.id, current, evidence, misses)
+
+
+def _basis(folds: list[Job], final: Job) -> str:
+    fewer = f" and with {folds[0].candidates} of the {final.candidates} candidates"
+    return (
+        f"The recipe was judged on {len(folds)} forward folds, each fitted only on the bars before "
+        f"it{fewer if folds[0].candidates < final.candidates else ''}. "
+        "The models in this bundle were then fitted on the whole training window."
+    )

@@ -50,6 +50,11 @@ def judge(
     if len(net) >= MIN_TRADES and profit.t <= -_CLEARLY:
         outcome = "losing"
         reasons.append("That loss is too steady to be bad luck.")
+    elif not history.round_trip_costs(result.trades["entry_bar"]).all():
+        reasons.append(
+            "Trades were assumed to be free, and such a result is never proven. "
+            "No amount of data changes that: set costs.spread_points."
+        )
     elif doubt := _doubt(result, wary, timing, estimate, needed):
         reasons += [doubt, _more_data(result, estimate, needed, profit)]
     else:
@@ -78,9 +83,6 @@ def _doubt(
     result: Result, wary: Result, timing: Timing, estimate: Estimate, needed: float
 ) -> str | None:
     """The first thing that stands between this result and `proven`."""
-    costs = result.costs
-    if not (costs.spread_floor or costs.commission or costs.slippage):
-        return "Trading was assumed to be free, and a result without costs is never proven."
     if len(result.trades) < MIN_TRADES:
         return f"Fewer than {MIN_TRADES} trades are too few to judge."
     if result.equity[-1] <= 0:

@@ -45,6 +45,7 @@ class Article:
     def __init__(self, settings: ArticleSettings, preset: Learners) -> None:
         self.families: Mapping[str, Sequence[int]] = {"mean_gap": range(10, 200, 10)}
         self.rule = Rule(enter_gate=settings.gate, turn_gate=settings.gate)
+        self.horizon = settings.max_horizon
         self._settings = settings
         given = settings.model_dump(include=set(Learners._fields), exclude_none=True)
         self._weak = preset._replace(**given)

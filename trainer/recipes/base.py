@@ -38,6 +38,7 @@ class Fit:
 class Recipe(Protocol):
     families: Mapping[str, Sequence[int]]
     rule: Rule
+    horizon: int  # the most bars that its own labels look ahead
 
     def candidates(self, in_fold: bool) -> int:
         """How many to fit. They are fitted side by side."""

@@ -44,6 +44,7 @@ class Steps(NamedTuple):
 class Default:
     families: Mapping[str, Sequence[int]] = FAMILIES
     rule: Rule = GATE_RULE
+    horizon = 1
 
     def candidates(self, in_fold: bool) -> int:
         return 1
@@ -108,7 +109,8 @@ def _tamed(values: Floats) -> Floats:
     """Clipped, and of size 1."""
     reach = _CLIP * np.sqrt(np.pi / 2) * np.abs(values).mean()
     clipped = values.clip(-reach, reach)
-    return clipped / (np.sqrt(np.mean(clipped**2)) or 1)
+    tamed: Floats = clipped / (np.sqrt(np.mean(clipped**2)) or 1)
+    return tamed
 
 
 def _trusted_features(votes: Sequence[Vote], count: int) -> Ints:

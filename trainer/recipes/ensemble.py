@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 
     prior: float
     role: Role
-    shapes: Sequence[Floats]
+    own_shapes: Sequence[Floats]
     context: Role | None = None
     context_shapes: Sequence[Floats] = (shapes.FLAT,)
 
@@ -62,7 +62,8 @@ class Vote:
 
     def predict(self, bins: Bins) -> Floats:
         first, second = self.features
-        return self.table.take(bins[first].astype(np.uint16) * BINS + bins[second])
+        cells: NDArray[np.uint16] = bins[first].astype(np.uint16) * BINS + bins[second]
+        return self.table.take(cells)
 
 
 class _Batch:
@@ -70,11 +71,9 @@ class _Batch:
 
     def __init__(self, kind: Kind, pairs: Ints, counts: Floats) -> None:
         self.pairs = pairs
-        self.log_prior = np.log(
-            kind.prior / len(pairs) / len(kind.shapes) / len(kind.context_shapes)
-        )
-        self._across = np.stack([a for a in kind.shapes for _ in kind.context_shapes])[:, None]
-        self._along = np.stack([b for _ in kind.shapes for b in kind.context_shapes])[:, None]
+        self._across = np.stack([a for a in kind.own_shapes for _ in kind.context_shapes])[:, None]
+        self._along = np.stack([b for _ in kind.own_shapes for b in kind.context_shapes])[:, None]
+        self._log_prior = np.log(kind.prior / (len(SIZES) * len(self._across) * len(pairs)))
         a, b = self._across.shape[-1], self._along.shape[-1]
         gram = _squares(self._across).mT @ counts[pairs] @ _squares(self._along)
         gram = gram.reshape(-1, len(pairs), a, a, b, b).swapaxes(3, 4)
@@ -92,7 +91,8 @@ class _Batch:
         along_axes = (seen @ self._axes)[:, :, 0]
         self._weights = along_axes * self._variance
         explained = (self._weights * along_axes).sum(axis=-1)
-        return (explained - self._complexity) / 2 + self.log_prior - np.log(len(SIZES))
+        scores: Floats = (explained - self._complexity) / 2 + self._log_prior
+        return scores
 
     def tables(self, trust: Floats) -> Floats:
         """[pair, BINS, BINS]: the latest fits, weighted."""

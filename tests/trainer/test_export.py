@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from core.bundle import Model
+from core.errors import MetagateError
+from simulator.markets import generate
+from tests.trainer.making import fitted, prepared
+from trainer.export import export
+from trainer.forest import Forest, boost, mean_probability, quantised
+
+
+@pytest.mark.parametrize("name", ["default", "article"])
+def test_onnx_probabilities_match_catboosts(name):
+    history, recipe = prepared(generate(4_000, edge=0.8), name)
+    fit, columns = fitted(history, recipe, 3_000), history.columns[:, history.first :]
+    rows = np.ascontiguousarray(columns.T)
+
+    for forests in (fit.main, fit.meta):
+        model = Model(export(forests, columns))
+        each = [f.source.predict(rows[:, f.inputs], "Probability")[:, 1] for f in forests]
+        many = model.many(rows)
+        assert np.ptp(many) > 0.01
+        np.testing.assert_allclose(many, np.mean(each, axis=0), rtol=0, atol=1e-5)
+        np.testing.assert_allclose(many, mean_probability(forests, columns), rtol=0, atol=1e-5)
+        assert [model.one(row[None]) for row in rows[:600]] == many[:600].tolist()
+
+
+def forest_of(columns, **parameters):
+    target = (columns[0] + np.random.default_rng(1).normal(size=columns.shape[1]) > 1).astype(int)
+    model = boost(quantised(columns, target, 16), loss_function="Logloss", **parameters)
+    return Forest.of(model, np.arange(len(columns)))
+
+
+def test_a_bias_mixed_depths_and_values_on_a_border_export_correctly():
+    """CatBoost's own export inverts a model with a bias."""
+    columns = np.random.default_rng(0).normal(size=(3, 500)).astype(np.float32)
+    forests = [
+        forest_of(columns, iterations=9, depth=8, boost_from_average=True),
+        forest_of(columns, iterations=3, depth=1),
+    ]
+    columns[forests[1].features[0, 0], :50] = forests[1].borders[0, 0]
+    rows = np.ascontiguousarray(columns.T)
+    each = [forest.source.predict(rows, "Probability")[:, 1] for forest in forests]
+
+    exported = Model(export([*forests, Forest.constant(0)], columns)).many(rows)
+
+    np.testing.assert_allclose(exported, (sum(each) + 0.5) / 3, rtol=0, atol=1e-5)
+    assert forests[1].importance.argmax() == 0
+
+
+def test_an_export_that_differs_from_catboost_is_refused():
+    columns = np.random.default_rng(0).normal(size=(3, 500)).astype(np.float32)
+    forest = forest_of(columns, iterations=3, depth=2)
+    forest.leaves[0] += 0.001
+
+    with pytest.raises(MetagateError, match="differs from CatBoost"):
+        export([forest], columns)
