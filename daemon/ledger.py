@@ -7,6 +7,7 @@ with its deals.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
 
 from core.clock import Clock
 from core.rule import FLAT
@@ -17,8 +18,11 @@ from daemon.link import Link
 from daemon.logs import alert
 from daemon.records import Deal, Order, Position
 from daemon.retcodes import Result, classify
-from daemon.terminal import Record, Terminal, order_type, side_of
+from daemon.terminal import Record, Terminal, side_of
+from daemon.tracing import find_tickets
 
+T = TypeVar("T")
+Ending = Literal["closed", "shared", "lost"]
 _LOOKED_FOR_SECONDS = 3 * DAY
 _LONG_PATIENCE = 10  # times `settle_seconds`, where the broker has said that something exists
 _DEAD_ORDER_STATES = (2, 5, 6)  # cancelled, rejected, expired
@@ -44,11 +48,12 @@ class Ledger:
         self._deals = {id_: {d.ticket: d for d in journal.deals_of(id_)} for id_ in self.positions}
         self._agreed: dict[int, object] = {}  # how each position looked when its deals last matched
         self._values: dict[int, float] = {}
-        self._doubted_since: dict[tuple[type, int], float] = {}
+        self._doubted_since: dict[tuple[str, int], float] = {}
+        self._read_at = 0.0
         self._banked = journal.banked_profit()
         latest = journal.latest_orders(1_000)
         self._last_id = latest[0].id if latest else 0
-        self.last_ticket = max((order.ticket for order in latest), default=0)
+        self.last_ticket = 0  # the highest seen: no order of ours that is yet to come is as low
         self._sent_at: defaultdict[str, deque[int]] = defaultdict(deque)
         for order in reversed(latest):
             self._sent_at[order.market].append(order.sent_at)
@@ -58,11 +63,12 @@ class Ledger:
         self._doubted_since.clear()
         self._agreed.clear()
         now = self.server_time or int(self._clock.time())
-        for deal in self._terminal.deals(now - DAY, now):
+        for deal in self._verified(self._terminal.deals(now - DAY, now)):
             self.last_ticket = max(self.last_ticket, deal.order)
 
     def refresh(self) -> None:
-        self.listed = {listed.identifier: listed for listed in self._terminal.positions()}
+        self._read_at = self._clock.monotonic()
+        self.listed = {each.identifier: each for each in self._verified(self._terminal.positions())}
         self.last_ticket = max([self.last_ticket, *self.listed])
         self.overdue.clear()
         if self.orders:
@@ -83,7 +89,7 @@ class Ledger:
     def settle(self, order: Order) -> None:
         """Nothing more can come of this order."""
         self.orders.pop(order.id, None)
-        self._doubted_since.pop((Order, order.id), None)
+        self._forget(order.id, "untraced", "working")
         self._journal.put(order)
 
     def orders_this_hour(self, market: str) -> int:
@@ -99,7 +105,7 @@ class Ledger:
     def exposure(self, market: str) -> tuple[int, int]:
         """The side held, or awaited from an order in doubt, and the bar of its entry."""
         for position in self.held(market):
-            if position.id in self.listed or self._disputed(position):
+            if position.id in self.listed or self.disputed(position):
                 return position.side, position.entry_bar
         for order in self.awaited_entries():
             if order.market == market:
@@ -112,8 +118,13 @@ class Ledger:
     def in_doubt(self, market: str) -> bool:
         orders = (o for o in self.orders.values() if o.market == market)
         return any(order.state == "sent" for order in orders) or any(
-            self._disputed(position) for position in self.held(market)
+            self.disputed(position) for position in self.held(market)
         )
+
+    def disputed(self, position: Position) -> bool:
+        """Its deals and its listing disagree, and may yet come to agree."""
+        patience = 1 if position.id in self.listed else _LONG_PATIENCE
+        return position.id not in self._agreed and self._waited("disputed", position.id) < patience
 
     def strangers(self, symbol: str) -> bool:
         return any(
@@ -123,86 +134,75 @@ class Ledger:
     @property
     def profit(self) -> float | None:
         """Of all our positions, closed and open. None while one cannot be valued yet."""
-        if any(p.id not in self._values and self._disputed(p) for p in self.positions.values()):
+        if any(p.id not in self._values and self.disputed(p) for p in self.positions.values()):
             return None
         return self._banked + sum(self._values.values())
 
-    def _waited(self, record: Order | Position) -> float:
-        """For how many times `settle_seconds` it has been in doubt on this connection."""
-        now = self._clock.monotonic()
-        return (
-            now - self._doubted_since.setdefault((type(record), record.id), now)
-        ) / self._patience
+    def _verified(self, answer: T) -> T:
+        """The user can switch accounts between two calls, so the account is checked after each."""
+        self._link.check()
+        return answer
 
-    def _disputed(self, position: Position) -> bool:
-        if position.id in self._agreed:
-            return False
-        return self._waited(position) < (1 if position.id in self.listed else _LONG_PATIENCE)
+    def _waited(self, doubt: str, id_: int) -> float:
+        """For how many times `settle_seconds` this has lasted on this connection.
+
+        Only as far as the start of the last reading: a call that blocked proves nothing.
+        """
+        since = self._doubted_since.setdefault((doubt, id_), self._clock.monotonic())
+        return (self._read_at - since) / self._patience
+
+    def _forget(self, id_: int, *doubts: str) -> None:
+        for doubt in doubts:
+            self._doubted_since.pop((doubt, id_), None)
 
     def _settle_orders(self) -> None:
-        sent_at = [order.sent_at for order in self.orders.values()]
-        working = {order.ticket: order for order in self._terminal.working_orders()}
-        deals = self._terminal.deals(min(sent_at), max(self.server_time, *sent_at))
-        # A close can only match deals on its position, so it chooses before the entries do.
-        for order in sorted(self.orders.values(), key=lambda o: (not o.position, -o.id)):
-            if not order.ticket and (ticket := self._find_ticket(order, working, deals)):
-                order.ticket = ticket
-                self._journal.put(order)
+        orders = list(self.orders.values())
+        sent_at = [order.sent_at for order in orders]
+        working = {order.ticket: order for order in self._verified(self._terminal.working_orders())}
+        deals = self._verified(self._terminal.deals(min(sent_at), max(self.server_time, *sent_at)))
+        untraced = [order for order in orders if not order.ticket]
+        find_tickets(untraced, working.values(), deals, self.listed.values(), self._journal)
+        for order in orders:
             self._settle_order(order, working.get(order.ticket), deals)
 
-    def _find_ticket(
-        self, order: Order, working: dict[int, Record], deals: Sequence[Record]
-    ) -> int:
-        """The reply was lost: look for a newer order with our magic that nothing else claims."""
-        traces = [(deal.order, deal.position_id, deal) for deal in deals if deal.reason == 3]
-        traces += [(ticket, each.position_id, each) for ticket, each in working.items()]
-        traces += [(identifier, identifier, each) for identifier, each in self.listed.items()]
-        wanted = (order.magic, order.symbol, order_type(order.side))
-        tickets: list[int] = [
-            ticket
-            for ticket, position, trace in traces
-            if ticket > order.after_ticket
-            and (trace.magic, trace.symbol, trace.type) == wanted
-            and order.position in (0, position)
-        ]
-        return min((t for t in tickets if not self._journal.has(Order, "ticket", t)), default=0)
-
     def _settle_order(self, order: Order, working: Record, deals: Sequence[Record]) -> None:
-        fills = [deal for deal in deals if order.ticket and deal.order == order.ticket]
+        fills = [deal for deal in deals if deal.order == order.ticket] if order.ticket else []
         filled = bool(fills) or (not order.position and order.ticket in self.listed)
         if filled and not order.position:
             self._adopt(order, fills[0].position_id if fills else order.ticket)
         for fill in fills:
             self._book(fill, ours=True)
-        self.last_ticket = max(self.last_ticket, order.ticket)
-        waited = self._waited(order)
-        confirmed = classify(order.retcode)[0] in (Result.DONE, Result.PARTIAL)
 
         if working:
             order.state = "sent"
-            if waited >= 1:
+            self._forget(order.id, "untraced")
+            if self._waited("working", order.id) >= 1:
                 self.overdue[order.market] = working
-        elif filled:
-            order.state = "filled"
+        elif filled or self._died_unfilled(order):
+            order.state = "filled" if filled else "refused"
             self.settle(order)
-        elif self._died_unfilled(order):
-            order.state = "refused"
-            self.settle(order)
-        elif order.state == "sent" and waited >= (_LONG_PATIENCE if confirmed else 1):
+        else:
+            self._wait_for(order)
+
+    def _wait_for(self, order: Order) -> None:
+        exists = order.ticket or classify(order.retcode)[0] in (Result.DONE, Result.PARTIAL)
+        if self._waited("untraced", order.id) < (_LONG_PATIENCE if exists else 1):
+            return
+        if order.state == "sent":
             order.state = "lapsed"
             self._journal.put(order)
-            message = (
-                "An order left no trace at the broker. Trading goes on; it is still looked for."
-            )
+            message = "An order left no trace. Trading goes on, and it is still looked for."
             alert("order_lapsed", order.market, message, order=order.id)
-        elif waited >= _LONG_PATIENCE and self.server_time - order.sent_at > _LOOKED_FOR_SECONDS:
+        elif self.server_time - order.sent_at > _LOOKED_FOR_SECONDS:
             order.state = "lost"
             self.settle(order)
 
     def _died_unfilled(self, order: Order) -> bool:
-        past = self._terminal.past_order(order.ticket) if order.ticket else None
-        dead = past is not None and past.state in _DEAD_ORDER_STATES
-        return bool(dead and past and past.volume_current == past.volume_initial)
+        if not order.ticket or not (
+            past := self._verified(self._terminal.past_order(order.ticket))
+        ):
+            return False
+        return past.state in _DEAD_ORDER_STATES and past.volume_current == past.volume_initial
 
     def _adopt(self, order: Order, identifier: int) -> None:
         if self._journal.has(Position, "id", identifier):
@@ -235,46 +235,57 @@ class Ledger:
                 _announce(position, deal)
 
     def _follow(self, position: Position) -> None:
-        listed, deals = self.listed.get(position.id), self._deals[position.id]
+        listed = self.listed.get(position.id)
         looks = listed and (listed.type, listed.volume, listed.time_update_msc)
-        if position.id not in self._agreed or self._agreed[position.id] != looks:
+        if not listed or self._agreed.get(position.id) != looks:
             self._agreed.pop(position.id, None)
-            for deal in self._terminal.deals_of(position.id):
-                if deal.ticket not in deals:
-                    self._book(deal, ours=self._is_ours(deal, position))
-            volume = side_of(listed) * listed.volume if listed else 0.0
-            agrees = bool(deals) and abs(net_volume(deals.values()) - volume) < VOLUME_NOISE
-            # With no history to say who did it, growth is taken for a stranger's work.
-            grown = not 0 <= volume * position.side <= position.volume + VOLUME_NOISE
-            unexplained = grown and not agrees and not self._disputed(position)
-            if self._link.netting and (unexplained or is_shared(deals.values())):
-                return self._finish(position, shared=True)
-            if agrees and not listed and sum_up(position, deals.values()):
-                return self._finish(position, shared=False)
-            if agrees and listed:
-                self._agreed[position.id] = looks
-                self._doubted_since.pop((Position, position.id), None)
-                sum_up(position, deals.values())
-                self._journal.put(position)
-        if listed and (position.id in self._agreed or not deals):
+            if ending := self._reconcile(position, listed, looks):
+                self._finish(position, ending)
+                return
+        if listed and (position.id in self._agreed or not self._deals[position.id]):
             self._values[position.id] = position.profit + listed.profit + listed.swap
-        return None
+
+    def _reconcile(self, position: Position, listed: Record, looks: object) -> Ending | None:
+        """Holds a position's deals against how it is listed. Says how it has ended, if it has."""
+        deals = self._deals[position.id]
+        for deal in self._verified(self._terminal.deals_of(position.id)):
+            if deal.ticket not in deals:
+                self._book(deal, ours=self._is_ours(deal, position))
+        volume = side_of(listed) * listed.volume if listed else 0.0
+        agrees = bool(deals) and abs(net_volume(deals.values()) - volume) < VOLUME_NOISE
+        # With no history to say who did it, growth is taken for a stranger's work.
+        grown = not 0 <= volume * position.side <= position.volume + VOLUME_NOISE
+        unexplained = grown and not agrees and not self.disputed(position)
+        if self._link.netting and (unexplained or is_shared(deals.values())):
+            return "shared"
+        if agrees and sum_up(position, deals.values()) and not listed:
+            return "closed"
+        if agrees and listed:
+            self._agreed[position.id] = looks
+            self._forget(position.id, "disputed")
+            self._journal.put(position)
+        waited_seconds = 0 if listed else self._waited("disputed", position.id) * self._patience
+        return "lost" if waited_seconds > _LOOKED_FOR_SECONDS else None
 
     def _is_ours(self, deal: Record, position: Position) -> bool:
         """By its order. A close whose reply or record was lost still carries our magic."""
         by_magic = deal.magic == position.magic and deal.reason == 3 and deal.entry == 1
         return bool(by_magic or (deal.order and self._journal.has(Order, "ticket", deal.order)))
 
-    def _finish(self, position: Position, *, shared: bool) -> None:
+    def _finish(self, position: Position, ending: Ending) -> None:
         last_value = self._values.pop(position.id, 0.0)
-        position.state = "shared" if shared else "closed"
-        if shared:
+        position.state = ending
+        if ending != "closed":
             position.profit = last_value
         self._banked += position.profit
         del self.positions[position.id], self._deals[position.id]
-        self._doubted_since.pop((Position, position.id), None)
+        self._forget(position.id, "disputed")
         self._journal.put(position)
-        self._on_finished(position)
+        if ending == "lost":
+            message = f"Position {position.id} is gone, and the broker's history does not say how."
+            alert("position_lost", position.market, message)
+        else:
+            self._on_finished(position)
 
 
 def _by_id(position: Position) -> int:

@@ -56,7 +56,10 @@ class Order:
 
 @dataclass(slots=True)
 class Position:
-    """Ours, because it traces to `order`. One that a stranger traded into is `shared`: let go."""
+    """Ours, because it traces to `order`. One that a stranger traded into is `shared`: let go.
+
+    A `lost` one vanished, and for days no deal said how.
+    """
 
     id: int  # the broker's identifier, which outlasts changes of ticket
     order: int
@@ -71,7 +74,7 @@ class Position:
     entry_bar: int
     lot_value: float
     bundle: str
-    state: Literal["open", "closed", "shared"] = "open"
+    state: Literal["open", "closed", "shared", "lost"] = "open"
     exit_reason: str = ""  # while open: why it is being closed
     entry_time: int = 0
     entry_price: float = 0.0

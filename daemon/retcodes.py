@@ -11,7 +11,7 @@ class Result(Enum):
     UNKNOWN = auto()  # it may have been filled, or may yet be
 
 
-MARKET_CLOSED, INVALID_FILL, POSITION_CLOSED = 10018, 10030, 10036
+INVALID_STOPS, MARKET_CLOSED, INVALID_FILL, POSITION_CLOSED = 10016, 10018, 10030, 10036
 ALGO_TRADING_OFF = "Algo Trading is off. Press its button in the terminal's toolbar."
 
 RETCODES: dict[int | None, tuple[Result, str]] = {
@@ -26,7 +26,7 @@ RETCODES: dict[int | None, tuple[Result, str]] = {
     10013: (Result.REFUSED, "invalid request"),
     10014: (Result.REFUSED, "invalid volume"),
     10015: (Result.REFUSED, "invalid price"),
-    10016: (Result.REFUSED, "invalid stops"),
+    INVALID_STOPS: (Result.REFUSED, "invalid stops"),
     10017: (Result.REFUSED, "trading is disabled"),
     MARKET_CLOSED: (Result.REFUSED, "the market is closed"),
     10019: (Result.REFUSED, "not enough money"),

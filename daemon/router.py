@@ -11,7 +11,14 @@ from daemon.booking import VOLUME_NOISE
 from daemon.desk import Desk
 from daemon.logs import alert, log
 from daemon.records import Decision, Order, Position
-from daemon.retcodes import INVALID_FILL, MARKET_CLOSED, POSITION_CLOSED, Result, classify
+from daemon.retcodes import (
+    INVALID_FILL,
+    INVALID_STOPS,
+    MARKET_CLOSED,
+    POSITION_CLOSED,
+    Result,
+    classify,
+)
 from daemon.risk import Risk
 from daemon.sizing import UnaffordableError, entry_volume
 from daemon.terminal import Record, Reply, Terminal, side_of
@@ -27,8 +34,9 @@ class Router:
         self._terminal, self._settings, self._risk, self._clock = terminal, settings, risk, clock
         self._link, self._ledger, self._journal = risk.link, risk.ledger, risk.journal
         # By market and task: what the wait belongs to, and the wait.
-        self._waits: dict[tuple[str, str], tuple[int, Backoff]] = {}
+        self._waits: dict[tuple[str, str], tuple[object, Backoff]] = {}
         self._refused_fillings: defaultdict[str, int] = defaultdict(int)
+        self._stops_too_near: defaultdict[str, int] = defaultdict(int)
 
     def work(self, desk: Desk) -> None:
         for _ in range(_ORDERS_AT_A_TIME):
@@ -39,31 +47,30 @@ class Router:
     def _act(self, desk: Desk) -> bool:
         """Send the one order that is most needed, if any. True if one was sent."""
         ledger, decision = self._ledger, desk.decision
-        held = ledger.held(desk.name)
-        listed = [(p, ledger.listed[p.id]) for p in held if p.id in ledger.listed]
-        for rank, (position, record) in enumerate(listed):
-            self._mark_exit(desk, position, record, rank)
-            if not record.sl and position.stop and self._restore_stop(desk, position, record):
-                return True
+        listed = [(p, ledger.listed[p.id]) for p in ledger.held(desk.name) if p.id in ledger.listed]
+        for newer, (position, record) in enumerate(reversed(listed)):
+            self._mark_exit(desk, position, record, superseded=newer > 0)
+        unprotected = next((pair for pair in listed if pair[0].stop and not pair[1].sl), None)
+        if unprotected and self._restore_stop(desk, *unprotected):
+            return True
         if working := ledger.overdue.get(desk.name):
             return self._cancel(desk, working)
         if ledger.in_doubt(desk.name):
             return False
-        if listed:
-            leaving = (pair for pair in listed if pair[0].exit_reason)
-            return any(self._close(desk, position, record) for position, record in leaving)
+        if listed:  # oldest first, as FIFO accounts demand
+            leaving = next((pair for pair in listed if pair[0].exit_reason), None)
+            return bool(leaving and self._close(desk, *leaving))
         return bool(decision and decision.to_enter and self._enter(desk, decision))
 
-    def _mark_exit(self, desk: Desk, position: Position, listed: Record, rank: int) -> None:
+    def _mark_exit(self, desk: Desk, position: Position, listed: Record, superseded: bool) -> None:
         """Once marked, a position is closed however many tries and bars that takes."""
         decision = desk.decision
         reason = self._risk.forced_exit(desk) or position.exit_reason
         if not reason and decision and decision.target != position.side:
             reason = decision.reason
-        # A lapsed order was filled after all. FIFO accounts must close the older position.
-        count = len(self._ledger.held(desk.name))
-        doubled = listed.volume > position.volume + VOLUME_NOISE
-        if not reason and (rank < count - 1 or doubled) and not self._ledger.in_doubt(desk.name):
+        # Either means that a lapsed order was filled after all.
+        surplus = superseded or listed.volume > position.volume + VOLUME_NOISE
+        if not reason and surplus and not self._ledger.in_doubt(desk.name):
             reason = "surplus"
         if reason != position.exit_reason:
             position.exit_reason = reason
@@ -119,12 +126,9 @@ class Router:
         return True
 
     def _close(self, desk: Desk, position: Position, listed: Record) -> bool:
-        wait, now = self._wait(desk, "close", position.id), self._clock.monotonic()
+        wait = self._wait(desk, "close", (position.id, listed.volume))
         paused = desk.bundle and in_pause(desk.bundle.manifest.rule, desk.feed.server_time)
-        if not wait.ready(now) or (paused and not self._risk.forced_exit(desk)):
-            return False
-        # Over a weekend, one refusal is enough.
-        if wait.failures and desk.feed.quote_age_seconds > wait.longest_seconds:
+        if not self._may_try(desk, wait) or (paused and not self._risk.forced_exit(desk)):
             return False
         self._look_again(desk)
         volume = min(listed.volume, desk.feed.spec.volume_max)
@@ -132,35 +136,41 @@ class Router:
         self._journal.put(order)
         self._journal.flush()  # an exit goes out even if it cannot be written
         reply = self._send(desk, order, listed.ticket)
-        meaning = classify(reply.retcode)[1]
+        result, meaning = classify(reply.retcode)
         desk.note(f"Exit: {meaning}.")
+        wait.fail(self._clock.monotonic())  # whatever the reply: an accepted order can still die
         if reply.retcode == POSITION_CLOSED:  # the terminal's lists will catch up
-            wait.until = now + self._settings.settle_seconds
-        elif order.state == "refused":
-            wait.fail(self._clock.monotonic())
-            if classify(reply.retcode)[0] is Result.REFUSED or wait.failures >= MAX_ENTRY_ATTEMPTS:
-                message = f"The broker refused to close a position: {meaning}. It is tried again."
-                alert("exit_refused", desk.name, message)
+            wait.until += self._settings.settle_seconds
+        elif result is Result.REFUSED or wait.failures >= MAX_ENTRY_ATTEMPTS:
+            message = f"The broker has not closed a position: {meaning}. It is tried again."
+            alert("exit_refused", desk.name, message)
         return True
 
     def _restore_stop(self, desk: Desk, position: Position, listed: Record) -> bool:
         """At its old level, or as near to the price as is allowed if that has been passed."""
         wait, feed, side = self._wait(desk, "stop", position.id), desk.feed, position.side
-        only_ours = side_of(listed) == side and listed.volume <= position.volume + VOLUME_NOISE
-        if not only_ours or not wait.ready(self._clock.monotonic()):
+        # A stranger's deal on a netting account clears the stop, and then it is not ours to set.
+        if (self._link.netting and self._ledger.disputed(position)) or not self._may_try(
+            desk, wait
+        ):
             return False
         self._look_again(desk)
-        distance = round(
-            side * (orders.price_for(-side, feed.tick) - position.stop) / feed.spec.point
-        )
-        stop = orders.level(
-            feed.spec, feed.tick, side, -side, max(distance, 2 * feed.spread_points)
-        )
+        away = round(side * (orders.price_for(-side, feed.tick) - position.stop) / feed.spec.point)
+        # Some brokers enforce a distance that they do not show; refusals teach it.
+        least = 2 * max(feed.spread_points, 1) * (1 + self._stops_too_near[position.symbol])
+        stop = orders.level(feed.spec, feed.tick, side, -side, max(away, least))
         reply = self._terminal.send(orders.stop_request(listed, stop, position.magic))
+        self._stops_too_near[position.symbol] += reply.retcode == INVALID_STOPS
+        meaning = classify(reply.retcode)[1]
         wait.fail(self._clock.monotonic())  # also if it worked: the list may take time to show it
-        message = f"Position {position.id} had no stop. Setting one: {classify(reply.retcode)[1]}."
+        message = f"Position {position.id} had no stop. Setting one: {meaning}."
         alert("stop_missing", desk.name, message, stop=stop)
         return True
+
+    def _may_try(self, desk: Desk, wait: Backoff) -> bool:
+        """While no quotes come, as over a weekend, one try is enough."""
+        closed = wait.failures and desk.feed.quote_age_seconds > wait.longest_seconds
+        return wait.ready(self._clock.monotonic()) and not closed
 
     def _cancel(self, desk: Desk, working: Record) -> bool:
         wait = self._wait(desk, "cancel", working.ticket)
@@ -238,8 +248,8 @@ class Router:
         )
         return reply
 
-    def _wait(self, desk: Desk, task: str, subject: int) -> Backoff:
-        """The backoff for one task, which starts afresh with each new bar or position."""
+    def _wait(self, desk: Desk, task: str, subject: object) -> Backoff:
+        """The backoff for one task, which starts afresh with each new subject, such as a bar."""
         known = self._waits.get((desk.name, task))
         if known is None or known[0] != subject:
             known = self._waits[desk.name, task] = (subject, Backoff(0.25, 60))
