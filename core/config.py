@@ -29,7 +29,7 @@ _SLIPS = {
     r"=\s*-?\d+,\d": "Write numbers with a decimal point, like 0.01.",
     r"=\s*([^\W\d]|\d+[:.]\d+[.\s]|\d+:)": 'Put text in quotes, like symbol = "EURUSD".',
     r"=\s*(#|$)": "Give the setting a value, or delete the line.",
-    r"^\s*\[+markets\]": "Start each market with [[markets]], in double brackets.",
+    r"^\s*\[markets\]": "Start each market with [[markets]], in double brackets.",
 }
 
 
@@ -43,7 +43,11 @@ def load_settings(path: Path | None = None, overrides: Sequence[str] = ()) -> Se
     path = find_config(path)
     given = _parse(path) if path else {}
     for override in overrides:
-        _override(given, override)
+        apply_override(given, override)
+    return check_settings(given, path)
+
+
+def check_settings(given: dict[str, Any], path: Path | None) -> Settings:
     try:
         return Settings.model_validate(given, context={"folder": _folder(path)})
     except ValidationError as error:
@@ -99,7 +103,7 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    lines = _read_text(path).replace("\r\n", "\n").split("\n")
+    lines = re.split(r"\r\n?|\n", _read_text(path))
     for number, line in enumerate(lines, start=1):
         if mended := _mended_path(line):
             raise InputError(
@@ -114,6 +118,8 @@ def _parse(path: Path) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         line = lines[int(place[1]) - 1 if place else -1][:1000]
         remedy = next((fix for slip, fix in _SLIPS.items() if re.search(slip, line)), "Mend that.")
+        if re.match("Cannot (declare|overwrite|redefine)", str(error)) and "markets]" not in line:
+            remedy = "That setting or section is there twice. Keep one."
         raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
 
 
@@ -128,7 +134,16 @@ def _mended_path(line: str) -> str | None:
     return f"{key} = '{value}'"
 
 
-def _override(given: dict[str, Any], override: str) -> None:
+def refuse_secrets(overrides: Sequence[str]) -> None:
+    """For overrides that are about to be written to a file."""
+    if any(re.match(r"[^=]*url|[^=]*=.*urls?\W*=", override) for override in overrides):
+        raise InputError(
+            "--set would write that secret URL to a file. Put it in secrets.env, as "
+            "METAGATE_ALERT_URLS or METAGATE_HEARTBEAT_URL."
+        )
+
+
+def apply_override(given: dict[str, Any], override: str) -> None:
     """Apply `section.key=value`. It beats a market's own value too."""
     dotted, equals, text = override.partition("=")
     if not equals:

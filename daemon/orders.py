@@ -57,19 +57,27 @@ def check_volume(market: Market, spec: Record) -> None:
         )
 
 
-def deal_request(order: Order, ticket: int, filling: int, deviation_points: int) -> Request:
-    """`ticket` is that of the position to close; without it a hedging account opens another."""
-    request = {
+def market_request(
+    symbol: str, side: int, volume: float, price: float, magic: int, filling: int, deviation: int
+) -> Request:
+    return {
         "action": _DEAL,
-        "symbol": order.symbol,
-        "type": order_type(order.side),
-        "volume": float(order.volume),
-        "price": order.price,
-        "deviation": deviation_points,
+        "symbol": symbol,
+        "type": order_type(side),
+        "volume": float(volume),
+        "price": price,
+        "deviation": deviation,
         "type_filling": filling,
-        "magic": order.magic,
+        "magic": magic,
         "comment": "metagate",
     }
+
+
+def deal_request(order: Order, ticket: int, filling: int, deviation_points: int) -> Request:
+    """`ticket` is that of the position to close; without it a hedging account opens another."""
+    request = market_request(
+        order.symbol, order.side, order.volume, order.price, order.magic, filling, deviation_points
+    )
     if ticket:
         return request | {"position": int(ticket)}
     return request | {"sl": order.stop, "tp": order.take_profit}

@@ -5,7 +5,7 @@ No guard is asked about an exit.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from core.rule import BUY, SELL, SIDE_NAMES, in_pause, reaches_weekend, spread_is_wide
@@ -151,13 +151,18 @@ def _journal(risk: Risk, desk: Desk) -> str | None:
 
 def permissions(link: Link) -> str | None:
     """Why neither an entry nor an exit would be accepted."""
+    return next(missing_permissions(link), None)
+
+
+def missing_permissions(link: Link) -> Iterator[str]:
     if not link.info.trade_allowed:
-        return ALGO_TRADING_OFF
+        yield ALGO_TRADING_OFF
     if link.info.tradeapi_disabled:
-        return "The terminal bars trading through Python: see Tools, Options, Expert Advisors."
+        yield "Python API trading is disabled. Allow it in Tools, Options, Expert Advisors."
     if not link.account.trade_allowed:
-        return "The account is read-only. Log in with its main password, not the investor's."
-    return None if link.account.trade_expert else "The broker bars robots on this account."
+        yield "The account is read-only. Log in with its main password, not the investor's."
+    if not link.account.trade_expert:
+        yield "The broker bars robots on this account. Ask it to allow them, or use another."
 
 
 def _permitted(risk: Risk, desk: Desk) -> str | None:

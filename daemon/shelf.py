@@ -6,12 +6,25 @@ from contextlib import suppress
 from core.bars import SERVER_CLOCK
 from core.bundle import Bundle
 from core.errors import MetagateError
+from core.settings import Market
 from core.store import MAIN, MANIFEST, META, BundleError, Index, Store
 from daemon.desk import Desk
 from daemon.logs import Trouble, alert, log
 from daemon.risk import bundle_age_days
 
 _RETRY_SECONDS = 60  # a file may only have been locked
+
+
+def load_for_live(store: Store, bundle_id: str, market: Market) -> Bundle:
+    """A bundle that has passed every check for going live."""
+    bundle = Bundle.load(store, bundle_id, market.training.extension)
+    bundle.check_fits(market.symbol, market.timeframe)
+    if bundle.manifest.clock != SERVER_CLOCK:
+        raise BundleError(
+            f"Bundle {bundle_id} was trained on bars in {bundle.manifest.clock} time, not the "
+            "server's. Train again with the zone to convert from, under [bars]."
+        )
+    return bundle
 
 
 class Shelf:
@@ -40,16 +53,7 @@ class Shelf:
             self.ageing.report("")
 
     def load(self, bundle_id: str) -> Bundle:
-        """A bundle that has passed every check for going live."""
-        market = self.desk.market
-        bundle = Bundle.load(self.store, bundle_id, market.training.extension)
-        bundle.check_fits(market.symbol, market.timeframe)
-        if bundle.manifest.clock != SERVER_CLOCK:
-            raise BundleError(
-                f"Bundle {bundle_id} was trained on bars in {bundle.manifest.clock} time, not the "
-                "server's. Train again with the zone to convert from, under [bars]."
-            )
-        return bundle
+        return load_for_live(self.store, bundle_id, self.desk.market)
 
     def _reload(self) -> None:
         desk, faults = self.desk, []

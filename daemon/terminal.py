@@ -17,6 +17,7 @@ from core.timeframes import DAY, Timeframe
 Record = Any  # one of the package's structures, read by attribute
 
 _SUCCESS, _INVALID_PARAMS, _AUTOTRADING_OFF, _FIRST_LINK_ERROR = 1, -2, -8, -10_000
+_ALIASES = {"XAUUSD": ("gold",), "GOLD": ("xauusd",), "XAGUSD": ("silver",), "SILVER": ("xagusd",)}
 _REMEDIES = {
     -5: "Update the terminal and the MetaTrader5 package.",
     -6: "Check terminal.login, terminal.server and METAGATE_PASSWORD, or log the terminal in.",
@@ -83,11 +84,17 @@ class Terminal:
         remedy = f"It has {', '.join(near)}." if near else "Copy its name from Market Watch."
         raise UnavailableError(f"The broker has no symbol {symbol!r}. {remedy}")
 
+    def symbols(self) -> Sequence[Record]:
+        symbols: Sequence[Record] = self._answer(self.mt5.symbols_get(), "its symbols")
+        return symbols
+
     def near_names(self, symbol: str) -> list[str]:
         """The broker's other spellings of a symbol, likeliest first."""
-        names = [each.name for each in self._answer(self.mt5.symbols_get(), "its symbols")]
+        names = [each.name for each in self.symbols()]
         by_case = {name.lower(): name for name in names if name != symbol}
         longer = sorted((name for name in by_case if symbol.lower() in name), key=len)
+        # Brokers name some markets in words.
+        longer += [name for name in by_case if name.startswith(_ALIASES.get(symbol.upper(), ()))]
         near = longer or difflib.get_close_matches(symbol.lower(), by_case, cutoff=0.5)
         return [by_case[name] for name in near[:5]]
 

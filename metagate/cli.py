@@ -10,9 +10,12 @@ from metagate.commands import (
     backtest,
     bars,
     demo,
+    doctor,
     effect,
+    init,
     models,
     run,
+    service,
     status,
     steer,
     trades,
@@ -28,6 +31,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts several times faster
 )
 app.command()(demo.demo)
+app.command()(init.init)
+app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(trades.trades)
@@ -42,6 +47,7 @@ app.command()(walk_forward.walk_forward)
 app.command()(effect.effect)
 app.command()(bars.bars)
 app.add_typer(models.app, name="models")
+app.add_typer(service.app, name="service")
 
 
 def main() -> None:
@@ -60,4 +66,8 @@ def main() -> None:
 
 def _fail(message: str, status: int) -> None:
     typer.echo(f"metagate: {message}", err=True)
+    if not sys.stderr:  # the Windows task runs under pythonw
+        from deploy.windows import tell_without_console
+
+        tell_without_console(message)
     sys.exit(status)

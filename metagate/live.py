@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.clock import SYSTEM_CLOCK
-from core.config import load_secrets
+from core.config import load_secrets, load_settings
 from core.errors import InputError, MetagateError
 from core.settings import Market, Settings
 from daemon import logs
@@ -83,6 +83,17 @@ class Launch:
                     worker.run(keep_going)
         except BusyError:
             raise MetagateError("An earlier worker, or `flatten`, still has the journal.") from None
+
+
+def load_for_trading(config: Path | None, overrides: Sequence[str]) -> Settings:
+    """Settings that a daemon can start with."""
+    from core.schedule import Schedule
+
+    settings = load_settings(config, overrides)
+    if not settings.markets:
+        raise InputError("There is no market to trade. `metagate init` writes a config with one.")
+    Schedule(settings.schedule)  # refuses a wrong cron line
+    return settings
 
 
 def require_package() -> None:

@@ -58,8 +58,11 @@ def _typed(sheet: Sheet, name: str, column: Column, mark: str, is_used: bool) ->
             f"{str(column[row])[:40]!r} in column {name!r} is not a number, as the others are. "
             "Mend the cell.",
         )
-    cells = pc.utf8_normalize(pc.utf8_trim_whitespace(column), "NFC").to_pandas()
+    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFKC")).to_pandas()
     # Among words, "none" is a category like any other.
     cells = cells.mask(is_missing(column) & (cells.str.lower() != "none"))
-    lowered = cells.str.lower()
-    return lowered == "true" if lowered.isin(["true", "false"]).all() else cells
+    keys = cells.str.lower().str.rstrip(".")
+    if keys.isin(["true", "false"]).all():
+        return keys == "true"
+    # "Oslo" and "oslo." are one category, under its first spelling. "A" and "a" may be two.
+    return cells.groupby(keys.where(keys.str.len() > 1, cells)).transform("first")

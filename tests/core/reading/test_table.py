@@ -27,6 +27,7 @@ def read(tmp_path):
         CLEAN.replace("-1200.5", '"($1,200.5)"'),
         CLEAN.replace("-1200.5", "1200.5-"),
         CLEAN.replace("-", "\u2212"),
+        CLEAN.replace("9,1,Oslo", "9,1,OSLO."),
     ],
 )
 def test_the_same_table_however_it_was_saved(read, content):

@@ -1,0 +1,1 @@
+"""Finds what would keep the daemon from trading, and says how to mend it."""

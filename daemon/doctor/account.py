@@ -1,0 +1,72 @@
+"""The terminal, the account behind it, and the host's clock."""
+
+from collections.abc import Iterator, Sequence
+
+from core.clock import Clock
+from core.settings import Settings
+from core.timeframes import HOUR, MINUTE
+from daemon.doctor.finding import Finding
+from daemon.link import Link, WrongAccountError
+from daemon.risk import missing_permissions
+from daemon.terminal import Terminal
+
+_WATCH_SECONDS = 5
+_USUAL_OFFSET_HOURS = range(4)
+_SET_CLOCK = "Set the host's time zone, and let it set its time automatically."
+
+
+def check_account(link: Link, settings: Settings) -> Iterator[Finding]:
+    try:
+        link.connect()
+        refusal = ""
+    except WrongAccountError as error:
+        refusal = str(error)
+    yield Finding("terminal", "ok", f"Build {link.info.build}, connected to the broker.")
+    if refusal:
+        yield Finding("account", "fail", refusal)
+    elif link.real:
+        only_proven = "Only a market with a proven verdict enters."
+        yield Finding("account", "warn", f"The {link.identity} is real money. {only_proven}")
+    else:
+        equity = f"{link.account.equity:,.2f} {link.account.currency}"
+        yield Finding("account", "ok", f"The {link.identity}, with {equity}.")
+
+    missing = [Finding("trading", "fail", reason) for reason in missing_permissions(link)]
+    yield from missing or [Finding("trading", "ok", "The terminal and the account allow robots.")]
+    symbols = [market.symbol for market in settings.markets]
+    for symbol in dict.fromkeys(symbols):
+        if link.one_per_symbol and symbols.count(symbol) > 1:
+            message = f"A netting or FIFO account cannot trade {symbol} in two markets. Keep one."
+            yield Finding("account", "fail", message)
+
+
+def check_clock(terminal: Terminal, symbols: Sequence[str], clock: Clock) -> Finding:
+    """Only a tick that is seen to arrive tells the server's time."""
+    last = {symbol: terminal.tick(symbol) for symbol in symbols}
+    deadline = clock.monotonic() + _WATCH_SECONDS
+    while last and clock.monotonic() < deadline:
+        clock.sleep(0.1)
+        for symbol, before in last.items():
+            if before.time and (tick := terminal.tick(symbol)).time_msc != before.time_msc:
+                return _judge_offset(tick.time - clock.time())
+    if any(tick.time - clock.time() > 15 * HOUR for tick in last.values()):
+        return Finding("clock", "fail", f"The host's clock is behind the last quote. {_SET_CLOCK}")
+    closed = "No quote arrived, so the host's clock is unchecked. Try again when a market is open."
+    return Finding("clock", "warn", closed)
+
+
+def _judge_offset(seconds: float) -> Finding:
+    """A server is whole hours from UTC, so whatever is left over is the host's error."""
+    hours = round(seconds / HOUR)
+    error = abs(seconds - hours * HOUR)
+    if not -12 <= hours <= 14:
+        return Finding(
+            "clock", "fail", f"The host's clock is about {abs(hours):,} h off. {_SET_CLOCK}"
+        )
+    if error > MINUTE:
+        wrong = f"The host's clock is off by {error / MINUTE:.0f} min or more."
+        return Finding("clock", "fail", f"{wrong} {_SET_CLOCK}")
+    offset = f"By the host's clock, the server keeps UTC{hours:+d}."
+    if hours in _USUAL_OFFSET_HOURS:
+        return Finding("clock", "ok", offset)
+    return Finding("clock", "warn", f"{offset} Few do; if yours does not: {_SET_CLOCK}")

@@ -1,0 +1,7 @@
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warn", "fail"]  # after a `fail`, some market cannot trade
+    message: str

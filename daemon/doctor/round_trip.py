@@ -1,0 +1,110 @@
+"""Opens the smallest position and closes it, on a demo account only."""
+
+from collections.abc import Sequence
+
+from core.clock import Clock
+from core.errors import InputError, MetagateError
+from core.rule import BUY, SELL
+from core.settings import Settings
+from daemon.doctor.finding import Finding
+from daemon.link import Link
+from daemon.orders import fillings, level, market_request, price_for
+from daemon.retcodes import INVALID_FILL, Result, classify
+from daemon.terminal import Record, Terminal, side_of
+
+MAGIC = 0x6D67_7465_7374  # "mgtest", beyond the numbers that markets derive from their names
+_STOP_SHARE = 0.01  # of the price; in case this process dies before it closes
+_TRIES = 3
+
+
+class RoundTrip:
+    def __init__(self, terminal: Terminal, link: Link, settings: Settings, clock: Clock) -> None:
+        self._terminal, self._link, self._clock = terminal, link, clock
+        self._settings = settings.terminal
+
+    def run(self, symbol: str, daemon_runs: bool) -> Finding:
+        try:
+            self._check_account()
+            others = [p for p in self._terminal.positions() if p.symbol == symbol]
+            if self._link.one_per_symbol and (daemon_runs or any(p.magic != MAGIC for p in others)):
+                raise InputError(
+                    f"Not sent: this account could mix it with another {symbol} position. "
+                    "Try again when there is none, with the daemon stopped."
+                )
+        except InputError as error:
+            return Finding("test order", "fail", str(error))
+        try:
+            # One that an interrupted test left behind is closed in place of a new one.
+            held = self._ours(symbol) or self._open(symbol)
+            if isinstance(held, str):
+                return Finding("test order", "fail", held)
+            self._close(symbol)
+        except MetagateError as error:
+            look = f"Look for a {symbol} position in the terminal, and close it or run this again."
+            return Finding("test order", "fail", f"{error} {look}")
+        done = (
+            f"Opened {held[0].volume:g} lots of {symbol} at {held[0].price_open:g}, and closed it."
+        )
+        return Finding("test order", "ok", done)
+
+    def _check_account(self) -> None:
+        self._link.check()
+        if self._link.real:
+            raise InputError("Not sent: a test order is for a demo account only.")
+
+    def _ours(self, symbol: str) -> list[Record]:
+        return [p for p in self._terminal.positions() if (p.symbol, p.magic) == (symbol, MAGIC)]
+
+    def _open(self, symbol: str) -> Sequence[Record] | str:
+        """The position, or why the broker refused. An unknown outcome is never sent again."""
+        spec = self._terminal.symbol(symbol)
+        side = SELL if spec.trade_mode == 2 else BUY
+        result, meaning = self._send(spec, side, spec.volume_min, ticket=0)
+        if result in (Result.REFUSED, Result.RETRY):
+            return f"The broker refused it: {meaning}. Mend that, or try when the market is open."
+        if not self._await(symbol, held=True):
+            raise MetagateError(f"The answer was '{meaning}', but no position has appeared.")
+        return self._ours(symbol)
+
+    def _close(self, symbol: str) -> None:
+        """A close names its position, so sending it again cannot open another."""
+        meaning = ""
+        for _ in range(_TRIES):
+            for held in self._ours(symbol):
+                spec = self._terminal.symbol(symbol)
+                _, meaning = self._send(spec, -side_of(held), held.volume, held.ticket)
+            if self._await(symbol, held=False, share=1 / _TRIES):
+                return
+        raise MetagateError(f"It opened, but did not close: {meaning}.")
+
+    def _send(self, spec: Record, side: int, volume: float, ticket: int) -> tuple[Result, str]:
+        untried, retries = fillings(spec), _TRIES
+        while True:
+            self._check_account()
+            tick = self._terminal.tick(spec.name)
+            request = market_request(
+                spec.name,
+                side,
+                volume,
+                price_for(side, tick),
+                MAGIC,
+                untried[0],
+                self._settings.deviation_points,
+            )
+            stop = level(spec, tick, side, -side, round(_STOP_SHARE * tick.bid / spec.point))
+            extra = {"position": int(ticket)} if ticket else {"sl": stop}
+            retcode = self._terminal.send(request | extra).retcode
+            if retcode == INVALID_FILL and len(untried) > 1:
+                del untried[0]
+            elif classify(retcode)[0] is Result.RETRY and (retries := retries - 1):
+                self._clock.sleep(1)
+            else:
+                return classify(retcode)
+
+    def _await(self, symbol: str, held: bool, share: float = 1) -> bool:
+        deadline = self._clock.monotonic() + self._settings.settle_seconds * share
+        while bool(self._ours(symbol)) != held:
+            if self._clock.monotonic() > deadline:
+                return False
+            self._clock.sleep(0.2)
+        return True

@@ -1,0 +1,89 @@
+"""A scheduled task, since a Windows service has no desktop and cannot reach the terminal."""
+
+import ctypes
+import getpass
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from core.errors import InputError
+from deploy.templating import render
+from deploy.tools import call
+
+LAST_WORDS = "metagate-stopped.txt"
+_WINLOGON = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\Winlogon"
+_ERROR_ON_TOP = 0x10 | 0x40000  # MB_ICONERROR, MB_TOPMOST
+
+
+def definition(config: Path, options: Sequence[str]) -> str:
+    domain = os.environ.get("USERDOMAIN", "WORKGROUP")
+    # Over SSH the variable names the workgroup, which Task Scheduler does not know.
+    domain = os.environ.get("COMPUTERNAME", ".") if domain == "WORKGROUP" else domain
+    arguments = ["-P", "-X", "utf8", "-m", "metagate", "run", f"--config={config}", *options]
+    return render(
+        "task.xml.j2",
+        lambda value: escape(str(value)),
+        user=f"{domain}\\{getpass.getuser()}",
+        python=Path(sys.executable).with_name("pythonw.exe"),  # it opens no console
+        arguments=subprocess.list2cmdline(arguments),
+        folder=config.parent,
+    )
+
+
+def install(name: str, config: Path, options: Sequence[str]) -> str:
+    _refuse_wine()
+    with tempfile.TemporaryDirectory() as folder:
+        task = Path(folder, "task.xml")
+        declaration = '<?xml version="1.0" encoding="UTF-16"?>\n'
+        task.write_text(declaration + definition(config, options), encoding="utf-16")
+        call("schtasks", "/Create", "/TN", name, "/XML", str(task), "/F")
+    call("schtasks", "/End", "/TN", name, check=False)
+    (config.parent / LAST_WORDS).unlink(missing_ok=True)
+    call("schtasks", "/Run", "/TN", name)
+    return f"The task {name} is started, and starts again at each logon."
+
+
+def uninstall(name: str) -> str:
+    _refuse_wine()
+    if not call("schtasks", "/Query", "/TN", name, check=False):
+        return f"There is no task named {name}."
+    call("schtasks", "/End", "/TN", name, check=False)
+    call("schtasks", "/Delete", "/TN", name, "/F")
+    return f"The task {name} is stopped and removed."
+
+
+def under_wine() -> bool:
+    if sys.platform == "win32":
+        return hasattr(ctypes.windll.ntdll, "wine_get_version")
+    return False
+
+
+def logs_on_by_itself() -> bool:
+    if sys.platform == "win32":
+        import winreg
+
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _WINLOGON) as key:
+            return str(winreg.QueryValueEx(key, "AutoAdminLogon")[0]) == "1"
+    return False
+
+
+def tell_without_console(message: str) -> None:
+    """For the task, which runs in the config's folder: a file there, and a box on the desktop."""
+    with suppress(OSError):
+        Path(LAST_WORDS).write_text(f"{datetime.now():%Y-%m-%d %H:%M} {message}\n", "utf-8")
+    if sys.platform == "win32":
+        ctypes.windll.user32.MessageBoxW(None, message, "metagate has stopped", _ERROR_ON_TOP)
+
+
+def _refuse_wine() -> None:
+    if under_wine():
+        raise InputError(
+            "Wine runs no scheduled tasks. Prepare the host with deploy/prepare-host.sh, then run "
+            "`sudo metagate service install` in Linux."
+        )
