@@ -58,6 +58,10 @@ def main() -> None:
         app()
     except MetagateError as error:
         _fail(str(error), error.exit_status)
+    except ImportError as error:
+        if "DLL load failed" not in str(error):
+            raise
+        _fail(f"{error} Install Microsoft's Visual C++ runtime: see docs/first-day.md.", 1)
     except OSError as error:
         mistaken = FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
