@@ -44,6 +44,8 @@ def open_trial(
     market: str | None,
     config: File | None,
     settings: Mapping[str, Any] | list[str] | None,
+    *,
+    once: bool = False,
 ) -> tuple[Trial, Store]:
     source = open_source(
         settings_from(config, settings, {}),
@@ -57,4 +59,4 @@ def open_trial(
     store, extension = source.store, source.market.training.extension
     loaded = Bundle.load(store, store.resolve(bundle), extension)
     first, end = span.start if start else None, span.until if until else None
-    return Trial.of(loaded, source.bars, source.market, first, end), store
+    return Trial.of(loaded, source.bars, source.market, first, end, once=once), store

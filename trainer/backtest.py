@@ -65,6 +65,8 @@ class Trial:
         market: Market,
         start: datetime | None = None,
         until: datetime | None = None,
+        *,
+        once: bool = False,
     ) -> Self:
         """From the end of the bundle's training, unless `start` says otherwise."""
         manifest, lookback = bundle.manifest, bundle.features.lookback
@@ -87,7 +89,7 @@ class Trial:
             )
         costs = resolve_costs(market.costs, bars, manifest.costs)
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
-        return cls(bundle, market, Tester(bars[first - lookback : stop], costs, limits))
+        return cls(bundle, market, Tester(bars[first - lookback : stop], costs, limits, once=once))
 
     @property
     def first(self) -> int:

@@ -35,7 +35,7 @@ def _command(name: str, trade: Callable[["Trial"], "Result"], purpose: str) -> C
 
         options.require_folders(trades, report)
         trial, store = open_trial(
-            bars, models, bundle, start, until, symbol, market, config, overrides
+            bars, models, bundle, start, until, symbol, market, config, overrides, once=not report
         )
         result, manifest = trade(trial), trial.bundle.manifest
         if trades:

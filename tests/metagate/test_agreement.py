@@ -61,12 +61,15 @@ def test_any_rule_costs_and_limits(
         "max_spread_points": max_spread,
         "flat_weekend_from": None if timeframe == "W1" else weekend,
     }
-    trial = Trial.of(bundle, bars, Market(symbol="EURUSD", timeframe=timeframe, risk=risk))
+    market = Market(symbol="EURUSD", timeframe=timeframe, risk=risk)
+    trial = Trial.of(bundle, bars, market)
 
     tested, traded = trial.backtest(), replay(trial)
 
     assert traded.rows() == tested.rows()
     assert traded.summary() == tested.summary()
+    interpreted = Trial.of(bundle, bars, market, once=True).backtest()
+    assert (interpreted.rows(), interpreted.summary()) == (tested.rows(), tested.summary())
 
 
 def coarser(bars, timeframe):
