@@ -45,7 +45,9 @@ def number_axis(values: Iterable[float], margin: float = 0.04) -> Axis:
     )
     ticks = _multiples(low, high, step)
     largest = max(abs(low), abs(high))
-    size, suffix = (1e6, "M") if step >= 1e5 else (1e3, "k") if step >= 1e3 else (1, "")
+    size, suffix = (
+        (1e6, "M") if largest >= 1e6 and step >= 1e5 else (1e3, "k") if step >= 1e3 else (1, "")
+    )
     digits = math.ceil(math.log10(largest / step)) + 3
     labels = (number(tick / size, digits) + (suffix if tick else "") for tick in ticks)
     return Axis(low, high, list(zip(ticks, labels, strict=True)))

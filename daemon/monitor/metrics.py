@@ -48,7 +48,7 @@ def _market(facts: Facts) -> dict[str, tuple[str, float | None]]:
         "p_gate": ("Of the last decision.", last.get("p_gate")),
         "last_bar_timestamp_seconds": (
             "Of the last decision, in server time.",
-            _seconds(last and f"{last['bar_time']}+00:00"),
+            _seconds(f"{last['bar_time']}+00:00" if last else None),
         ),
         "proven": ("1 if the bundle's verdict is proven.", facts["verdict"] == "proven"),
         "bundle_age_days": ("Since its last training bar.", facts["bundle_age_days"]),

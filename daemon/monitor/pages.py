@@ -98,5 +98,5 @@ def _charted(compared: Facts) -> Facts:
     styles = {"live": "c0", "tester": "c1 dashed"}
     if "curves" not in compared:
         return compared
-    series = [Series(name, *compared["curves"][name], style) for name, style in styles.items()]
+    series = [Series(name, x, y, styles[name]) for name, (x, y) in compared["curves"].items()]
     return compared | {"chart": plot(series, "net of closed trades, in points")}

@@ -152,7 +152,7 @@ class CrossFit:
         return k_fold(rows, int(folds), self.seed, strata)
 
     def _given(self) -> list[Fold]:
-        pairs = self.folds
+        pairs: Any = self.folds
         if hasattr(pairs, "split"):
             pairs = pairs.split(self.study.x, self.study.d[:, 0])
         folds = [Fold(np.asarray(train), np.asarray(test)) for train, test in pairs]

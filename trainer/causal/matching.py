@@ -74,7 +74,7 @@ def _points(study: Study, how: Match) -> Floats:
             "Match exactly on every covariate, or use the method `aipw`."
         )
     z = (x - x.mean(axis=0)) / spread(x)
-    return whitened(z) * np.sqrt(len(z)) if how.metric == "mahalanobis" else z
+    return np.asarray(whitened(z) * np.sqrt(len(z)) if how.metric == "mahalanobis" else z)
 
 
 def _nearest(own: Floats, other: Floats, outcomes: Floats, how: Match) -> tuple[Floats, Floats]:
@@ -90,5 +90,5 @@ def _nearest(own: Floats, other: Floats, outcomes: Floats, how: Match) -> tuple[
     wanted = sizes[near].cumsum(axis=1) - sizes[near] < how.neighbours
     taken = distances <= (distances * wanted).max(axis=1, keepdims=True) + 1e-9
     shares = taken / (taken * sizes[near]).sum(axis=1, keepdims=True)
-    uses = np.bincount(near.ravel(), shares.ravel(), len(sites))
+    uses = np.bincount(near.ravel(), shares.ravel(), len(sites)).astype(np.float64)
     return (shares * np.bincount(site_of, outcomes)[near]).sum(axis=1), uses[site_of]

@@ -28,7 +28,9 @@ def page(found: Effect, colour: str | None) -> str:
         colour = study.encoding.sources[np.argmax(before)]
     if colour is not None and colour not in study.covariates:
         remedy = (
-            suggestion(colour, study.covariates) if study.encoding.sources else "There is none."
+            suggestion(colour, study.encoding.levels)
+            if study.encoding.sources
+            else "There is none."
         )
         raise InputError(f"The colour must be a covariate, and {colour!r} is not. {remedy}")
     return render(
@@ -112,7 +114,7 @@ def _histogram(name: str, values: Floats, span: tuple[float, float], style: str)
 
 def _balance(check: Randomisation) -> Markup | None:
     worst = sorted(check.balance, key=lambda balance: -abs(balance.before))[:_MOST_BALANCES]
-    bars = [Bar(name, before, f"{before:+.2f} → {after:+.2f}") for name, before, after in worst]
+    bars = [Bar(name, before, f"{before:+z.2f} → {after:+z.2f}") for name, before, after in worst]
     return ranking(bars) if bars else None
 
 

@@ -148,7 +148,8 @@ def _candidates(multiplied: NDArray[np.intp], bent: NDArray[np.intp]) -> list[Te
         return shape(z[:, column] - knot)
 
     products = [*combinations_with_replacement(multiplied, 2), *((k, k, k) for k in bent)]
-    return [partial(product, columns=columns) for columns in products] + [
+    terms: list[Term] = [partial(product, columns=columns) for columns in products]
+    return terms + [
         partial(shaped, shape=shape, column=column, knot=knot)
         for shape, knots in _SHAPES
         for column in bent

@@ -161,17 +161,12 @@ def _column(table: pd.DataFrame, name: str) -> pd.Series:
         if (words := column.isna()).any():
             few_numbers = column.nunique() <= 10 and not text[words].isin(["?", "-", "."]).any()
             if words.mean() > 0.5 or (few_numbers and words.mean() > 0.05):
-                return _one_spelling(text)
+                return text
             first = text[words].iloc[0]
             _refuse_rows(text, words, f"holds numbers, but text like {first!r}", "Correct that")
     column = column.astype(np.float64)
     _refuse_rows(column, column.abs() > _LARGEST, "is infinite or too large", "Correct that")
     return column
-
-
-def _one_spelling(text: pd.Series) -> pd.Series:
-    """`Yes` and `yes` are one value."""
-    return text.groupby(text.str.casefold()).transform("first")
 
 
 def _refuse_rows(column: pd.Series, faulty: pd.Series, fault: str, remedy: str) -> None:
@@ -232,7 +227,7 @@ def _outcome(column: pd.Series, remarks: list[str]) -> Floats:
             "It must be a number, or have two values such as yes and no."
         )
     remarks.append(f"The outcome counts {values[1]!r} as 1 and {values[0]!r} as 0.")
-    return (column == values[1]).to_numpy(np.float64)
+    return np.asarray(column == values[1], np.float64)
 
 
 def _treatment(column: pd.Series) -> list[tuple[str, str, Floats]]:
@@ -255,7 +250,7 @@ def _treatment(column: pd.Series) -> list[tuple[str, str, Floats]]:
         (
             name if len(others) == 1 else f"{name} = {value}",
             f"{_shown(value)} against {_shown(baseline)}",
-            (column == value).to_numpy(np.float64),
+            np.asarray(column == value, np.float64),
         )
         for value in others
     ]

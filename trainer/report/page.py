@@ -58,12 +58,16 @@ def _equity(subject: Subject, unseen: Result | None) -> Markup:
     if unseen and unseen is not traded:
         own = traded.equity[unseen.first - traded.first :][: len(unseen.equity)]
         series.append(_line("unseen bars", unseen.times, own / point, "c0", _FINE))
-    # A long window would squeeze the result, so only its nearest part is drawn.
-    first, last = traded.times[[0, -1]].tolist()
-    room = max(last - first, DAY) // 4
+    return plot(series, "equity, in points", bands=_training_band(subject))
+
+
+def _training_band(subject: Subject) -> list[Band]:
+    """A long window would squeeze the result, so only its nearest part is drawn."""
+    first, last = subject.traded.times[[0, -1]].tolist()
+    room = max(last - first, DAY) // 3
     start, stop = max(subject.trained[0], first - room), min(subject.trained[1], last + room)
     name = subject.trained_name + " (in part)" * ((start, stop) != subject.trained)
-    return plot(series, "equity, in points", bands=[Band(name, start, stop)] * (start < stop))
+    return [Band(name, start, stop)] * (start < stop)
 
 
 def _results(subject: Subject, unseen: Result) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def _results(subject: Subject, unseen: Result) -> dict[str, Any]:
     hours = [Bar(str(hour), net / point) for hour, net in enumerate(studies.by_hour(unseen))]
     years = [Bar(str(year), net / point) for year, net in studies.by_year(unseen).items()]
     return {
-        "drawdown": plot([fall], "below the peak, in points"),
+        "drawdown": plot([fall], "below the peak, in points", bands=_training_band(subject)),
         "sides": [_figures(name, net / point) for name, net in sides.items()],
         "hours": unseen.bars.timeframe.seconds < DAY
         and columns(hours, "net, in points", "hour of entry"),
@@ -87,7 +91,8 @@ def _results(subject: Subject, unseen: Result) -> dict[str, Any]:
 
 def _rivals(subject: Subject, unseen: Result) -> dict[str, Any]:
     point, alone = unseen.bars.point, studies.ungated(subject, unseen)
-    series, nets, counts = [], [], []
+    series: list[Series] = []
+    nets, counts = [], []
     for run in studies.random_entries(subject, unseen):
         nets.append(run.equity[-1])
         counts.append(len(run.trades))
@@ -133,7 +138,7 @@ def _models(findings: Findings, point: float) -> dict[str, Any]:
     series.append(line("best", curves.candidates[curves.best], "c1", _FINE // 3))
     series.append(line("mean", curves.mean, "c0", _FINE // 3))
     band = Band("training window", curves.times[0], curves.times[-1])
-    leading = [*findings.importance.items()][:_MOST_FEATURES]
+    leading = [pair for pair in findings.importance.items() if pair[1] >= 0.0005][:_MOST_FEATURES]
     return {
         "candidates": plot(series, "equity on training bars, in points", bands=[band]),
         "features": ranking([Bar(name, share, f"{share:.1%}") for name, share in leading]),

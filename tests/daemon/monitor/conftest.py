@@ -1,0 +1,24 @@
+from types import SimpleNamespace
+
+import pytest
+
+import daemon.status
+from tests.daemon.monitor.servers import receiving
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as server:
+        yield server
+
+
+@pytest.fixture
+def make_rig(make_rig, monkeypatch):
+    """The status is read by the rig's clock, or its worker would seem years behind."""
+
+    def make(*arguments, **options):
+        rig = make_rig(*arguments, **options)
+        monkeypatch.setattr(daemon.status, "time", SimpleNamespace(time=rig.clock.time))
+        return rig
+
+    return make
