@@ -43,7 +43,7 @@ class OneVote(Default):
 
 
 def without_ensemble(history, window):
-    """One shallow, regularised CatBoost model on the same features and labels, and the same gate."""
+    """One shallow, regularised CatBoost model, with the same features, labels and gate."""
     steps = default.label(history, window)
     pool = quantised(history.columns[:, steps.rows], steps.target, 32)
     model = boost(
@@ -76,7 +76,7 @@ def ablations(table):
 
 
 def waits(name):
-    """Trading days from each bar to the first order of a flat account, over a year of unseen bars."""
+    """Trading days from each bar to the first order of a flat account, on unseen bars."""
     recipe = Default()
     history = edges.history_of(edges.real(name), recipe)
     day = np.unique(history.bars.time // DAY, return_inverse=True)[1]

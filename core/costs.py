@@ -15,6 +15,13 @@ class Costs(NamedTuple):
     swap_short: float = 0.0
     triple_swap_day: int = 3  # 0 is Sunday, as in the terminal
 
+    def in_words(self, point: float) -> str:
+        spread, commission, slippage, long, short = (cost / point for cost in self[:5])
+        return (
+            f"spread at least {spread:g}, commission {commission:g}, slippage {slippage:g}, "
+            f"swap {long:g} long and {short:g} short, in points"
+        )
+
 
 def whole_points(cost: float, point: float) -> int:
     """A spread or slippage on the price grid. A cost never rounds down to nothing."""

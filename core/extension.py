@@ -88,6 +88,12 @@ class Label(Custom):
 
     def check(self, bars: Bars) -> None:
         """A label must be settled after its horizon, or no fold could be purged of it."""
+        values = self(bars)
+        if not ((values > 0).any() and (values < 0).any()):
+            raise InputError(
+                f"The label {self.name} must be above zero where buying is right and below zero "
+                "where selling is, but it never takes one of the two. Use 1 and -1, not 1 and 0."
+            )
         for bar, agrees in self.probes(bars, 0, len(bars) - self.horizon):
             start = max(bar - MAX_BARS, 0)
             if not agrees(self(bars[start : bar + self.horizon + 1])[bar - start]):

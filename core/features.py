@@ -20,6 +20,7 @@ from core.timeframes import DAY, HOUR
 
 Rows = NDArray[np.float32]
 
+MAX_FEATURES = 200
 VOLATILITY_BARS = 100
 USUAL_BARS = 240  # what scale-free features count as the usual size of a move
 _RETURN_UNIT = 1e7  # fine enough for a minute's move, while 10,000 squares still fit an int64
@@ -195,9 +196,9 @@ class Features:
         self.names += spec.custom
         self.roles = [family.role for family, periods in self._families for _ in periods]
         self.roles += [Role.UNKNOWN] * len(spec.custom)
-        if not self.names or len(set(self.names)) < len(self.names):
+        if not 0 < len(set(self.names)) == len(self.names) <= MAX_FEATURES:
             raise InputError(
-                "There must be at least one feature, and no two with one name. "
+                f"There must be 1 to {MAX_FEATURES} features, and no two with one name. "
                 "Correct training.features or training.extension."
             )
         needs = [family.lookback(int(periods.max())) for family, periods in self._families]

@@ -69,12 +69,12 @@ def _covariates(history: History, fills: Ints, volatility: Floats) -> NDArray[np
 
 def _residuals(covariates: NDArray[np.float32], targets: Floats) -> Floats:
     """What a ridge regression, fitted on the other blocks, leaves unexplained."""
-    residuals = np.empty_like(targets)
     penalty = _RIDGE * np.eye(covariates.shape[1])
-    for train, test in time_blocks(len(targets), _BLOCKS, _GAP_STEPS):
-        known = covariates[train]
-        weights = np.linalg.solve(
-            known.T @ known + penalty, known.T @ targets[train].astype(np.float32)
-        )
-        residuals[test] = targets[test] - covariates[test] @ weights
-    return residuals
+
+    def fit(rows: Ints) -> Floats:
+        known = covariates[rows]
+        moments = known.T @ targets[rows].astype(np.float32)
+        return np.linalg.solve(known.T @ known + penalty, moments).astype(np.float64)
+
+    blocks = time_blocks(len(targets), _BLOCKS, _GAP_STEPS)
+    return np.concatenate([targets[test] - covariates[test] @ fit(rest) for rest, test in blocks])

@@ -62,7 +62,7 @@ def train(
     folds = fold_jobs(window, recipe)
     final = Job(window, recipe.candidates(in_fold=False))
     fits = fit_all(history, recipe, [*folds, final], settings.seed, progress)
-    signals, _ = unseen_signals(history, folds, fits)
+    signals = unseen_signals(history, folds, fits)[0]
     result, verdict = judge(history, signals, folds[0].window.stop, tried, _basis(folds, final))
     (fit,) = fits
     findings = describe(history, window, fit)

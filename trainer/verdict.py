@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
+from core.bars import Ints
 from core.manifest import Effect, Expectation, Outcome, Verdict
 from core.timeframes import DAY, WEEK, to_datetime
 from trainer.causal.inference import Estimate, mean
@@ -19,6 +20,8 @@ MIN_TRADES = 30
 FOLDS = 6
 _FIRST_FOLD = 0.2  # of the window
 _CLEARLY = 2.0  # standard errors
+_LATEST = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # shares of the unseen bars in which the edge must persist
+_FADED = 2.33  # standard errors, since there are several looks
 
 
 def fold_jobs(window: range, recipe: Recipe) -> list[Job]:
@@ -99,15 +102,14 @@ def _doubt(
     if result.equity[-1] <= best_week or timing.effect(ordinary).t < needed:
         return "Without its best week the result does not hold, and one week may be luck."
 
-    for share in (1 / 2, 2 / 3, 5 / 6):
-        turn = int(share * len(result.equity))
+    for share in _LATEST:
+        turn = int((1 - share) * len(result.equity))
         late = timing.fills >= result.first + turn
         before, after = timing.effect(~late), timing.effect(late)
-        fall = before.value - after.value
-        lost = result.equity[-1] <= result.equity[turn]
-        if lost and fall > _CLEARLY * math.hypot(before.std_error, after.std_error):
+        fell = before.value - after.value > _FADED * math.hypot(before.std_error, after.std_error)
+        if fell and (after.t < _CLEARLY or result.equity[-1] <= result.equity[turn]):
             since = to_datetime(result.times[turn])
-            return f"The edge has faded: since {since:%Y-%m-%d} it is clearly weaker, and loses."
+            return f"The edge has faded: since {since:%Y-%m-%d} it is clearly weaker, or gone."
     return None
 
 
@@ -136,7 +138,7 @@ def _more_data(result: Result, estimate: Estimate, needed: float, profit: Estima
     return f"About {float(f'{more:.2g}'):,.0f} more bars ({span}) would be needed to {outcome}."
 
 
-def _weeks(times: np.typing.NDArray[np.int64]) -> np.typing.NDArray[np.int64]:
+def _weeks(times: Ints) -> Ints:
     """Numbered from 0. They turn on Sunday, as the epoch was a Thursday."""
     weeks = (times - 3 * DAY) // WEEK
     return weeks - int(weeks[0])

@@ -59,11 +59,7 @@ def _command(name: str, trade: Callable[["Trial"], "Result"], purpose: str) -> C
 
 def summary_text(summary: dict[str, Any], result: "Result") -> str:
     """Amounts are in price units, and costs in points."""
-    spread, commission, slippage, long, short = (c / result.bars.point for c in result.costs[:5])
-    costs = (
-        f"spread at least {spread:g}, commission {commission:g}, slippage {slippage:g}, "
-        f"swap {long:g} long and {short:g} short, in points"
-    )
+    costs = result.costs.in_words(result.bars.point)
     return table(
         (key.replace("_", " "), value) for key, value in (summary | {"costs": costs}).items()
     )

@@ -8,7 +8,8 @@ from typer import Option
 
 from core.errors import InputError
 from metagate.commands import options
-from metagate.commands.output import emit, table
+from metagate.commands.backtest import summary_text
+from metagate.commands.output import emit
 from metagate.commands.train import Recipe, Seed, progress_bar, verdict_lines
 
 
@@ -69,13 +70,12 @@ def walk_forward(
         "reasons": verdict.reasons,
         "effect": verdict.effect and verdict.effect.model_dump(),
     }
-    text = table(pair for pair in summary.items() if pair[0] != "costs")
+    text = summary_text(summary, evidence.result)
     emit(as_json, summary | judged, "\n".join([*verdict_lines(verdict), text]))
 
 
 def _span(text: str) -> timedelta:
-    if not (
-        match := re.fullmatch(r"(\d{1,4}) *(h|d|w)(?:ours?|ays?|eeks?)?", text.strip().lower())
-    ):
+    match = re.fullmatch(r"(\d{1,4}) *(h|d|w)(?:ours?|ays?|eeks?)?", text.strip().lower())
+    if not match:
         raise InputError(f"--every takes hours, days or weeks, such as 30d or 13w, not {text!r}.")
     return int(match[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[match[2]])

@@ -77,7 +77,7 @@ def test_other_settings_count_as_another_try_and_newer_bars_do_not(tmp_path):
         (["--seed", "-1"], "training.seed"),
         (["--set", "training.features.stretch=[2400]"], "shorter periods"),
         (["--set", "training.features.rsi=[14]"], "no feature family 'rsi'"),
-        (["--set", "training.features={}"], "at least one feature"),
+        (["--set", "training.features={}"], "1 to 200 features"),
         (["--set", "training.extension=missing.py"], "Correct training.extension"),
         (["--set", "training.article.min_horizon=30"], "above max_horizon"),
         (["--recipe", "article", "--set", "training.article.max_horizon=2400"], "need at least"),

@@ -106,7 +106,7 @@ def test_one_lucky_week_proves_nothing(bars):
 
 
 def test_an_edge_that_has_gone_is_no_longer_proven(bars):
-    side = np.r_[knowing(bars, 0.5)[:16_800], -knowing(bars, 0.1)[16_800:]]
+    side = np.r_[knowing(bars, 0.5)[:16_800], knowing(bars, 0)[16_800:]]
     verdict = verdict_of(bars, side)
 
     assert verdict.outcome == "unproven"

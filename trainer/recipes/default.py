@@ -52,7 +52,7 @@ class Default:
     def candidate(self, history: History, window: range, random: np.random.Generator) -> Fit:
         steps, roles = label(history, window), history.features.roles
         columns, rows = history.columns[:, window.start : window.stop], steps.rows - window.start
-        bins = np.stack([binned(*feature) for feature in zip(columns, roles, strict=True)])
+        bins = np.fromiter(map(binned, columns, roles), (np.uint8, len(window)), len(roles))
         votes = self.learn(bins.take(rows, axis=1), roles, steps.target)
         drift = sum((vote.predict(bins) for vote in votes), np.zeros(len(window)))
 

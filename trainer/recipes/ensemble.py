@@ -16,9 +16,7 @@ from numpy.typing import NDArray
 from core.bars import Floats, Ints
 from core.features import Role
 from trainer.recipes import shapes
-from trainer.recipes.shapes import BINS
-
-Bins = NDArray[np.uint8]
+from trainer.recipes.shapes import BINS, Bins
 
 #: How large an effect may be, against the noise of one row.
 SIZES = np.array([0.02, 0.04, 0.08, 0.16])
@@ -85,10 +83,8 @@ class _Batch:
 
     def fit(self, sums: Floats) -> Floats:
         """The log of each learner's prior times its evidence against noise."""
-        seen = (self._across.mT @ sums[self.pairs] @ self._along).reshape(
-            *self._axes.shape[:2], 1, -1
-        )
-        along_axes = (seen @ self._axes)[:, :, 0]
+        seen = self._across.mT @ sums[self.pairs] @ self._along
+        along_axes = (seen.reshape(*seen.shape[:2], 1, -1) @ self._axes)[:, :, 0]
         self._weights = along_axes * self._variance
         explained = (self._weights * along_axes).sum(axis=-1)
         scores: Floats = (explained - self._complexity) / 2 + self._log_prior
@@ -122,7 +118,7 @@ def learn(bins: Bins, roles: Sequence[Role], target: Floats) -> list[Vote]:
         scores = [batch.fit(sums) for batch in batches]
         total = np.logaddexp.reduce([noise, *(np.logaddexp.reduce(s, axis=None) for s in scores)])
         odds = total - noise  # the log of one over the chance that all that is left is noise
-        if votes and odds < np.log(2):
+        if votes and odds < np.log(2):  # the first stage always votes, so that there is a signal
             break
         trust, tables = np.zeros(len(pairs)), np.zeros_like(sums)
         for batch, score in zip(batches, scores, strict=True):

@@ -5,11 +5,14 @@ Ridge regression on it is then a Gaussian process.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from core.bars import Floats
 from core.features import Role
 from trainer.forest import Columns
+
+Bins = NDArray[np.uint8]
 
 BINS = 24
 _WIDTH = 0.2  # of a bin, in standard deviations of a normal feature
@@ -19,7 +22,7 @@ _MASS = np.diff(ndtr(_EDGES), prepend=0, append=1)
 _SAMPLE = 8_192
 
 
-def binned(values: Columns, role: Role) -> np.typing.NDArray[np.uint8]:
+def binned(values: Columns, role: Role) -> Bins:
     """By rank, so that neither a feature's scale nor its outliers matter."""
     sample = values[:: len(values) // _SAMPLE | 1]
     if role is Role.CYCLE:
@@ -61,6 +64,7 @@ def _odd(reach: float, curves: int) -> Floats:
     return _basis(bends + np.outer(_CENTRES, _CENTRES), curves)
 
 
+# An odd curve treats buying and selling alike, so each row also counts as its mirror image.
 FLAT = np.ones((BINS, 1))
 SLOPE = _one(np.tanh(_CENTRES / 1.3))
 ODD = _odd(0.7, 4)
