@@ -40,6 +40,11 @@ def net_volume(deals: Iterable[Deal]) -> float:
     return sum(deal.side * deal.volume for deal in deals)
 
 
+def has_grown(position: Position, listed: Record) -> bool:
+    """Beyond what its order asked for, or round to the other side."""
+    return side_of(listed) != position.side or listed.volume > position.volume + VOLUME_NOISE
+
+
 def is_shared(deals: Collection[Deal]) -> bool:
     """On a netting account: has someone else traded in it, other than to close it by hand?"""
     foreign = [deal for deal in deals if deal.side and deal.cause in ("hand", "program")]

@@ -12,14 +12,14 @@ from typing import Literal, TypeVar
 from core.clock import Clock
 from core.rule import FLAT
 from core.timeframes import DAY, HOUR
-from daemon.booking import VOLUME_NOISE, as_deal, is_shared, net_volume, sum_up
+from daemon.booking import VOLUME_NOISE, as_deal, has_grown, is_shared, net_volume, sum_up
 from daemon.journal import Journal
 from daemon.link import Link
 from daemon.logs import alert
 from daemon.records import Deal, Order, Position
 from daemon.retcodes import Result, classify
 from daemon.terminal import Record, Terminal, side_of
-from daemon.tracing import find_tickets
+from daemon.tracing import find_tickets, traces
 
 T = TypeVar("T")
 Ending = Literal["closed", "shared", "lost"]
@@ -123,12 +123,19 @@ class Ledger:
 
     def disputed(self, position: Position) -> bool:
         """Its deals and its listing disagree, and may yet come to agree."""
-        patience = 1 if position.id in self.listed else _LONG_PATIENCE
+        listed = self.listed.get(position.id)
+        patience = 1 if listed and not has_grown(position, listed) else _LONG_PATIENCE
         return position.id not in self._agreed and self._waited("disputed", position.id) < patience
 
-    def strangers(self, symbol: str) -> bool:
+    def strangers(self, market: str, symbol: str) -> bool:
+        """Does anyone but this market hold the symbol, or await an entry in it?"""
+        own = {position.id for position in self.held(market)}
         return any(
-            p.symbol == symbol and p.identifier not in self.positions for p in self.listed.values()
+            p.symbol == symbol and p.identifier not in own for p in self.listed.values()
+        ) or any(
+            each.symbol == symbol and each.market != market
+            for records in (self.positions.values(), self.awaited_entries())
+            for each in records
         )
 
     @property
@@ -160,8 +167,8 @@ class Ledger:
         sent_at = [order.sent_at for order in orders]
         working = {order.ticket: order for order in self._verified(self._terminal.working_orders())}
         deals = self._verified(self._terminal.deals(min(sent_at), max(self.server_time, *sent_at)))
-        untraced = [order for order in orders if not order.ticket]
-        find_tickets(untraced, working.values(), deals, self.listed.values(), self._journal)
+        found = traces(working.values(), deals, self.listed.values(), self._link.netting)
+        find_tickets([order for order in orders if not order.ticket], found, self._journal)
         for order in orders:
             self._settle_order(order, working.get(order.ticket), deals)
 
@@ -242,7 +249,7 @@ class Ledger:
             if ending := self._reconcile(position, listed, looks):
                 self._finish(position, ending)
                 return
-        if listed and (position.id in self._agreed or not self._deals[position.id]):
+        if listed and not (self._deals[position.id] and self.disputed(position)):
             self._values[position.id] = position.profit + listed.profit + listed.swap
 
     def _reconcile(self, position: Position, listed: Record, looks: object) -> Ending | None:
@@ -254,13 +261,17 @@ class Ledger:
         volume = side_of(listed) * listed.volume if listed else 0.0
         agrees = bool(deals) and abs(net_volume(deals.values()) - volume) < VOLUME_NOISE
         # With no history to say who did it, growth is taken for a stranger's work.
-        grown = not 0 <= volume * position.side <= position.volume + VOLUME_NOISE
-        unexplained = grown and not agrees and not self.disputed(position)
+        unexplained = (
+            listed and has_grown(position, listed) and not agrees and not self.disputed(position)
+        )
         if self._link.netting and (unexplained or is_shared(deals.values())):
             return "shared"
         if agrees and sum_up(position, deals.values()) and not listed:
             return "closed"
-        if agrees and listed:
+        # A stranger's deals can cancel out in volume, and show only in the time of the change.
+        changed = self._link.netting and listed and listed.time_update
+        unheard = changed and all(deal.time < changed for deal in deals.values())
+        if agrees and listed and not (unheard and self.disputed(position)):
             self._agreed[position.id] = looks
             self._forget(position.id, "disputed")
             self._journal.put(position)

@@ -7,7 +7,7 @@ from core.rule import Rule, distance_points, in_pause
 from core.settings import TerminalSettings
 from daemon import orders
 from daemon.backoff import Backoff
-from daemon.booking import VOLUME_NOISE
+from daemon.booking import has_grown
 from daemon.desk import Desk
 from daemon.logs import alert, log
 from daemon.records import Decision, Order, Position
@@ -69,7 +69,7 @@ class Router:
         if not reason and decision and decision.target != position.side:
             reason = decision.reason
         # Either means that a lapsed order was filled after all.
-        surplus = superseded or listed.volume > position.volume + VOLUME_NOISE
+        surplus = superseded or has_grown(position, listed)
         if not reason and surplus and not self._ledger.in_doubt(desk.name):
             reason = "surplus"
         if reason != position.exit_reason:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from daemon.booking import VOLUME_NOISE
 from daemon.journal import Journal
 from daemon.records import Order, Position
 from daemon.terminal import Record, order_type
@@ -10,59 +11,55 @@ from daemon.terminal import Record, order_type
 _BY_PROGRAM, _ENTRY_OUT = 3, 1
 
 
-class _Trace(NamedTuple):
+class Trace(NamedTuple):
     """A sign of an order in one of the terminal's lists."""
 
     ticket: int
-    closes: int  # the position, if it only reduces one
+    reduces: int  # the position, if that is all that it does
+    volume: float  # the least that the order was for
     record: Record
 
 
-def find_tickets(
-    orders: Collection[Order],
-    working: Iterable[Record],
-    deals: Iterable[Record],
-    positions: Iterable[Record],
-    journal: Journal,
-) -> None:
+def traces(
+    working: Iterable[Record], deals: Iterable[Record], positions: Iterable[Record], netting: bool
+) -> Iterator[Trace]:
+    for order in working:
+        reduces = 0 if order.position_id == order.ticket else order.position_id
+        yield Trace(order.ticket, reduces, order.volume_initial, order)
+    for deal in deals:
+        if deal.reason == _BY_PROGRAM:
+            reduces = deal.position_id if deal.entry == _ENTRY_OUT else 0
+            yield Trace(deal.order, reduces, deal.volume, deal)
+    for held in positions:
+        # A netted position takes the magic of its latest deal, whoever opened it.
+        if not netting or (held.ticket, held.time_msc) == (held.identifier, held.time_update_msc):
+            yield Trace(held.identifier, 0, held.volume, held)
+
+
+def find_tickets(orders: Collection[Order], found: Iterable[Trace], journal: Journal) -> None:
     """Gives each order the first newer ticket, with its magic, that no other order has."""
     if not orders:
         return
     magics, oldest = {o.magic for o in orders}, min(o.after_ticket for o in orders)
-    unclaimed = [
-        trace
-        for trace in _traces(working, deals, positions)
-        if trace.ticket > oldest
-        and trace.record.magic in magics
-        and not journal.has(Order, "ticket", trace.ticket)
-    ]
+    marked = [t for t in found if t.ticket > oldest and t.record.magic in magics]
+    openings = {trace.ticket for trace in marked if not trace.reduces}
+    free = [trace for trace in marked if not journal.has(Order, "ticket", trace.ticket)]
+
+    def fits(order: Order, trace: Trace) -> bool:
+        record, wanted = trace.record, (order.magic, order.symbol, order_type(order.side))
+        if (record.magic, record.symbol, record.type) != wanted:
+            return False
+        if trace.ticket <= order.after_ticket or trace.volume > order.volume + VOLUME_NOISE:
+            return False
+        if order.position or not trace.reduces:
+            return order.position == trace.reduces
+        # On a netting account an entry can reduce a stranger's position. What reduces one of
+        # ours is an exit, even if a power cut or a full disk took its record.
+        return trace.reduces not in openings and not journal.has(Position, "id", trace.reduces)
+
     # An older order that is still without a trace has more likely died, so the newest chooses.
     for order in sorted(orders, key=lambda order: -order.id):
-        if tickets := [trace.ticket for trace in unclaimed if _fits(order, trace, journal)]:
+        if tickets := [trace.ticket for trace in free if fits(order, trace)]:
             order.ticket = min(tickets)
             journal.put(order)
-            unclaimed = [trace for trace in unclaimed if trace.ticket != order.ticket]
-
-
-def _traces(
-    working: Iterable[Record], deals: Iterable[Record], positions: Iterable[Record]
-) -> Iterator[_Trace]:
-    for order in working:
-        opens = order.position_id == order.ticket
-        yield _Trace(order.ticket, 0 if opens else order.position_id, order)
-    for deal in deals:
-        if deal.reason == _BY_PROGRAM:
-            yield _Trace(deal.order, deal.position_id if deal.entry == _ENTRY_OUT else 0, deal)
-    for position in positions:
-        yield _Trace(position.identifier, 0, position)
-
-
-def _fits(order: Order, trace: _Trace, journal: Journal) -> bool:
-    record, wanted = trace.record, (order.magic, order.symbol, order_type(order.side))
-    if trace.ticket <= order.after_ticket or (record.magic, record.symbol, record.type) != wanted:
-        return False
-    if order.position or not trace.closes:
-        return order.position == trace.closes
-    # On a netting account an entry can reduce a stranger's position. A deal that reduces one of
-    # ours is an exit, even if a power cut or a full disk took its record.
-    return not journal.has(Position, "id", trace.closes)
+            free = [trace for trace in free if trace.ticket != order.ticket]
