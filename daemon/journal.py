@@ -8,7 +8,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, fields
+from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -95,7 +95,10 @@ class Journal:
             self._db.execute("BEGIN IMMEDIATE")
             for entry in self._queued.values():
                 if isinstance(entry, MarketState | AccountState):
-                    state = (entry.name, json.dumps(asdict(entry)))
+                    state = (
+                        entry.name,
+                        json.dumps({key: getattr(entry, key) for key in entry.__slots__}),
+                    )
                     self._db.execute("REPLACE INTO states VALUES (?, ?)", state)
                 else:
                     statement, values = _WRITES[type(entry)]

@@ -208,7 +208,7 @@ def _weekend(risk: Risk, desk: Desk) -> str | None:
 
 
 def _strangers(risk: Risk, desk: Desk) -> str | None:
-    if risk.link.one_per_symbol and risk.ledger.strangers(desk.market.symbol):
+    if risk.link.one_per_symbol and risk.ledger.strangers(desk.name, desk.market.symbol):
         return "Someone else holds this symbol, and this account cannot keep the two apart."
     return None
 

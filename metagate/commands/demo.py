@@ -7,13 +7,12 @@ from metagate.commands.backtest import summary_text
 from metagate.commands.options import Config, Json, Set
 from metagate.commands.output import emit, remark
 
+_FOLDER = Path("metagate-demo")
 _PLANTED = "This market is generated and its edge is planted. Expect none in a real one."
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For its files.")] = Path(
-        "metagate-demo"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For its files.")] = _FOLDER,
     as_json: Json = False,
     config: Config = None,
     overrides: Set = None,
@@ -24,7 +23,6 @@ def demo(
 
     Example: metagate demo --out demo
     """
-    from core.store import REPORT
     from metagate.demo import BARS_FILE, prepare, trade
 
     say = remark if as_json else typer.echo
@@ -34,10 +32,12 @@ def demo(
     profit = round(sum(each.profit for each in trades), 2)
 
     from metagate.trials import open_trial
+    from trainer.report import Subject, write_report
 
     trial, store = open_trial(bars, None, None, None, None, None, None, launch.config, overrides)
     result, manifest = trial.backtest(), trial.bundle.manifest
-    report = store.folder / manifest.id / REPORT
+    report = out.absolute() / "report.html"
+    write_report(Subject.of_trial("Demo with a planted edge", trial, result, store), report)
     summary = {"bundle": manifest.id, "verdict": manifest.verdict.outcome} | result.summary()
     text = [
         f"\nResult: the daemon closed {len(trades)} trades, for {profit:+,.2f} USD after costs.",

@@ -144,6 +144,14 @@ def test_two_timeframes_of_a_symbol_trade_apart_on_a_hedging_account_only(make_r
         make_rig({"markets": markets}, account=Account(hedging=False)).start()
 
 
+def test_a_restarted_worker_never_nets_one_market_against_another(make_rig):
+    markets = [{"symbol": "EURUSD", "timeframe": each, "volume": 0.1} for each in ("H1", "H4")]
+    rig = make_rig({"markets": markets}, account=Account(hedging=False)).start(first_start=False)
+    rig.signal = {"EURUSD_H1": BUY, "EURUSD_H4": SELL}
+
+    assert rig.next_bar().next_bar().exposure == [0.1]
+
+
 def test_a_daily_order_waits_for_the_rollover_pause_to_end(make_rig):
     bars = generate(300, timeframe=Timeframe.D1, end=datetime(2024, 3, 1))
     rule = RULE._replace(pause_from=86_100, pause_until=HOUR)
