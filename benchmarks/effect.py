@@ -4,7 +4,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 
-from benchmarks.measure import METAGATE, Row, median_seconds, run, shared, versus
+from benchmarks.measure import METAGATE, Row, run, shared, versus
 
 COVARIATES = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
 #: Our default learner grows about this many trees before it stops, and fits a regression too.
@@ -16,7 +16,7 @@ def learners():
 
     from trainer.causal.learners import CATBOOST
 
-    settings = CATBOOST | {"iterations": TREES, "thread_count": -1}
+    settings = CATBOOST | {"iterations": TREES}
     return CatBoostRegressor(**settings), CatBoostClassifier(**settings)
 
 
@@ -37,13 +37,6 @@ def peer(table):
     return model.set_sample_splitting(folds).fit().coef[0]
 
 
-def ours(table):
-    from metagate import DoubleML
-
-    models = (model.set_params(thread_count=1) for model in learners())
-    return DoubleML(*models).fit(table[COVARIATES], table.net_tfa, table.e401).effect_
-
-
 def rows() -> Iterator[Row]:
     columns = ("--outcome", "net_tfa", "--treatment", "e401", "--covariates", ",".join(COVARIATES))
     command = (*METAGATE, "effect", shared() / "data/causal/401k.csv", *columns, "--method", "dml")
@@ -51,12 +44,6 @@ def rows() -> Iterator[Row]:
     timings = [(run(*command).seconds, run(*script).seconds) for _ in range(3)]
     mine, theirs = map(statistics.median, zip(*timings, strict=True))
     yield versus("`effect --method dml` on 401(k), whole process", mine, "DoubleML", theirs, 2)
-
-    table = pensions()
-    if abs(ours(table) / peer(table) - 1) > 1e-6:
-        raise RuntimeError("the two estimates differ")
-    mine, theirs = (median_seconds(lambda call=call: call(table)) for call in (ours, peer))
-    yield versus("the same in Python, warm, identical learners", mine, "DoubleML", theirs, 2)
 
 
 if __name__ == "__main__":

@@ -64,9 +64,12 @@ class CrossFit:
         def one(fold: Fold) -> Floats:
             return fit_on(fold.train)(self.study.x[fold.test])
 
-        workers = min(os.cpu_count() or 1, 8)  # each holds a copy of its rows
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
-            stacked = np.concatenate(list(pool.map(one, self.splits)))
+        if all(m is None for m in (self.outcome_model, self.treatment_model, self.effect_model)):
+            workers = min(os.cpu_count() or 1, 4)  # each holds a copy of its rows
+            with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+                stacked = np.concatenate(list(pool.map(one, self.splits)))
+        else:  # the user's learners need not be safe on threads
+            stacked = np.concatenate(list(map(one, self.splits)))
         return stacked[np.argsort(np.concatenate([fold.test for fold in self.splits]))]
 
     def fit(self, model: Any, target: Floats, rows: Rows) -> Predictor:

@@ -1,5 +1,6 @@
 """Fits one model of a target: the default learner, or a copy of the user's."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +14,6 @@ from trainer.causal.study import is_zero_or_one
 
 Predictor = Callable[[Floats], Floats]
 
-#: One fit runs on each core, which is faster than one fit on all.
-_QUIET = {"thread_count": 1, "allow_writing_files": False}
 CATBOOST = {
     "iterations": 200,
     "learning_rate": 0.15,
@@ -25,9 +24,13 @@ CATBOOST = {
     "leaf_estimation_iterations": 1,
     "early_stopping_rounds": 12,
     "verbose": False,
-    **_QUIET,
+    "allow_writing_files": False,
 }
 _MIN_ROWS_FOR_TREES = 150
+_MIN_ROWS_FOR_THREADS = 20_000
+#: A CatBoost fit that ends clears a global interrupt handler, which a fit on another thread may
+#: be about to call. That crashes the process once in a few thousand fits.
+_ONE_FIT_AT_A_TIME = threading.Lock()
 
 
 def fit(model: Any, x: Floats, y: Floats, weights: Floats | None = None) -> Predictor:
@@ -77,8 +80,10 @@ def _trees(x: Floats, y: Floats, weights: Floats, start: Floats, *, logistic: bo
         )
         for rows in (~held, held)
     )
-    trees = catboost.CatBoost(CATBOOST | {"loss_function": "Logloss" if logistic else "RMSE"})
-    return trees.fit(train, eval_set=check, use_best_model=True)
+    loss, threads = "Logloss" if logistic else "RMSE", 1 if len(y) < _MIN_ROWS_FOR_THREADS else -1
+    trees = catboost.CatBoost(CATBOOST | {"loss_function": loss, "thread_count": threads})
+    with _ONE_FIT_AT_A_TIME:
+        return trees.fit(train, eval_set=check, use_best_model=True)
 
 
 def _users(model: Any, x: Floats, y: Floats, weights: Floats | None) -> Predictor:
@@ -93,7 +98,7 @@ def _users(model: Any, x: Floats, y: Floats, weights: Floats | None) -> Predicto
         raise InputError(f"{name} is a classifier, but its target is not 0 or 1. Use a regressor.")
     model = clone(model, safe=False)
     if isinstance(model, catboost.CatBoost):
-        model.set_params(**_QUIET | model.get_params())
+        model.set_params(**{"allow_writing_files": False} | model.get_params())
     elif classifies and not hasattr(model, "predict_proba"):
         from sklearn.calibration import CalibratedClassifierCV
 

@@ -1,7 +1,9 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor
+from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -256,3 +258,19 @@ def test_any_learner_is_accepted_and_leaves_no_files(tmp_path, monkeypatch):
     estimator = metagate.RLearner(*models).fit(table[["age"]].to_numpy(), table.spend, table.coupon)
     assert np.diff(estimator.predict([[-1], [1]])) > 0.5
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("model", [None, CatBoostRegressor(iterations=5, verbose=False)])
+def test_catboost_fits_never_overlap_since_that_can_crash_the_process(monkeypatch, model):
+    running, most, train = [], [], CatBoost._train
+
+    def counted(self, *arguments):
+        running.append(self)
+        time.sleep(0.01)
+        most.append(len(running))
+        train(self, *arguments)
+        running.pop()
+
+    monkeypatch.setattr(CatBoost, "_train", counted)
+    estimate_effect(shop(300), "spend", "coupon", outcome_model=model)
+    assert most == [1] * 10
