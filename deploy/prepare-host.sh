@@ -16,11 +16,12 @@ umask 022
 
 echo "Installing Wine and a virtual display"
 apt-get update -qq
-DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends \
-    ca-certificates curl fonts-liberation wine wine64 x11vnc xauth xvfb
+packages=(ca-certificates curl fonts-liberation sudo x11vnc xauth xvfb)
+command -v wine >/dev/null || packages+=(wine wine64)
+DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${packages[@]}"
 wine_version=$(wine --version 2>/dev/null)
-[[ $wine_version == wine-10.* ]] ||
-    echo "Warning: this is $wine_version. The terminal wants Wine 10, as Debian 13 has." >&2
+[[ $wine_version == wine-[1-9][0-9].* ]] ||
+    fail "this is $wine_version, and the terminal needs Wine 10. Use Debian 13, or WineHQ's."
 id metagate &>/dev/null || useradd --system --create-home --home-dir $home metagate
 chmod 700 $home
 

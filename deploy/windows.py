@@ -5,6 +5,7 @@ import getpass
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,16 +22,24 @@ _WINLOGON = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\Winlogon"
 _ERROR_ON_TOP = 0x10 | 0x40000  # MB_ICONERROR, MB_TOPMOST
 
 
+def command(config: Path, options: Sequence[str]) -> list[str]:
+    """`metagate run`, with no console window to close by accident."""
+    pythonw, script = Path(sys.base_prefix, "pythonw.exe"), Path(__file__).with_name("task.py")
+    start = [str(pythonw), "-P", "-X", "utf8", str(script)]
+    environment = [sys.executable, sysconfig.get_path("purelib")]
+    return [*start, *environment, "run", f"--config={config}", *options]
+
+
 def definition(config: Path, options: Sequence[str]) -> str:
     domain = os.environ.get("USERDOMAIN", "WORKGROUP")
     # Over SSH the variable names the workgroup, which Task Scheduler does not know.
     domain = os.environ.get("COMPUTERNAME", ".") if domain == "WORKGROUP" else domain
-    arguments = ["-P", "-X", "utf8", "-m", "metagate", "run", f"--config={config}", *options]
+    python, *arguments = command(config, options)
     return render(
         "task.xml.j2",
         lambda value: escape(str(value)),
         user=f"{domain}\\{getpass.getuser()}",
-        python=Path(sys.executable).with_name("pythonw.exe"),  # it opens no console
+        python=python,
         arguments=subprocess.list2cmdline(arguments),
         folder=config.parent,
     )

@@ -18,6 +18,7 @@ from daemon.folder import BusyError, StateFolder
 from daemon.supervisor import Lifeline
 
 if TYPE_CHECKING:
+    from daemon.monitor.service import Monitor
     from daemon.terminal import Terminal
 
 
@@ -42,6 +43,12 @@ class Launch:
 
     def start_comparison(self) -> Child:
         return Child(self.command("trades", "--compare", "--json"))
+
+    def monitor(self) -> "Monitor":
+        """Not yet started. Raises `InputError` for a wrong setting."""
+        from daemon.monitor.service import Monitor
+
+        return Monitor(self.settings, load_secrets(self.config), self.start_comparison)
 
     def open_terminal(self, pulse: Callable[[], None] = lambda: None) -> "Terminal":
         from daemon.terminal import Terminal

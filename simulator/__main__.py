@@ -5,6 +5,7 @@ generated, with a planted edge, and the markets never close.
 """
 
 import argparse
+import sys
 import time
 from contextlib import suppress
 
@@ -44,7 +45,8 @@ def main() -> None:
     terminal = Terminal(clock, instruments, Account(hedging=not given.netting))
     with serve(terminal) as served, suppress(KeyboardInterrupt):
         for name, value in served.environment.items():
-            print(f"{name}={value}", flush=True)
+            sys.stdout.buffer.write(f"{name}={value}\n".encode())  # whatever the code page
+        sys.stdout.flush()
         while True:
             time.sleep(3600)
 

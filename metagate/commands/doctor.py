@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from core.errors import InputError
 from metagate.commands.options import Config, Json, Set
 from metagate.commands.output import emit
 
 if TYPE_CHECKING:
     from core.settings import Settings
     from daemon.doctor.finding import Finding
+    from metagate.live import Launch
 
 _LEAST_FREE_BYTES = 500_000_000
 
@@ -40,7 +42,7 @@ def doctor(
     settings = load_for_trading(config, overrides or ())
     launch, findings = Launch(settings, find_config(config)), []
     examined = examine(settings, launch.open_terminal, SYSTEM_CLOCK, test_order)
-    for finding in chain(examined, _check_host(settings)):
+    for finding in chain(examined, _check_alerts(launch), _check_host(settings)):
         findings.append(finding._asdict())
         if not as_json:  # as they come, since some take a while
             status = finding.status if finding.status == "ok" else finding.status.upper()
@@ -49,6 +51,21 @@ def doctor(
     advice = f"{failures} to mend." if failures else "Ready: `metagate service install` starts it."
     emit(as_json, {"ok": not failures, "checks": findings}, f"\n{advice}")
     raise typer.Exit(1 if failures else 0)
+
+
+def _check_alerts(launch: "Launch") -> Iterator["Finding"]:
+    from core.config import load_secrets
+    from daemon.doctor.finding import Finding
+
+    try:
+        launch.monitor()
+    except InputError as error:
+        yield Finding("alerts", "fail", str(error))
+        return
+    if launch.settings.alerts.urls or load_secrets(launch.config).alert_urls:
+        yield Finding("alerts", "ok", "Set. The first one comes when the daemon starts.")
+    else:
+        yield Finding("alerts", "warn", "None is set. Put METAGATE_ALERT_URLS in secrets.env.")
 
 
 def _check_host(settings: "Settings") -> Iterator["Finding"]:

@@ -18,24 +18,18 @@ def run(
 
     Example: metagate run --dry-run
     """
-    from core.config import find_config, load_secrets, load_settings
-    from core.errors import InputError
-    from core.schedule import Schedule
+    from core.config import find_config
     from daemon import logs
     from daemon.folder import StateFolder
-    from daemon.monitor.service import Monitor
     from daemon.status import end_orphaned_worker
     from daemon.supervisor import supervise
-    from metagate.live import Launch, require_package
+    from metagate.live import Launch, load_for_trading, require_package
 
-    settings = load_settings(config, overrides or ())
-    if not settings.markets:
-        raise InputError("There is no market to trade. `metagate init` writes a config with one.")
-    Schedule(settings.schedule)  # a wrong cron line is refused before anything starts
+    settings = load_for_trading(config, overrides or ())
     require_package()
     launch = Launch(settings, find_config(config), overrides or (), dry_run)
     folder = StateFolder(settings.state_dir)
-    monitor = Monitor(settings, load_secrets(config), launch.start_comparison)
+    monitor = launch.monitor()
 
     with folder.lock("supervisor", wait_seconds=1):
         logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)

@@ -45,7 +45,7 @@ def install(
     """
     from core.config import DEFAULT_CONFIG, find_config, refuse_secrets
     from core.settings import Secrets
-    from metagate.live import load_for_trading
+    from metagate.live import Launch, load_for_trading
 
     manager = _manager(system, name)
     refuse_secrets(overrides or ())
@@ -53,7 +53,7 @@ def install(
     if not (path or print_only):
         raise InputError("There is no config.toml here. Run `metagate init`, or give --config.")
     if path:
-        load_for_trading(path, overrides or ())
+        Launch(load_for_trading(path, overrides or ()), path).monitor()  # refuses what `run` would
     path = path or DEFAULT_CONFIG.absolute()
     options = ["--dry-run"] * dry_run + [f"--set={override}" for override in overrides or ()]
     if print_only:

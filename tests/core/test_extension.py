@@ -74,7 +74,7 @@ def test_a_bundle_runs_only_the_file_that_the_config_names_and_it_was_trained_wi
     assert bundle.signal(bars[-bundle.features.lookback :]) == (p_buy[-1], p_gate[-1])
     with pytest.raises(InputError, match="extension is not set"):
         Bundle.load(store, manifest.id)
-    path.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    path.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')", encoding="utf-8")
     with pytest.raises(InputError, match="has changed"):
         Bundle.load(store, manifest.id, path)
     assert not (tmp_path / "ran").exists()

@@ -154,6 +154,7 @@ def test_the_command_reports_by_its_status(cli, make_rig, monkeypatch):
     monkeypatch.setattr("core.clock.SYSTEM_CLOCK", mt5.clock)
     cli("init")
     assert cli("doctor", "--json").json["ok"]
+    assert "FAIL  alerts" in cli("doctor", "--set", "alerts.urls=['nonsense']").out
     mt5.faults.algo_trading_off = True
     ran = cli("doctor")
     assert (ran.status, "FAIL  trading: Algo Trading is off" in ran.out) == (1, True)

@@ -73,6 +73,7 @@ def calls_of_an_eventful_day(make_rig, monkeypatch):
     for timeframe in Timeframe:
         terminal.rates("EURUSD", timeframe, 10)
     terminal.first_minute("EURUSD", rig.desk.feed.forming, rig.desk.feed.server_time)
+    terminal.near_names("eurusd")
     terminal.past_order(held.ticket)
     terminal.deals_of(held.identifier)
     terminal.send(cancel_request(held))

@@ -30,7 +30,7 @@ def test_the_task_runs_in_the_users_session_without_a_limit_or_a_console(cli, co
     assert (text("LogonType"), text("ExecutionTimeLimit")) == ("InteractiveToken", "PT0S")
     assert text("LogonTrigger/{*}UserId") == text("Principal/{*}UserId")
     assert text("Command").endswith("pythonw.exe")
-    assert text("Arguments").endswith(f'-m metagate run "--config={config}"')
+    assert text("Arguments").endswith(f' run "--config={config}"')
     assert text("WorkingDirectory") == str(config.parent)
     assert text("Repetition") is None
 
