@@ -7,6 +7,10 @@ import pytest
 
 HOSTILE = """</svg></title>'"><script>alert(1)</script><img src=//x.invalid/a>{{7*7}}""" + "W" * 60
 PHONE, DESKTOP = 360, 1280
+COLLIDING_LABELS = """[...document.querySelectorAll("text.x + text.x")].filter(
+    label => label.getBBox().x < label.previousSibling.getBBox().width
+        + label.previousSibling.getBBox().x
+).map(label => label.textContent)"""
 
 
 @contextmanager
@@ -27,6 +31,7 @@ def check_page(browser, url):
     for width in (PHONE, DESKTOP):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(COLLIDING_LABELS) == []
     assert page.locator("script, img").count() == 0
     assert not faults
     return page

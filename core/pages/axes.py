@@ -63,8 +63,10 @@ def time_axis(seconds: Iterable[float]) -> Axis:
     first, last = (at.year * 12 + at.month for at in map(to_datetime, (low, high)))
     step = next(step for step in _MONTH_STEPS if last - first <= step * _MOST_TICKS)
     starts = [datetime(n // 12, n % 12 + 1, 1) for n in range(first, last) if n % step == 0]
-    form = "%Y" if step >= 12 else "%b %Y"
-    return Axis(low, high, [(to_seconds(start), start.strftime(form)) for start in starts])
+    names = [f"{start:%b}" if start.month > 1 else f"{start:%Y}" for start in starts]
+    if starts and all(start.month > 1 for start in starts):
+        names[0] += f" '{starts[0]:%y}"
+    return Axis(low, high, list(zip(map(to_seconds, starts), names, strict=True)))
 
 
 def _span(values: Iterable[float], least: float) -> tuple[float, float]:

@@ -127,8 +127,8 @@ def _figure(
         '<text class="y" x="-6" y="{1:.2f}%" dy="4">{2}</text>'
     )
     grid = (level.format("grid" if y else "zero", 100 - up.at(y), text) for y, text in up.ticks)
-    label = Markup('<text class="{}" x="{:.2f}%" y="100%" dy="17">{}</text>')
-    labels = (label.format("x end" if at > 95 else "x", at, text) for at, text in ticks)
+    label = Markup('<text class="x" x="{:.2f}%" y="100%" dy="17">{}</text>')
+    labels = (label.format(at, text) for at, text in ticks)
     key = Markup('<span><i class="{}"></i>{}</span>')
     return Markup(
         '<figure><div class="unit">{unit}</div><div class="plot" style="padding-left:{room}px">'

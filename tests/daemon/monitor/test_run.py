@@ -46,7 +46,6 @@ def test_a_running_daemon_serves_beats_and_alerts_in_little_memory(tmp_path, rec
             supervisor = psutil.Process(daemon.pid)
             family = [supervisor, *supervisor.children(recursive=True)]
             megabytes = [process.memory_info().rss / 2**20 for process in family]
-            print(megabytes)
             assert sum(megabytes) < 200
 
             next(p for p in family[::-1] if "spawn_main" in str(p.cmdline())).kill()

@@ -42,6 +42,7 @@ def tile(html, name):
     return float(re.search(rf"{name}</dt><dd[^>]*>([^<]*)", html)[1].replace(",", ""))
 
 
+@pytest.mark.slow
 def test_each_command_s_report_has_every_section_and_its_own_figures(cli, tmp_path, browser):
     file = write_export(generate(5_000, edge=1), tmp_path / "EURUSD_H1.csv")
     split = f"{to_datetime(metagate.read_bars(file).time[4_500]):%Y-%m-%d}"
