@@ -13,6 +13,7 @@ from trainer.forest import Columns
 from trainer.tester import Tester
 
 _CHUNK_BARS = 65_536
+_HOUR_PRIOR_STEPS = 20  # ordinary ones, with which each hour's own are blended
 
 
 class History:
@@ -55,6 +56,15 @@ class History:
         start, stop = np.searchsorted(self._fills, [window.start + 1, window.stop])
         fills = self._fills[start:stop]
         return fills[:-1], fills[1:]
+
+    def risk(self, fills: Ints, moves: Floats) -> Floats:
+        """The mean true range before each step, adjusted for how lively its hour is."""
+        risk = np.maximum(self.tester.volatility[fills - 1], self.bars.point)
+        if moves.any():
+            hour, sizes = self.bars.time[fills] % DAY // HOUR, np.abs(moves / risk)
+            totals = np.bincount(hour, sizes / sizes.mean()) + _HOUR_PRIOR_STEPS
+            risk *= (totals / (np.bincount(hour) + _HOUR_PRIOR_STEPS))[hour]
+        return risk
 
     def custom_labels(self, window: range) -> tuple[Ints, Floats]:
         """The bars for which the user's label is settled within the window, and its values."""

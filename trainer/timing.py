@@ -24,12 +24,12 @@ class Timing:
     def __init__(self, history: History, result: Result) -> None:
         bars = history.bars
         self.fills, ends = history.steps(range(result.first - 1, result.first + len(result.equity)))
-        volatility = np.maximum(history.tester.volatility[self.fills - 1], bars.point)
-        returns = (bars.open[ends] - bars.open[self.fills]) / volatility
+        moves = bars.open[ends] - bars.open[self.fills]
+        returns = moves / history.risk(self.fills, moves)
         position = _positions(result)[self.fills]
         self._outcome, self._treatment = np.zeros((2, len(returns)))
         if len(returns) > _BLOCKS and np.ptp(position):
-            covariates = _covariates(history, self.fills, volatility)
+            covariates = _covariates(history, self.fills)
             self._outcome, self._treatment = _residuals(covariates, np.c_[returns, position]).T
 
     @property
@@ -53,13 +53,13 @@ def _positions(result: Result) -> Floats:
     return changes.cumsum()
 
 
-def _covariates(history: History, fills: Ints, volatility: Floats) -> NDArray[np.float32]:
+def _covariates(history: History, fills: Ints) -> NDArray[np.float32]:
     """Known before each fill: the hour (whose columns also carry a steady trend), the slow
     trend, and the level of volatility."""
     bars = history.bars
     close = bars.close[fills - 1]
     trend = np.log(close / bars.close[np.maximum(fills - 1 - _TREND_BARS, 0)])
-    level = np.log(volatility / close)
+    level = np.log(np.maximum(history.tester.volatility[fills - 1], bars.point) / close)
     covariates = np.zeros((len(fills), 26), np.float32)
     covariates[np.arange(len(fills)), bars.time[fills] % DAY // HOUR] = 1
     for column, values in ((24, trend), (25, level)):

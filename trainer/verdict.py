@@ -20,6 +20,7 @@ MIN_TRADES = 30
 FOLDS = 6
 _FIRST_FOLD = 0.2  # of the window
 _CLEARLY = 2.0  # standard errors
+_USUAL_BEST_WEEK = 0.3  # what any best week adds to t, over years of bars
 _LATEST = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # shares of the unseen bars in which the edge must persist
 _FADED = 2.33  # standard errors, since there are several looks
 
@@ -99,7 +100,7 @@ def _doubt(
     best_week = np.bincount(weeks, np.diff(result.equity, prepend=0)).max()
     timed_weeks = weeks[timing.fills - result.first]
     ordinary = timed_weeks != np.bincount(timed_weeks, timing.gains).argmax()
-    if result.equity[-1] <= best_week or timing.effect(ordinary).t < needed:
+    if result.equity[-1] <= best_week or timing.effect(ordinary).t < needed - _USUAL_BEST_WEEK:
         return "Without its best week the result does not hold, and one week may be luck."
 
     for share in _LATEST:

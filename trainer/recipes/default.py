@@ -7,7 +7,6 @@ import numpy as np
 
 from core.bars import Floats, Ints
 from core.rule import Rule
-from core.timeframes import DAY, HOUR
 from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
 from trainer.history import History
 from trainer.recipes.base import Fit, Signals, share
@@ -25,7 +24,6 @@ FAMILIES = {
     "clock": (24, 168),
 }
 _CLIP = 2.0  # a few wild bars would otherwise drown a weak signal
-_HOUR_PRIOR_ROWS = 20  # how many ordinary rows each hour's own size is blended with
 _LOGITS_PER_DRIFT = 8.0  # about the odds of a gain, if the drift lasted 25 bars
 _DISTILLED_ROWS = 4_096  # enough, since the ensemble's output is free of noise
 _DISTILLED_FEATURES = 8
@@ -93,21 +91,24 @@ def label(history: History, window: range) -> Steps:
         _, known, labelled = np.intersect1d(fills - 1, rows, True, return_indices=True)
         fills, ends, values = fills[known], ends[known], values[labelled]
     moves = bars.open[ends] - bars.open[fills]
-    risk = np.maximum(history.tester.volatility[fills - 1], bars.point)
+    risk = history.risk(fills, moves)
     if not moves.any():
         return Steps(fills - 1, moves, moves, risk)
-    hour, sizes = bars.time[fills] % DAY // HOUR, np.abs(moves / risk)
-    totals = np.bincount(hour, sizes) + _HOUR_PRIOR_ROWS * sizes.mean()
-    risk *= (totals / (np.bincount(hour) + _HOUR_PRIOR_ROWS))[hour] * np.sqrt(np.pi / 2)
+    risk *= _size(moves / risk)
     if history.label:
         # Neighbouring labels share all but one bar, so each is that much less evidence.
         return Steps(fills - 1, _tamed(values) / np.sqrt(history.label.horizon), moves, risk)
     return Steps(fills - 1, _tamed(moves / risk), moves, risk)
 
 
+def _size(values: Floats) -> float:
+    """Like the standard deviation, but less moved by outliers."""
+    return float(np.sqrt(np.pi / 2) * np.abs(values).mean())
+
+
 def _tamed(values: Floats) -> Floats:
     """Clipped, and of size 1."""
-    reach = _CLIP * np.sqrt(np.pi / 2) * np.abs(values).mean()
+    reach = _CLIP * _size(values)
     clipped = values.clip(-reach, reach)
     tamed: Floats = clipped / (np.sqrt(np.mean(clipped**2)) or 1)
     return tamed

@@ -1,0 +1,30 @@
+import re
+import shlex
+from datetime import datetime
+from pathlib import Path
+
+import metagate
+from simulator.markets import generate, write_export
+
+PAGE = Path(__file__).parents[2] / "docs" / "experiments.md"
+
+
+def test_every_example_on_the_experiments_page_runs(cli, tmp_path):
+    def blocks(language):
+        return re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)
+
+    bars = generate(4_500, edge=0.5, start=datetime(2020, 2, 3))
+    write_export(bars, tmp_path / "EURUSD_H1.csv")
+    extension, script = blocks("python")
+    (tmp_path / "mine.py").write_text(extension)
+    (tmp_path / "config.toml").write_text(*blocks("toml"))
+
+    for line in "".join(blocks("sh")).splitlines():
+        ran = cli(*shlex.split(line)[1:])
+        assert ran.status == 0, ran.err
+    names = {}
+    exec(script, names)
+
+    assert names["result"].summary()["trades"] > 0
+    assert isinstance(names["bars"], metagate.Bars)
+    assert list(names["trained"].manifest.features.families) == ["stretch", "unrest", "clock"]
