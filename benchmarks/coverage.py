@@ -59,6 +59,13 @@ def amount(rng):
     return table(x, d, 2 * d + np.abs(x[1]) + 2 * expit(2 * x[0]) + x[2] + noise)
 
 
+def wide(rng):
+    x = draws(rng, 100)
+    strengths = 1 / np.arange(1, 101) ** 2
+    d = strengths @ x + rng.normal(size=ROWS)
+    return table(x, d, 2 * d + 2 * strengths @ x + rng.normal(size=ROWS))
+
+
 def serial(rng):
     *x, push, noise = draws(rng, 5, memory=0.8)
     d = 0.5 * x[0] + push > 0
@@ -78,6 +85,7 @@ WORLDS = {
     "curved": (curved, None, BINARY),
     "varying": (varying, None, BINARY),
     "amount": (amount, None, ("dml", "r")),
+    "wide": (wide, None, ("dml",)),
     "serial": (serial, "time", BINARY),
     "serial-amount": (serial_amount, "time", ("dml", "r")),
     "serial-undeclared": (serial_amount, None, ("dml",)),

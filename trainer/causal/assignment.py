@@ -14,6 +14,7 @@ from trainer.causal.inference import Floats, slope
 from trainer.causal.smooth import Smooth, residuals, spread
 from trainer.causal.study import Study, is_zero_or_one, quoted
 
+_LEVEL = 0.01  # how often a random assignment may be called otherwise
 _BORDER_ROWS = 3_000
 
 
@@ -92,7 +93,7 @@ def check_randomisation(fits: CrossFit, column: int) -> Randomisation:
     balance = map(Balance, study.encoding.names, before.tolist(), after.tolist())
     explained = max(1 - _unexplained(fits, column), 0.0)
     name = study.treatments[column]
-    return Randomisation(name, p_value >= 0.05, p_value, explained, auc, overlap, list(balance))
+    return Randomisation(name, p_value >= _LEVEL, p_value, explained, auc, overlap, list(balance))
 
 
 def require_overlap(fits: CrossFit) -> None:

@@ -16,14 +16,13 @@ from trainer.causal.folds import Fold, Rows, k_fold, leave_one_out, time_blocks
 from trainer.causal.inference import Floats, autocorrelation
 from trainer.causal.learners import Predictor, fit, is_classifier
 from trainer.causal.smooth import residuals, spread
-from trainer.causal.study import Study
+from trainer.causal.study import TINY_ROWS, Study, is_zero_or_one
 
 #: A count, "loo", "time", a scikit-learn splitter, or pairs of training and test rows.
 Folds = int | str | Iterable[tuple[Any, Any]] | Any
 
 DEFAULT_FOLDS = 5
 MAX_FOLDS = 2_000
-_TINY = 50  # rows, of which a fold can spare only one
 
 
 @dataclass(eq=False)
@@ -77,11 +76,15 @@ class CrossFit:
 
     def fit_arms(self, rows: Rows) -> Predictor:
         """The outcome if left alone and if treated, as two columns, by a model for each."""
-        treated = self.study.treated[rows]
-        arms = [
-            self.fit(self.outcome_model, self.study.y, rows[arm]) for arm in (~treated, treated)
-        ]
-        return lambda x: np.column_stack([arm(x) for arm in arms])
+        x, y, treated = self.study.x[rows], self.study.y[rows], self.study.treated[rows]
+        if self.outcome_model is not None or is_zero_or_one(y):
+            arms = [fit(self.outcome_model, x[arm], y[arm]) for arm in (~treated, treated)]
+            return lambda x: np.column_stack([arm(x) for arm in arms])
+        # Each group starts from what both have in common, so a small one borrows from the other.
+        common = fit(None, x, y - treated * self._first_guess)
+        own = y - common(x)
+        arms = [fit(None, x[arm], own[arm]) for arm in (~treated, treated)]
+        return lambda x: common(x)[:, None] + np.column_stack([arm(x) for arm in arms])
 
     @cached_property
     def arms(self) -> Floats:
@@ -104,10 +107,9 @@ class CrossFit:
             return y - self.predict(partial(self.fit, self.outcome_model, y))
         # Taking a first guess of the effect out, and putting it back through the treatment's
         # model, keeps that model's noise from pulling a large effect towards zero.
-        surprise, (plain_y, plain_d) = self.treatment_residuals, self._linear_residuals
-        guess = np.linalg.lstsq(surprise.T @ plain_d, surprise.T @ plain_y)[0]
-        rest = y - d @ guess
-        return np.asarray(rest - self.predict(partial(self.fit, None, rest)) + surprise @ guess)
+        rest = y - d @ self._first_guess
+        left = rest - self.predict(partial(self.fit, None, rest))
+        return left + self.treatment_residuals @ self._first_guess
 
     @cached_property
     def serial(self) -> bool:
@@ -124,6 +126,12 @@ class CrossFit:
             autocorrelation(noise * dose) > 2 * chance for dose in d.T
         )
 
+    @property
+    def _first_guess(self) -> Floats:
+        """Of the effects: least squares, with the treatment's residuals as instruments."""
+        surprise, (y, d) = self.treatment_residuals, self._linear_residuals
+        return np.linalg.lstsq(surprise.T @ d, surprise.T @ y)[0].astype(np.float64)
+
     @cached_property
     def _linear_residuals(self) -> tuple[Floats, Floats]:
         x = self.study.x
@@ -135,7 +143,7 @@ class CrossFit:
     def _split(self) -> list[Fold]:
         rows, folds = len(self.study), self.folds
         if folds is None:
-            folds = "loo" if rows <= _TINY else DEFAULT_FOLDS
+            folds = "loo" if rows <= TINY_ROWS else DEFAULT_FOLDS
         if self.in_time_blocks:
             gap = round(math.sqrt(rows) / 2) if self.gap is None else self.gap
             return time_blocks(rows, min(2 * DEFAULT_FOLDS, rows), gap)

@@ -16,7 +16,7 @@ from trainer.causal.crossfit import CrossFit, Folds
 from trainer.causal.inference import Estimate, Floats, effective_rows, from_influence, slopes
 from trainer.causal.matching import Match, match
 from trainer.causal.metalearners import ARM_MODELS, around, r_effects
-from trainer.causal.study import Study, prepare, quoted
+from trainer.causal.study import TINY_ROWS, Study, prepare, quoted
 from trainer.causal.uplift import Uplift, uplift
 
 METHODS = {
@@ -99,7 +99,7 @@ class Effect:
                 for check in self.randomisation
                 if check.overlap is not None and check.overlap < 0.98
             ]
-        if len(self.fits.study) < 50:
+        if len(self.fits.study) <= TINY_ROWS:
             remarks.append("With so few rows, the interval is only a rough guide.")
         return remarks
 

@@ -16,11 +16,10 @@ from trainer.causal.inference import Floats
 #: Makes one more column from the standardised ones.
 Term = Callable[[Floats], Floats]
 
-_SEARCHED_ROWS = 20_000
-_MULTIPLIED_COLUMNS = 16
-_BENT_COLUMNS = 8
-_MAX_TERMS = 25
-_REACH = 3.0  # in standard deviations, as are the knots
+_MIN_ROWS_TO_SEARCH, _SEARCHED_ROWS = 50, 20_000
+_MULTIPLIED_COLUMNS, _BENT_COLUMNS = 16, 8
+_MAX_CHOSEN = 25
+_REACH = 3.0  # in standard deviations, as are the knots below
 _SHAPES: list[tuple[Term, Floats]] = [
     (np.abs, np.linspace(-1.5, 1.5, 7)),
     (np.sign, np.linspace(-1.5, 1.5, 25)),
@@ -31,6 +30,8 @@ _PENALTIES = np.r_[1e-10, np.logspace(-5, 3, 25)]  # for each row
 
 
 class Smooth:
+    """Columns that clearly matter are not shrunk, so a few among many keep their full slope."""
+
     def __init__(self, x: Floats, y: Floats, weights: Floats, *, logistic: bool) -> None:
         self._logistic = logistic
         self._centre, self._scale = x.mean(axis=0), spread(x)
@@ -39,19 +40,33 @@ class Smooth:
         reach = np.where(((x == 0) | (x == 1)).all(axis=0), np.inf, _REACH)
         self._range = np.maximum(z.min(axis=0), -reach), np.minimum(z.max(axis=0), reach)
         self._terms: list[Term] = []
-        self._fit(x, y, weights)
-        if len(y) >= 50:
-            telling = _most_telling(z, y)
-            bent = telling[np.isfinite(reach[telling])][:_BENT_COLUMNS]
-            terms = _candidates(telling[:_MULTIPLIED_COLUMNS], bent)
-            some = slice(None, None, len(y) // _SEARCHED_ROWS + 1)
-            self._terms = self._search(x[some], y[some], weights[some], terms)
-            if self._terms:
-                self._fit(x, y, weights)
+        if len(y) < _MIN_ROWS_TO_SEARCH:
+            self._fit(x, y, weights, [0])
+            return
+
+        some = slice(None, None, len(y) // _SEARCHED_ROWS + 1)
+        design, root = self.design(x[some]), np.sqrt(weights[some])
+        clear = [0, *_choose(design, design[:, :1], y[some], root)]
+        self._fit(x, y, weights, clear)
+
+        telling = _most_telling(z, y)
+        bent = telling[np.isfinite(reach[telling])][:_BENT_COLUMNS]
+        terms = _candidates(telling[:_MULTIPLIED_COLUMNS], bent)
+        error, curvature = self._errors(design, y[some])
+        offers, root = self._columns(x[some], terms), root * np.sqrt(curvature)
+        chosen = _choose(offers, design[:, clear], error / curvature, root)
+        if chosen:
+            self._terms = [terms[k] for k in chosen]
+            self._fit(x, y, weights, clear + list(range(-len(chosen), 0)))
 
     def __call__(self, x: Floats) -> Floats:
         """The prediction; in log odds if logistic."""
         return self.design(x) @ self._coefficients
+
+    def design(self, x: Floats) -> Floats:
+        z = (x - self._centre) / self._scale
+        straight = z.clip(*self._range) if self._logistic else z
+        return np.column_stack([np.ones(len(x)), straight, self._columns(x, self._terms)])
 
     def _columns(self, x: Floats, terms: Sequence[Term]) -> Floats:
         z = np.asfortranarray(np.clip((x - self._centre) / self._scale, *self._range))
@@ -60,24 +75,19 @@ class Smooth:
             columns[:, k] = term(z)
         return columns
 
-    def design(self, x: Floats) -> Floats:
-        z = (x - self._centre) / self._scale
-        straight = z.clip(*self._range) if self._logistic else z
-        return np.column_stack([np.ones(len(x)), straight, self._columns(x, self._terms)])
-
-    def _fit(self, x: Floats, y: Floats, weights: Floats) -> None:
+    def _fit(self, x: Floats, y: Floats, weights: Floats, clear: list[int]) -> None:
         design = self.design(x)
-        penalty = _best_penalty(design[:, 1:], y, weights)
+        penalties = np.full(design.shape[1], _best_penalty(design, y, weights, clear))
+        penalties[clear] = 1e-10 * len(y)
         if self._logistic:
             # On the scale of log odds. The floor keeps a separable treatment's slope finite.
-            penalty = max(penalty * y.var(), 0.01)
-        ridge = np.diag(np.r_[1e-9, np.full(design.shape[1] - 1, penalty)])
+            penalties[1:] = np.maximum(penalties[1:] * y.var(), 0.01)
         self._coefficients = np.zeros(design.shape[1])
         for _ in range(25 if self._logistic else 1):  # Newton's method
             error, curvature = self._errors(design, y)
             step = np.linalg.solve(
-                (design.T * (weights * curvature)) @ design + ridge,
-                design.T @ (weights * error) - ridge @ self._coefficients,
+                (design.T * (weights * curvature)) @ design + np.diag(penalties),
+                design.T @ (weights * error) - penalties * self._coefficients,
             )
             self._coefficients += step
             if np.abs(step).max() < 1e-4:
@@ -89,33 +99,6 @@ class Smooth:
             return y - fitted, np.ones(len(y))
         chance = probability(fitted)
         return y - chance, np.maximum(chance * (1 - chance), 1e-6)
-
-    def _search(self, x: Floats, y: Floats, weights: Floats, terms: list[Term]) -> list[Term]:
-        """Terms that explain the errors, best first, while chance would hardly offer as good."""
-        design = self.design(x)
-        error, curvature = self._errors(design, y)
-        root = np.sqrt(weights * curvature)
-        offers = self._columns(x, terms)
-        offers *= root[:, None]
-        basis = whitened(design * root[:, None])
-        left = error / curvature * root
-        left -= basis @ (left @ basis)
-        # What each offer has that the fit has not.
-        news = np.einsum("ij,ij->j", offers, offers) - np.square(basis.T @ offers).sum(axis=0)
-        bar, chosen = 2 * np.log(len(terms)), []
-        for _ in range(min(_MAX_TERMS, len(y) // 25)):
-            gains = (left @ offers) ** 2 / np.where(news > 1e-7 * len(y), news, np.inf)
-            best = int(gains.argmax())
-            noise = 1.0 if self._logistic else left @ left / max(len(y) - basis.shape[1], 1)
-            if gains[best] <= bar * max(noise, 1e-12):
-                break
-            new = (offers[:, best] - basis @ (offers[:, best] @ basis)) / np.sqrt(news[best])
-            rest, news[best] = left - new * (new @ left), 0
-            # A gain that comes from a few wild rows is chance too.
-            if gains[best] > bar / 2 * np.square(new * rest).sum():
-                chosen.append(terms[best])
-                left, basis, news = rest, np.c_[basis, new], news - (new @ offers) ** 2
-        return chosen
 
 
 def probability(log_odds: Floats) -> Floats:
@@ -138,6 +121,29 @@ def residuals(targets: Floats, design: Floats) -> Floats:
     """What least squares leaves of each column of `targets`."""
     basis = whitened(design)
     return targets - basis @ (basis.T @ targets)
+
+
+def _choose(offers: Floats, given: Floats, target: Floats, root: Floats) -> list[int]:
+    """Columns of `offers` that add to `given`, best first, while chance would hardly do as well.
+
+    Rows count by the square of `root`.
+    """
+    rows, offers, basis = len(target), offers * root[:, None], whitened(given * root[:, None])
+    left = target * root - basis @ (target * root @ basis)
+    news = np.einsum("ij,ij->j", offers, offers) - np.square(basis.T @ offers).sum(axis=0)
+    bar, chosen = 2 * np.log(max(offers.shape[1], 10)), []
+    for _ in range(min(_MAX_CHOSEN, rows // 25)):
+        gains = (left @ offers) ** 2 / np.where(news > 1e-7 * rows, news, np.inf)
+        best = int(gains.argmax())
+        if gains[best] <= bar * max(left @ left / (rows - basis.shape[1]), 1e-12):
+            break
+        new = (offers[:, best] - basis @ (offers[:, best] @ basis)) / np.sqrt(news[best])
+        rest, news[best] = left - new * (new @ left), 0
+        # A gain that comes from a few wild rows is chance too.
+        if gains[best] > bar / 2 * np.square(new * rest).sum():
+            chosen.append(best)
+            left, basis, news = rest, np.c_[basis, new], news - (new @ offers) ** 2
+    return chosen
 
 
 def _candidates(multiplied: NDArray[np.intp], bent: NDArray[np.intp]) -> list[Term]:
@@ -163,17 +169,17 @@ def _most_telling(z: Floats, y: Floats) -> NDArray[np.intp]:
     return np.argsort(-strength, kind="stable")
 
 
-def _best_penalty(design: Floats, y: Floats, weights: Floats) -> float:
-    """By generalised cross-validation."""
-    root = np.sqrt(weights)
-    design = (design - np.average(design, axis=0, weights=weights)) * root[:, None]
-    y = (y - np.average(y, weights=weights)) * root
-    sizes, axes = np.linalg.eigh(design.T @ design)
+def _best_penalty(design: Floats, y: Floats, weights: Floats, clear: list[int]) -> float:
+    """For the columns that are not `clear`, by generalised cross-validation."""
+    weighted = np.column_stack([design, y]) * np.sqrt(weights)[:, None]
+    left = residuals(weighted, weighted[:, :-1][:, clear])
+    gram = left.T @ left
+    sizes, axes = np.linalg.eigh(gram[:-1, :-1])
     real = sizes > 1e-9 * len(y)
-    sizes, explained = sizes[real], (y @ design @ axes[:, real]) ** 2 / sizes[real]
+    sizes, explained = sizes[real], (gram[-1, :-1] @ axes[:, real]) ** 2 / sizes[real]
     penalties = _PENALTIES * len(y)
     kept = sizes / (sizes + penalties[:, None])
-    missed = max(y @ y - explained.sum(), 0) + (1 - kept) ** 2 @ explained
-    freedom = len(y) - 1 - kept.sum(axis=1)
+    missed = max(gram[-1, -1] - explained.sum(), 0) + (1 - kept) ** 2 @ explained
+    freedom = len(y) - len(clear) - kept.sum(axis=1)
     scores = np.where(freedom > 0.5, missed / freedom.clip(0.5) ** 2, np.inf)
     return float(penalties[scores.argmin()])

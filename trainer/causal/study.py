@@ -12,6 +12,7 @@ from core.errors import InputError, suggestion
 from trainer.causal.inference import Floats
 
 MIN_ROWS = 4
+TINY_ROWS = 50  # too few to spare a fold, or to find a curve in
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000  # a category counts as one column for each of its values
 MAX_CELLS = 50_000_000
@@ -117,6 +118,9 @@ def prepare(
         if ids:
             remarks.append(f"Left out, since they only label rows: {quoted(ids)}.")
     columns = {name: _column(table, name) for name in covariates}
+    if codes := [name for name, column in columns.items() if _numbers_groups(column)]:
+        columns |= {name: columns[name].astype(str) for name in codes}
+        remarks.append(f"Taken as groups, since so few rows show no curve: {quoted(codes)}.")
     encoding = Encoding({name: _levels(column) for name, column in columns.items()})
     _refuse_too_many(len(table), len(encoding.sources))
     kept = pd.DataFrame(columns, index=table.index)
@@ -191,6 +195,12 @@ def _labels_rows(column: pd.Series) -> bool:
         return False
     counts_rows = len(column) > 20 and column.max() - column.min() == len(column) - 1
     return bool(counts_rows or _ID_NAME.fullmatch(str(column.name)))
+
+
+def _numbers_groups(column: pd.Series) -> bool:
+    if len(column) > TINY_ROWS or not _is_number(column) or (column % 1).any():
+        return False
+    return 3 <= column.nunique() <= min(len(column) / 4, 5)
 
 
 def _levels(column: pd.Series) -> list[str] | None:

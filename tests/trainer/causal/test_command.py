@@ -21,6 +21,13 @@ def test_the_worked_example_turns_minus_ten_into_plus_ten(cli, method):
     assert "no overlap" in found["remarks"][0]
 
 
+@pytest.mark.parametrize("method", ["dml", "aipw"])
+def test_the_worked_example_holds_with_its_groups_numbered(cli, method):
+    Path("t.csv").write_text(SIMPSON.translate(str.maketrans("ABC", "123")), encoding="utf-8")
+    ran = cli("effect", "t.csv", "--outcome", "y", "--treatment", "a", "--method", method, "--json")
+    assert ran.json["effect"] == pytest.approx(10)
+
+
 def test_names_may_differ_in_case_and_hold_commas(cli):
     shop(200).rename(columns={"age": "age, years"}).to_csv("shop.csv")
     lists = ("--covariates", "age, years", "--covariates", " TOWN,")

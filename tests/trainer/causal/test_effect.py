@@ -122,6 +122,14 @@ def test_ids_and_free_text_in_a_sorted_table_change_nothing():
     assert "'n', 'userId', 'note'" in found.remarks[0]
 
 
+def test_one_confounder_among_many_columns_is_not_shrunk_away():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(size=(200, 150)))
+    table["d"] = table[0] + rng.normal(size=200)
+    table["y"] = 2 * table.d + 2 * table[0] + rng.normal(size=200)
+    assert estimate_effect(table, "y", "d").effect == pytest.approx(2, abs=0.15)
+
+
 def test_units_of_measure_change_nothing():
     table = shop(300)
     rescaled = table.assign(spend=table.spend * 1e-7, age=table.age * 1e5 + 1.7e9)
