@@ -42,7 +42,7 @@ def net_volume(deals: Iterable[Deal]) -> float:
 
 def has_grown(position: Position, listed: Record) -> bool:
     """Beyond what its order asked for, or round to the other side."""
-    return side_of(listed) != position.side or listed.volume > position.volume + VOLUME_NOISE
+    return side_of(listed) != position.side or listed.volume > position.asked + VOLUME_NOISE
 
 
 def is_shared(deals: Collection[Deal]) -> bool:
@@ -66,11 +66,11 @@ def sum_up(position: Position, deals: Collection[Deal]) -> bool:
     position.profit = position.commission + position.swap + sum(deal.profit for deal in deals)
     if not entries:
         return False
+    position.volume = round(sum(deal.volume for deal in entries), 8)
     position.entry_time, position.entry_price = entries[0].time, _mean_price(entries)
     if not exits or abs(net_volume(fills)) > VOLUME_NOISE:
         return False
 
-    position.volume = round(sum(deal.volume for deal in entries), 8)
     position.exit_time, position.exit_price = exits[-1].time, _mean_price(exits)
     if exits[-1].cause != "order" or not position.exit_reason:
         position.exit_reason = exits[-1].cause

@@ -68,12 +68,13 @@ class Position:
     timeframe: str
     magic: int
     side: int
-    volume: float  # as asked while open, as filled once closed
+    volume: float  # as filled; as asked until a deal says
     stop: float
     take_profit: float
     entry_bar: int
     lot_value: float
     bundle: str
+    asked: float = 0.0  # the volume of its order
     state: Literal["open", "closed", "shared", "lost"] = "open"
     exit_reason: str = ""  # while open: why it is being closed
     entry_time: int = 0

@@ -1,0 +1,125 @@
+"""The seeded fault simulation, and proof that it can fail."""
+
+import itertools
+
+import pytest
+
+from core.rule import BUY, SELL
+from daemon import retcodes
+from daemon.journal import Journal
+from daemon.ledger import Ledger
+from daemon.records import Order
+from simulator.terminal import Outcome
+from tests.faults.simulation import MAY_FILL, NEVER_FILL, settle, simulate
+from tests.faults.world import ACCOUNTS, Crash, World
+
+SEEDS = range(200)
+
+
+def violations(seeds):
+    return (f"seed {seed}: {found}" for seed in seeds for found in simulate(seed).audit.violations)
+
+
+def test_a_few_seeds_end_with_no_violation():
+    assert list(violations(SEEDS[:12])) == []
+
+
+@pytest.mark.slow
+def test_200_seeds_meet_every_reply_and_end_with_no_violation():
+    replies = set()
+    for seed in SEEDS:
+        world = simulate(seed)
+        assert not world.audit.violations, f"python -m benchmarks.faults --seed {seed}"
+        replies |= {sent.retcode for sent in world.mt5.sent}
+    assert replies >= {10009, 10010, *MAY_FILL, *NEVER_FILL}
+
+
+def test_a_seed_replays_exactly():
+    first, again, other = simulate(7), simulate(7), simulate(10)
+    assert first.trace == again.trace != other.trace
+    assert first.mt5.books.deals.records == again.mt5.books.deals.records
+
+
+def resend_blindly(monkeypatch):
+    for code in MAY_FILL:
+        monkeypatch.setitem(retcodes.RETCODES, code, (retcodes.Result.RETRY, "try again"))
+
+
+def send_before_writing(monkeypatch):
+    flush = Journal.flush
+    monkeypatch.setattr(Journal, "flush", lambda self, durable=False: durable or flush(self))
+
+
+def own_whatever_is_in_the_symbol(monkeypatch):
+    refresh = Ledger.refresh
+
+    def adopting(self):
+        refresh(self)
+        for order in self._journal.select(Order, "position = 0 ORDER BY id DESC LIMIT 1"):
+            for listed in self.listed.values():
+                if listed.symbol == order.symbol:
+                    self._adopt(order, listed.identifier)
+
+    monkeypatch.setattr(Ledger, "refresh", adopting)
+
+
+def ignore_strangers_when_netting(monkeypatch):
+    monkeypatch.setattr(Ledger, "strangers", lambda *_: False)
+
+
+@pytest.mark.parametrize(
+    ("plant", "broken"),
+    [
+        (resend_blindly, "exposure"),
+        (send_before_writing, "exposure"),
+        (own_whatever_is_in_the_symbol, "foreign"),
+        (ignore_strangers_when_netting, "foreign"),
+    ],
+)
+def test_a_planted_bug_is_caught(monkeypatch, plant, broken):
+    plant(monkeypatch)
+    assert any(f": {broken}:" in found for found in violations(SEEDS))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("power_cut", [False, True])
+@pytest.mark.parametrize("retcode", [10009, None])
+@pytest.mark.parametrize("kind", ACCOUNTS)
+def test_death_at_each_call_and_commit_of_a_reversal(kind, retcode, power_cut):
+    died_at = []
+    for step in itertools.count():
+        world = reversing(kind, retcode)
+        seams = itertools.count()
+
+        def die(name, step=step, seams=seams):
+            if next(seams) == step:
+                died_at.append(name)
+                raise Crash
+
+        world.at_seam, world.power_was_cut = die, power_cut
+        world.step()
+        world.at_seam = lambda name: None
+        settle(world)
+        world.close()
+        assert not world.audit.violations, f"after death at seam {step}, {died_at[-1]}"
+        if len(died_at) <= step:
+            break
+    assert died_at.count("after send") == 2
+    assert died_at.count("before commit") >= 4
+
+
+def reversing(kind, retcode):
+    """A world whose next step closes a long position and opens a short one."""
+    world = World(2, kind)
+    turning, other = world.settings.markets
+    closed = world.audit.closed_bar(turning)
+    world.signals[other.name].forced[0] = 0
+    world.signals[turning.name].forced |= {0: 0, closed + 60: BUY, closed + 120: SELL}
+    for _ in range(10):
+        world.step()
+        world.clock.sleep(1)
+    assert [held.side for held in world.mt5.books.positions.values()] == [BUY]
+    world.mt5.user.set_stops(*world.mt5.books.positions, sl=1.0)
+    world.clock.sleep(55)
+    world.mt5.faults.outcomes.extend([Outcome(retcode, fills=1.0)] * 2)
+    return world
