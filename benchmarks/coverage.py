@@ -102,7 +102,7 @@ def trial(world, seed, methods):
     ]
 
 
-def main(runs=500, first=0, *worlds):
+def main(runs=300, first=1000, *worlds):
     seeds = range(int(first), int(first) + int(runs))
     print("world              method  covered    bias  spread  mean error")
     for world in worlds or WORLDS:

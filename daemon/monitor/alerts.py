@@ -16,6 +16,7 @@ from daemon.logs import Alert, log
 #: Each of these is news, however like the last it reads.
 _NEVER_FOLDED = {"fill", "halted", "verdict", "bundle_swapped", "summary"}
 _MOST_WAITING = 500  # for a service that is down
+_RETRY_SECONDS, _MOST_TRIES = (2.0, 300.0), 20  # about an hour
 _BATCH_CHARACTERS = 900  # fits the services that cut a message short
 _GATHER_SECONDS = 0.5  # markets that close together make one message
 _FAREWELL_SECONDS = 3.0
@@ -121,16 +122,24 @@ class _Channel(threading.Thread):
             self._changed.notify()
 
     def run(self) -> None:
-        backoff = Backoff(2, 300)
         while batch := self._next_batch():
-            while not self._send("\n".join(map(_line, batch)), any(a.trouble for a in batch)):
-                log.warning("alert_not_sent", url_number=self._number)
-                backoff.fail(time.monotonic())
-                while not backoff.ready(time.monotonic()):
-                    if self._closing:
-                        return
-                    time.sleep(0.25)
-            backoff.reset()
+            if not self._deliver(batch):
+                if self._closing:
+                    return
+                with self._changed:
+                    self._dropped += len(batch)
+
+    def _deliver(self, batch: list[Alert]) -> bool:
+        """It gives up in the end, or one message that a service refuses would block the rest."""
+        backoff = Backoff(*_RETRY_SECONDS)
+        while not self._send("\n".join(map(_line, batch)), any(a.trouble for a in batch)):
+            log.warning("alert_not_sent", url_number=self._number)
+            backoff.fail(time.monotonic())
+            with self._changed:
+                self._changed.wait_for(lambda: self._closing, backoff.until - time.monotonic())
+            if self._closing or backoff.failures == _MOST_TRIES:
+                return False
+        return True
 
     def _next_batch(self) -> list[Alert]:
         """Empty once closed."""
@@ -138,7 +147,7 @@ class _Channel(threading.Thread):
             self._changed.wait_for(lambda: self._waiting or self._closing)
             self._changed.wait_for(lambda: self._closing, _GATHER_SECONDS)
             if self._dropped:
-                message = f"{self._dropped:,} older alerts could not be sent. The log has them."
+                message = f"Alerts that could not be sent: {self._dropped:,}. The log has them."
                 self._waiting.insert(0, Alert("dropped", "", message, trouble=True))
                 self._dropped = 0
             lengths = accumulate(len(_line(alert)) + 1 for alert in self._waiting)
@@ -166,6 +175,8 @@ def _senders(texts: Sequence[str]) -> list[_Send]:
                 f"Alert URL number {number} is not one that Apprise knows. Write it like "
                 "tgram://BOT_TOKEN/CHAT_ID, in METAGATE_ALERT_URLS or alerts.urls."
             )
+        for plugin in service:  # a long summary is split, not refused
+            plugin.overflow_mode = apprise.OverflowMode.SPLIT
         return lambda text, trouble: bool(
             service.notify(
                 text,

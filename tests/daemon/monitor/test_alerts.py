@@ -10,6 +10,7 @@ from core.settings import Secrets, Settings
 from core.timeframes import HOUR
 from daemon import logs
 from daemon.logs import Alert
+from daemon.monitor import alerts
 from daemon.monitor.alerts import Folder
 from daemon.monitor.heartbeat import Heartbeat
 from daemon.monitor.service import Monitor
@@ -75,6 +76,25 @@ def test_a_service_that_hangs_or_fails_delays_no_other_and_loses_nothing(
     logged = (tmp_path / "log").read_text(encoding="utf-8")
     assert "alert_not_sent" in logged
     assert "s3cret" not in logged + caplog.text
+
+
+def test_a_message_that_is_always_refused_does_not_block_the_next(tmp_path, receiver, monkeypatch):
+    monkeypatch.setattr(alerts, "_RETRY_SECONDS", (0.001, 0.001))
+    receiver.status = 400
+    with monitor(tmp_path, alert_urls=f"json://{receiver.address}") as watching:
+        eventually(lambda: len(receiver.calls) >= 20)
+        receiver.status = 200
+        watching.on_alert(LOST)
+        eventually(lambda: LOST.message in receiver.lines)
+    assert receiver.lines[0] == "Alerts that could not be sent: 1. The log has them."
+
+
+def test_a_long_summary_is_split_to_the_service_s_limit(tmp_path, receiver):
+    lines = [f"Market {number}: flat, unproven." for number in range(2_000)]
+    with monitor(tmp_path, alert_urls=f"json://{receiver.address}") as watching:
+        watching.on_alert(Alert("summary", "", "\n".join(lines), trouble=False))
+        eventually(lambda: lines[-1] in receiver.lines)
+    assert max(len(body["message"]) for *_, body in receiver.calls) <= 32_768
 
 
 def test_the_mistake_that_stops_the_daemon_is_sent(tmp_path, receiver):
