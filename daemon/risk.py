@@ -133,10 +133,11 @@ def _halt(what: str, loss: float, equity: float, percent: float, until: str) -> 
 
 
 def bundle_age_days(desk: Desk) -> float:
-    """Since the last bar that it was trained on."""
+    """Since the close of the last bar that it was trained on."""
     if not desk.bundle or not desk.feed.tick:
         return 0.0
-    return (desk.feed.server_time - to_seconds(desk.bundle.manifest.last_bar)) / DAY
+    closed = to_seconds(desk.bundle.manifest.last_bar) + desk.market.timeframe.seconds
+    return max(desk.feed.server_time - closed, 0) / DAY
 
 
 def _stopped(risk: Risk, desk: Desk) -> str | None:

@@ -150,7 +150,7 @@ def test_a_start_at_the_weekend_sends_nothing(make_rig):
 
 
 def test_an_ageing_bundle_warns_and_an_expired_one_does_not_enter(make_rig):
-    rig = make_rig().start(last_bar=START - timedelta(days=44, hours=22))
+    rig = make_rig().start(last_bar=START - timedelta(days=44, hours=23))
     assert "expires within" in rig.heard("bundle_ageing")[0]
     assert rig.next_bar(BUY).exposure == [0.1]
 
