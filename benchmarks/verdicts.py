@@ -60,7 +60,7 @@ def weekly(seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["edges", "nulls", "flipped", "weekly"])
-    parser.add_argument("--first-seed", type=int, default=2001)
+    parser.add_argument("--first-seed", type=int, default=3001)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + 100)
     for part, kinds, count in (("edges", edges.EDGES, 30), ("nulls", edges.NULLS, 100)):

@@ -127,7 +127,8 @@ def _cross(window: Window, periods: Ints) -> Floats:
 def _channel(window: Window, periods: Ints) -> Floats:
     """Where the close is between the lowest close, -1, and the highest, 1."""
     high, low = (_extremes(pick, window, periods) for pick in (np.maximum, np.minimum))
-    return (window.now - low - (high - window.now)) / np.maximum(high - low, 1)
+    place: Floats = (window.now - low - (high - window.now)) / np.maximum(high - low, 1)
+    return place
 
 
 def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:

@@ -59,7 +59,7 @@ class History:
 
     def risk(self, fills: Ints, moves: Floats) -> Floats:
         """The mean true range before each step, adjusted for how lively its hour is."""
-        risk = np.maximum(self.tester.volatility[fills - 1], self.bars.point)
+        risk: Floats = np.maximum(self.tester.volatility[fills - 1], self.bars.point)
         if moves.any():
             hour, sizes = self.bars.time[fills] % DAY // HOUR, np.abs(moves / risk)
             totals = np.bincount(hour, sizes / sizes.mean()) + _HOUR_PRIOR_STEPS

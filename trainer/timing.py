@@ -21,7 +21,7 @@ _RIDGE = 1.0
 
 
 class Timing:
-    def __init__(self, history: History, result: Result) -> None:
+    def __init__(self, history: History, result: Result, p_buy: Floats) -> None:
         bars = history.bars
         self.fills, ends = history.steps(range(result.first - 1, result.first + len(result.equity)))
         moves = bars.open[ends] - bars.open[self.fills]
@@ -29,8 +29,12 @@ class Timing:
         position = _positions(result)[self.fills]
         self._outcome, self._treatment = np.zeros((2, len(returns)))
         if len(returns) > _BLOCKS and np.ptp(position):
+            # Scaling the rows makes all three regressions weighted ones.
+            scale = np.sqrt(_weights(position, p_buy[self.fills - 1]))[:, None]
             covariates = _covariates(history, self.fills)
-            self._outcome, self._treatment = _residuals(covariates, np.c_[returns, position]).T
+            covariates *= scale
+            targets = np.c_[returns, position] * scale
+            self._outcome, self._treatment = _residuals(covariates, targets).T
 
     @property
     def gains(self) -> Floats:
@@ -51,6 +55,12 @@ def _positions(result: Result) -> Floats:
     np.add.at(changes, trades["entry_bar"], trades["side"])
     np.add.at(changes, trades["exit_bar"] + within, -trades["side"])
     return changes.cumsum()
+
+
+def _weights(position: Floats, p_buy: Floats) -> Floats:
+    """A step counts for more if the model was surer beforehand, which sharpens the test."""
+    sureness, held = np.sqrt(np.abs(p_buy - 0.5)), position != 0
+    return np.where(held, sureness / (sureness[held].mean() or 1), 1.0)
 
 
 def _covariates(history: History, fills: Ints) -> NDArray[np.float32]:

@@ -39,7 +39,7 @@ def judge(
     result = history.tester.run(history.rule, *signals, first)
     wary = history.tester.run(history.wary_rule, *signals, first)
     net, summary = result.trades["net"], result.summary()
-    timing = Timing(history, wary)
+    timing = Timing(history, wary, signals[0])
     estimate = timing.effect()
     needed = float(stdtrit(max(estimate.degrees_of_freedom, 1), 1 - LEVEL / tried))
     profit = mean(np.diff(result.equity, prepend=0), serial=True)
