@@ -69,7 +69,11 @@ def mean(values: ArrayLike, *, serial: bool = False) -> Estimate:
 
 def from_influence(value: float, influence: Floats, *, serial: bool, rows: float) -> Estimate:
     """`influence` is each row's share of the error in `value`, which rests on `rows` rows."""
-    variance, freedom = _long_run(influence) if serial else (influence @ influence, math.inf)
+    variance, freedom = float(influence @ influence), math.inf
+    if serial and variance:
+        plain, (variance, freedom) = variance, _long_run(influence)
+        # Dependent rows count as fewer, and a fit to few rows makes its residuals too small.
+        variance *= 1 + min(4 * variance / plain / rows, 1)
     return Estimate(float(value), math.sqrt(variance), max(min(freedom, rows - 1), 1.0))
 
 

@@ -13,7 +13,7 @@ from trainer.causal.inference import mean, slope, slopes
 
 @pytest.mark.parametrize(
     ("rows", "memory", "serial"),
-    [(60, 0, False), (500, 0, True), (500, 0.8, True), (2000, 0.95, True), (10_000, 0.9, True)],
+    [(60, 0, False), (500, 0, True), (300, 0.8, True), (2000, 0.95, True), (10_000, 0.9, True)],
 )
 def test_intervals_of_a_slope_cover_the_truth(rows, memory, serial):
     rng = np.random.default_rng(rows)
