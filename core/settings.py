@@ -90,7 +90,7 @@ class Section(BaseModel):
 
 class ArticleSettings(Section):
     candidates: int = _setting(25, "Pairs of final models.", ge=1, le=500)
-    fold_candidates: int = _setting(3, "The most in each of the verdict's folds.", ge=1, le=500)
+    fold_candidates: int = _setting(2, "The most in each of the verdict's folds.", ge=1, le=500)
     trade: Literal["mean", "best"] = _setting("mean", "`mean` of the candidates, or the `best`.")
     min_horizon: int = _setting(1, "A label looks ahead at least this many bars,", ge=1)
     max_horizon: int = _setting(25, "and at most this many.", ge=1, le=10_000)

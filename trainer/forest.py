@@ -18,6 +18,7 @@ Columns = NDArray[np.float32]
 
 # Fits run side by side, one on each core, so results do not depend on the number of cores.
 _QUIET = {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False}
+_BORDER_ROWS = 4_096  # plenty to place a few dozen borders, and sorting all rows is slow
 _CHUNK_BARS = 65_536
 
 
@@ -89,7 +90,7 @@ class Forest:
 
 def quantised(columns: Columns, target: NDArray[Any], borders: int) -> Pool:
     pool = Pool(columns.T, target, thread_count=1)
-    pool.quantize(border_count=borders)
+    pool.quantize(border_count=borders, dev_max_subset_size_for_build_borders=_BORDER_ROWS)
     return pool
 
 

@@ -14,6 +14,7 @@ from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
 from trainer.history import History
 from trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
 
+_CLASSIFIER = {"loss_function": "Logloss", "bootstrap_type": "No", "leaf_estimation_iterations": 1}
 _FEWEST_ROWS = 40
 _CERTAIN = 10.0  # in logits
 
@@ -118,12 +119,10 @@ class Article:
         fitted = _split(buy, self._settings.learner_share, random)
         model = boost(
             pool.slice(np.flatnonzero(fitted)),
-            loss_function="Logloss",
+            **_CLASSIFIER,
             iterations=self._weak.iterations,
             depth=self._weak.depth,
             learning_rate=self._settings.learning_rate,
-            bootstrap_type="No",
-            leaf_estimation_iterations=1,
             random_seed=random.integers(2**31),
         )
         stages = (
@@ -140,10 +139,9 @@ class Article:
         model = boost(
             pool.slice(rows[fitted]),
             pool.slice(rows[~fitted]),
-            loss_function="Logloss",
+            **_CLASSIFIER,
             depth=self._settings.final_depth,
             use_best_model=True,
-            bootstrap_type="No",
             random_seed=random.integers(2**31),
             **stopping._asdict(),
         )
