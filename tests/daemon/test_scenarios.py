@@ -195,6 +195,7 @@ def test_the_servers_offset_changes_on_the_us_date(make_rig, weekends):
     rig = make_rig(
         NO_SCHEDULE, [Instrument(hourly_bars(weekends=weekends))], datetime(2023, 11, 3, 20)
     ).start()
+    assert rig.desk.feed.utc_offset == 3 * HOUR
     sides = (BUY, SELL)
     for half_hour in range(2 * 24 * 3):
         rig.signal = sides[half_hour // 2 % 2]
@@ -202,7 +203,7 @@ def test_the_servers_offset_changes_on_the_us_date(make_rig, weekends):
     decided = sorted(decision.bar_time for decision in rig.journal.decisions(rig.desk.name, 999))
     times = rig.mt5.instruments["EURUSD"].bars.time
     assert decided == times[(times >= decided[0]) & (times <= decided[-1])].tolist()
-    assert (rig.desk.feed.utc_offset or 2 * HOUR) == 2 * HOUR
+    assert rig.desk.feed.utc_offset == 2 * HOUR
     entries = [order.bar_time for order in rig.journal.latest_orders(999) if not order.position]
     assert len(entries) == len(set(entries)) > 15
     assert decided[-1] > to_seconds(datetime(2023, 11, 6, 12))

@@ -20,7 +20,7 @@ START = datetime(2020, 1, 6)
 def five_years(folder):
     """The whole worker, with lost replies and monthly retraining. Measures at each year's end."""
     markets = [
-        generate(8_500, seed=seed, symbol=f"PAIR{seed}", timeframe="H4", start=datetime(2019, 8, 1))
+        generate(8_800, seed=seed, symbol=f"PAIR{seed}", timeframe="H4", start=datetime(2019, 8, 1))
         for seed in range(10)
     ]
     config = {
