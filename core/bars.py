@@ -33,7 +33,7 @@ class Bars:
     symbol: str  # empty if the source does not say
     timeframe: Timeframe
     digits: int
-    clock: str = SERVER_CLOCK  # or "UTC", where the source says so
+    clock: str = SERVER_CLOCK  # or a zone such as "UTC", where the source says so
 
     @classmethod
     def from_rates(

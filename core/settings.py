@@ -83,6 +83,8 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if key in ("password", "token"):
                 raise ValueError(f"put the {key} in secrets.env, as METAGATE_{key.upper()}=...")
+            if key not in known and key in Settings.model_fields:
+                raise ValueError(f"move {key} to the top of the file, above any [section]")
             if key not in known:
                 raise ValueError(f"{key!r} is not a setting. {suggestion(key, known)}")
         return given

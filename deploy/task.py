@@ -13,7 +13,7 @@ import traceback
 if __name__ == "__main__":
     python, packages = sys.argv.pop(1), sys.argv.pop(1)
     os.environ["__PYVENV_LAUNCHER__"] = python  # as the environment's launcher does, for children
-    sys.path.insert(0, packages)
+    sys.path[:] = [path for path in sys.path if not path.endswith("site-packages")]  # the base's
     site.addsitedir(packages)
     try:
         runpy.run_module("metagate", run_name="__main__", alter_sys=True)

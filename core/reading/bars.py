@@ -78,11 +78,11 @@ def read_with_notes(
         symbol=symbol or named.symbol,
         timeframe=timeframe,
         digits=_digits(sheet, roles, values) if settings.digits is None else settings.digits,
-        clock="UTC" if is_utc else SERVER_CLOCK,
+        clock="UTC" if is_utc else named.zone or SERVER_CLOCK,
     )
     _spread_to_points(bars, values["spread"], notes)
-    if settings.zone or (is_utc and settings.server_zone):
-        zone = "UTC" if times.has_offset else settings.zone or "UTC"
+    if settings.zone or (settings.server_zone and bars.clock != SERVER_CLOCK):
+        zone = "UTC" if times.has_offset else settings.zone or bars.clock
         bars = _to_server_time(bars, zone, settings.server_zone or TYPICAL_SERVER_ZONE, notes)
     return Reading(bars, notes)
 

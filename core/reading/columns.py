@@ -68,6 +68,8 @@ def _by_position(sheet: Sheet) -> Roles:
     """The order in which MetaTrader 4 and 5 and HistData write files with no header."""
     timed = len(sheet.columns) > 5 and _is_clock(sheet, 1) and _is_date_then_clock(sheet)
     roles = ["stamp", *["clock"] * timed, *PRICES, "volume"]
+    if timed and len(sheet.columns) == 9:  # the terminal's export, less its header
+        roles += ["real volume", "spread"]
     if len(sheet.columns) < len(roles) - 1:
         raise InputError(
             f"{sheet.source} has no header, and too few columns for bars. It needs a time, "

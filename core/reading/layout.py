@@ -39,9 +39,9 @@ def find_layout(text: str) -> Layout | None:
     above = rows[:body]
     header = max(above, key=_words, default=None)
     if header and (body is None or 2 * _words(header) > len(numeric)):
-        # A row of units or tickers may follow the header.
+        # A row of units or tickers may follow the header. It is about the numbers only.
         below = rows[rows.index(header) + 1 :]
-        first = next((row for row in below if numbers_in(row) or not numeric), None)
+        first = next((row for row in below if numbers_in(row) or _has_text(row, numeric)), None)
         return first and Layout(separator, header.cells, len(first.cells), first.lines_above)
     first = rows[len(above)]
     return Layout(separator, None, len(first.cells), first.lines_above)
@@ -72,6 +72,10 @@ def _numeric_columns(rows: list[_Row]) -> set[int]:
         at for row in later for at, cell in enumerate(row.cells) if _NUMERIC.match(cell)
     )
     return {at for at, count in counts.items() if 2 * count >= len(later)}
+
+
+def _has_text(row: _Row, numeric: set[int]) -> bool:
+    return any(cell.strip("-") for at, cell in enumerate(row.cells) if at not in numeric)
 
 
 def _words(row: _Row) -> int:

@@ -25,12 +25,14 @@ _PATTERNS = (
     r"^(?P<symbol>[A-Z]{2}[A-Z0-9]{1,10})$",
 )
 _NOT_SYMBOLS = {"BARS", "DATA", "EXPORT", "HISTORY", "OHLC", "OHLCV", "PRICES", "TEST", "TRAIN"}
+_HISTDATA = r"DAT_(ASCII|MT|NT|XLSX)_"  # it keeps New York's winter time all year
 _SPELLED_OUT = {"DAILY": "D1", "WEEKLY": "W1", "MONTHLY": "MN1"}
 
 
 class Named(NamedTuple):
     symbol: str = ""
     timeframe: Timeframe | None = None
+    zone: str | None = None
 
 
 def from_file_name(stem: str) -> Named:
@@ -42,5 +44,6 @@ def from_file_name(stem: str) -> Named:
             return Named(
                 "" if symbol in _NOT_SYMBOLS else symbol + (parts.get("suffix") or ""),
                 Timeframe(_SPELLED_OUT.get(timeframe, timeframe)) if timeframe else None,
+                "UTC-5" if re.match(_HISTDATA, stem) else None,
             )
     return Named()

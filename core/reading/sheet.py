@@ -100,7 +100,7 @@ def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Sheet:
     named = [(name[0] if isinstance(name, tuple) else name, cells) for name, cells in frame.items()]
     for level, name in enumerate(frame.index.names):
         index = frame.index.get_level_values(level)
-        if name is not None or not pd.api.types.is_integer_dtype(index):
+        if name is not None or not isinstance(index, pd.RangeIndex):
             named.append((name or "", pd.Series(index)))
     if frame.empty:
         raise InputError(f"{source} has no rows of data.")
@@ -110,11 +110,10 @@ def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Sheet:
 
 
 def _from_series(cells: "pd.Series[Any]") -> Column:
-    try:
-        column = pa.array(cells)
-    except (pa.ArrowException, OverflowError):  # cells of several types
-        column = pa.array(cells.astype("string"))
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    """Numbers and moments stay as they are. Anything else is read as a file's text would be."""
+    if cells.dtype.kind == "m":  # a time of day, as the time since midnight
+        cells = (cells + np.datetime64(0, "s")).dt.time
+    return pa.array(cells if cells.dtype.kind in "biufM" else cells.astype("string"))
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -33,6 +33,11 @@ def test_single_backslashes_get_the_fix_and_the_fix_works(load, path, tmp_path):
     assert load(f"{fix}\n{CONFIG}").state_dir == tmp_path / path
 
 
+def test_a_line_added_below_a_market_is_sent_to_the_top(load):
+    with pytest.raises(InputError, match="move allow_real_money to the top"):
+        load(CONFIG + "allow_real_money = true")
+
+
 def test_sound_escapes_and_comments_pass(load):
     text = '# state_dir = "C:\\x"\nstate_dir = "a\\\\caf\\u00e9"\n'
     assert str(load(text).state_dir).endswith("a\\café")

@@ -4,10 +4,8 @@ import json
 import os
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
@@ -20,22 +18,7 @@ from simulator.markets import generate
 from simulator.remote import serve
 from simulator.terminal import Instrument, Terminal
 from tests.commands import METAGATE
-
-
-@contextmanager
-def inbox():
-    messages = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"json://127.0.0.1:{server.server_port}", messages
-        server.shutdown()
+from tests.daemon.monitor.servers import receiving
 
 
 def until(condition, meanwhile=lambda: None):
@@ -54,16 +37,18 @@ def test_from_init_to_an_order_and_through_a_crash(tmp_path):
     bars = generate(5_000, edge=0.8, symbol="EURUSDm", start=start, weekends=False)
     mt5 = Terminal(clock, [Instrument(bars)])
 
-    with serve(mt5) as served, inbox() as (url, messages):
+    with serve(mt5) as served, receiving() as inbox:
         options = {"cwd": tmp_path, "env": os.environ | served.environment}
 
         def metagate(*arguments):
-            ran = subprocess.run([*METAGATE, *arguments, "--json"], capture_output=True, **options)
+            # Not stderr: Wine's desktop process inherits that pipe, and holds it open.
+            command = [*METAGATE, *arguments, "--json"]
+            ran = subprocess.run(command, stdout=subprocess.PIPE, timeout=120, **options)
             assert ran.returncode == 0, ran
             return json.loads(ran.stdout)
 
         def heard(words):
-            return any(words in message["message"] for message in messages)
+            return any(words in line for line in inbox.lines)
 
         def next_bar():
             with served:
@@ -78,16 +63,18 @@ def test_from_init_to_an_order_and_through_a_crash(tmp_path):
         @contextmanager
         def service():
             """On Windows, the task's own command line, which has no standard streams."""
-            is_windows = sys.platform == "win32"
-            command = windows.command(config, []) if is_windows else [*METAGATE, "run"]
-            with subprocess.Popen(command, **options) as process:
+            command, flags = [*METAGATE, "run"], 0
+            if sys.platform == "win32":
+                command, flags = windows.command(config, []), subprocess.DETACHED_PROCESS
+            with subprocess.Popen(command, creationflags=flags, **options) as process:
                 try:
                     yield process
                 finally:
                     kill_tree(process.pid)
 
         assert metagate("init", "--not-funded", "--set=monitor.enabled=false")["from_terminal"]
-        (tmp_path / "secrets.env").write_text(f"METAGATE_ALERT_URLS='{url}'", encoding="utf-8")
+        secrets = f"METAGATE_ALERT_URLS='json://{inbox.address}'"
+        (tmp_path / "secrets.env").write_text(secrets, encoding="utf-8")
         assert metagate("doctor", "--test-order")["ok"]
 
         with service() as supervisor:

@@ -61,6 +61,7 @@ SAVED_AS = {
     "as exported": EXPORT,
     "UTF-16": EXPORT.replace("\n", "\r\n").encode("utf-16"),
     "BOM, no last line end": EXPORT.strip().encode("utf-8-sig"),
+    "no header": "\n".join(ROWS),
     "old Mac line ends": EXPORT.replace("\n", "\r"),
     "decimal commas": EUROPEAN,
     "thousands points": EUROPEAN.replace(";20", ";2.0").replace("1200", "1.200"),
@@ -99,6 +100,10 @@ def test_a_frame_and_parquet_give_the_same_bars(save, tmp_path):
     frame.to_parquet(tmp_path / "XAUUSD_H1.parquet")
     for source in (
         frame,
+        frame.to_period("h").astype("category"),
+        frame.set_index(frame.index.normalize().rename("date")).assign(
+            time=frame.index - frame.index.normalize()
+        ),
         frame.reset_index().astype({"close": "float32"}),
         frame.astype(str).rename(columns=str.title).rename_axis(None),
         pd.concat({"GC=F": frame}, axis=1).swaplevel(axis=1),
@@ -186,6 +191,12 @@ def test_utc_stays_utc_until_the_user_gives_the_zone(save, content):
 def test_plain_times_convert_from_the_given_zone(save):
     path = save(stamped("2024-07-15 12:00", "2024-07-15 13:00"))
     assert times(read_bars(path, zone="UTC-5", server_zone="UTC+2"))[0] == "2024-07-15T19:00:00"
+
+
+def test_histdata_is_known_by_its_name_not_to_be_server_time(save):
+    path = save(stamped("20240715 120000", "20240715 120100"), "DAT_ASCII_EURUSD_M1_202407.csv")
+    assert read_bars(path).clock == "UTC-5"
+    assert times(read_bars(path, server_zone="UTC+2"))[0] == "2024-07-15T19:00:00"
 
 
 def test_the_terminals_own_epoch_seconds_are_server_time(save):

@@ -43,6 +43,11 @@ def test_a_missing_number_stays_in_its_row(read, cell):
     assert read(CLEAN.replace("-1200.5", cell))["y"].isna().tolist() == [True] + [False] * 5
 
 
+def test_a_first_row_with_no_number_is_not_taken_for_units(read):
+    assert len(read("y,a\nNA,yes\n2,no\n3,yes\n")) == 3
+    assert len(read("y,a\nkg,\n2,no\n3,yes\n")) == 2
+
+
 def test_a_word_among_numbers_is_refused_only_in_a_used_column(read):
     dirty = CLEAN.replace("3.25", "about 3")
     with pytest.raises(InputError, match="line 3: 'about 3' in column 'y'"):
