@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.browser import HOSTILE, check_page
-from tests.trainer.causal.test_effect import ADJUSTING, shop
+from tests.trainer.causal.tables import ADJUSTING, shop
 
 SIMPSON = "x,a,y\n" + "".join(row * 3 for row in ("A,0,10\n", "A,1,20\n", "B,0,30\n", "C,1,0\n"))
 SHOP = ("effect", "shop.csv", "--outcome", "spend", "--treatment", "coupon")

@@ -7,7 +7,6 @@ from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
@@ -15,20 +14,11 @@ from sklearn.neighbors import KNeighborsRegressor
 import metagate
 from benchmarks import coverage
 from metagate import InputError, Match, estimate_effect
+from tests.trainer.causal.tables import ADJUSTING, shop
 from trainer.causal.effect import METHODS
 
-ADJUSTING = [method for method in METHODS if method != "naive"]
 LINEAR = {"outcome_model": LinearRegression(), "treatment_model": LinearRegression()}
 PENSIONS = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
-
-
-def shop(rows=600, seed=0):
-    """A coupon adds 2 + age to spending; age and town drive both."""
-    rng = np.random.default_rng(seed)
-    age, town = rng.normal(size=rows), rng.choice(["Oslo", "Rome", "Lima"], rows)
-    coupon = rng.random(rows) < expit(age + (town == "Rome") - 0.3)
-    spend = (2 + age) * coupon + 2 * age + 3 * (town == "Rome") + rng.normal(size=rows) / 2
-    return pd.DataFrame({"age": age, "town": town, "coupon": coupon * 1, "spend": spend})
 
 
 @pytest.mark.parametrize(
