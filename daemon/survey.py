@@ -1,5 +1,6 @@
 """What the terminal knows of a symbol's terms, for a first config and for checking one."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -25,15 +26,13 @@ def watched_symbols(terminal: Terminal) -> list[str]:
 
 
 def brokers_spelling(terminal: Terminal, symbol: str) -> str:
-    """The symbol itself if it trades, or else the one tradable name that only adds to it."""
-    specs = {spec.name: spec for spec in terminal.symbols()}
-    names = [name for name, spec in specs.items() if spec.trade_mode]
-    alike = [name for name in names if name.lower().startswith(symbol.lower())]
-    exact = [name for name in alike if name == symbol] or [
-        n for n in alike if len(n) == len(symbol)
-    ]
-    if len(found := exact or alike) == 1:
-        return found[0]
+    """The symbol itself if it trades, or else the one tradable name that only adds a suffix."""
+    names: list[str] = [spec.name for spec in terminal.symbols() if spec.trade_mode]
+    if symbol in names:
+        return symbol
+    suffixed = re.compile(rf"(?i:{re.escape(symbol)})([^A-Z0-9].*)?")  # US3000 is not US30
+    if len(alike := list(filter(suffixed.fullmatch, names))) == 1:
+        return alike[0]
     near = ", ".join(terminal.near_names(symbol))
     remedy = f"It has {near}." if near else "Copy its name from Market Watch."
     raise InputError(f"The broker trades no symbol {symbol!r}. {remedy}")

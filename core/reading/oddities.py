@@ -102,7 +102,8 @@ def _suspect_spreads(bars: Bars) -> Iterator[str]:
 def _weekend_seconds(time: NDArray[np.int64]) -> NDArray[np.int64]:
     """How much of the time since the epoch was Saturday or Sunday."""
     weeks, rest = np.divmod(time - _SATURDAY, WEEK)
-    return weeks * 2 * DAY + np.minimum(rest, 2 * DAY)
+    seconds: NDArray[np.int64] = weeks * 2 * DAY + np.minimum(rest, 2 * DAY)
+    return seconds
 
 
 def _recurs(keys: NDArray[np.int64], often: float) -> NDArray[np.bool_]:

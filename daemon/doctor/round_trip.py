@@ -1,9 +1,7 @@
 """Opens the smallest position and closes it, on a demo account only."""
 
-from collections.abc import Sequence
-
 from core.clock import Clock
-from core.errors import InputError, MetagateError
+from core.errors import MetagateError
 from core.rule import BUY, SELL
 from core.settings import Settings
 from daemon.doctor.finding import Finding
@@ -15,6 +13,11 @@ from daemon.terminal import Record, Terminal, side_of
 MAGIC = 0x6D67_7465_7374  # "mgtest", beyond the numbers that markets derive from their names
 _STOP_SHARE = 0.01  # of the price; in case this process dies before it closes
 _TRIES = 3
+_DEMO_ONLY = "Not sent: a test order is for a demo account only."
+
+
+class _NotOpenedError(Exception):
+    """Nothing was filled, for certain."""
 
 
 class RoundTrip:
@@ -23,48 +26,44 @@ class RoundTrip:
         self._settings = settings.terminal
 
     def run(self, symbol: str, daemon_runs: bool) -> Finding:
+        if self._link.real:
+            return Finding("test order", "fail", _DEMO_ONLY)
         try:
-            self._check_account()
             others = [p for p in self._terminal.positions() if p.symbol == symbol]
             if self._link.one_per_symbol and (daemon_runs or any(p.magic != MAGIC for p in others)):
-                raise InputError(
-                    f"Not sent: this account could mix it with another {symbol} position. "
+                raise _NotOpenedError(
+                    f"This account could mix it with another {symbol} position. "
                     "Try again when there is none, with the daemon stopped."
                 )
-        except InputError as error:
-            return Finding("test order", "fail", str(error))
-        try:
             # One that an interrupted test left behind is closed in place of a new one.
-            held = self._ours(symbol) or self._open(symbol)
-            if isinstance(held, str):
-                return Finding("test order", "fail", held)
+            held, *_ = self._ours(symbol) or self._open(symbol)
             self._close(symbol)
+        except _NotOpenedError as error:
+            return Finding("test order", "fail", str(error))
         except MetagateError as error:
-            look = f"Look for a {symbol} position in the terminal, and close it or run this again."
+            look = f"If the terminal shows a test position in {symbol}, close it."
             return Finding("test order", "fail", f"{error} {look}")
-        done = (
-            f"Opened {held[0].volume:g} lots of {symbol} at {held[0].price_open:g}, and closed it."
-        )
+        done = f"Opened {held.volume:g} lots of {symbol} at {held.price_open:g}, and closed it."
         return Finding("test order", "ok", done)
 
     def _check_account(self) -> None:
         self._link.check()
         if self._link.real:
-            raise InputError("Not sent: a test order is for a demo account only.")
+            raise MetagateError(_DEMO_ONLY)
 
     def _ours(self, symbol: str) -> list[Record]:
         return [p for p in self._terminal.positions() if (p.symbol, p.magic) == (symbol, MAGIC)]
 
-    def _open(self, symbol: str) -> Sequence[Record] | str:
-        """The position, or why the broker refused. An unknown outcome is never sent again."""
+    def _open(self, symbol: str) -> list[Record]:
+        """An unknown outcome is never sent again."""
         spec = self._terminal.symbol(symbol)
         side = SELL if spec.trade_mode == 2 else BUY
         result, meaning = self._send(spec, side, spec.volume_min, ticket=0)
         if result in (Result.REFUSED, Result.RETRY):
-            return f"The broker refused it: {meaning}. Mend that, or try when the market is open."
-        if not self._await(symbol, held=True):
+            raise _NotOpenedError(f"The broker refused it: {meaning}. Mend that, and try again.")
+        if not (self._await(symbol, held=True) and (opened := self._ours(symbol))):
             raise MetagateError(f"The answer was '{meaning}', but no position has appeared.")
-        return self._ours(symbol)
+        return opened
 
     def _close(self, symbol: str) -> None:
         """A close names its position, so sending it again cannot open another."""

@@ -80,7 +80,7 @@ def test_a_brokers_name_stays_text(cli, attach):
 
 
 def test_an_unknown_symbol_gets_the_brokers_and_nothing_is_written(cli, attach):
-    attach(simulated.Instrument(hourly_bars("GOLD.pro")))
+    attach(*(simulated.Instrument(hourly_bars(name)) for name in ("GOLD.pro", "XAUUSD247")))
     ran = cli("init", "--symbol", "XAUUSD")
     assert (ran.status, "GOLD.pro" in ran.err, Path("config.toml").exists()) == (2, True, False)
 
