@@ -230,9 +230,9 @@ def test_the_randomisation_check_passes_a_coin_and_fails_a_choice(folds):
         for seed in range(1, 21)
     ]
     assert sum(not found.looks_random for (found,) in tossed) <= 2
-    (chosen,) = check(shop(140))
-    assert not chosen.looks_random
-    assert abs(chosen.balance[0].after) < chosen.balance[0].before / 2
+    chosen = [check(shop(140, seed))[0] for seed in range(5)]
+    assert sum(found.looks_random for found in chosen) <= 1  # it misses about one in twelve
+    assert np.median([abs(one.balance[0].after / one.balance[0].before) for one in chosen]) < 0.5
 
 
 @pytest.mark.parametrize(
