@@ -7,7 +7,7 @@ long one give the same float32 row, bit for bit. To add a family, add a function
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,23 +30,25 @@ _CHUNK_ROWS = 4_096  # keeps the float64 intermediates in the processor's cache
 class Window:
     """The bars behind a run of rows. Row 0 is the bar at `first`, and a value a row is a column.
 
-    The daemon pays for each numpy call on every bar, so families share what they can.
+    The daemon pays for each numpy call on every bar, so families share what they can. For a single
+    row, a column is a plain number, which spares numpy the broadcasting.
     """
 
     def __init__(self, bars: Bars, first: int, digits: int) -> None:
-        self.bars, self.first, self.digits = bars, first, digits
+        self.bars, self.digits, self.single = bars, digits, first == len(bars) - 1
+        self.rows: Any = first if self.single else np.s_[first:, None]
         self.close = to_points(bars.close, digits)
-        self.now = self.close[first:, None]
-        self._ends = np.arange(first + 1, len(bars) + 1)[:, None]
+        self.now: Ints = self.close[self.rows]
+        self._ends = len(bars) if self.single else np.arange(first + 1, len(bars) + 1)[:, None]
 
     def sums(self, totals: Ints, periods: Ints) -> Ints:
         """One column a period: the sum of each row's latest values, its own included."""
-        sums: Ints = totals[self.first + 1 :, None] - totals.take(self._ends - periods)
+        sums: Ints = totals[self._ends] - totals[self._ends - periods]
         return sums
 
     def earlier(self, periods: Ints) -> Ints:
         """One column a period: the close that many bars before each row's."""
-        return self.close.take(self._ends - 1 - periods)
+        return self.close[self._ends - 1 - periods]
 
     def mean_gap(self, periods: Ints) -> Floats:
         """The mean of the close, minus the close, in points."""
@@ -71,13 +73,12 @@ class Window:
     @cached_property
     def move(self) -> Floats:
         """The usual move from close to close, in points."""
-        return np.sqrt(self.variance) * (
-            self.bars.close[self.first :, None] * (10.0**self.digits / _RETURN_UNIT)
-        )
+        scale: Floats = self.bars.close[self.rows] * (10.0**self.digits / _RETURN_UNIT)
+        return np.sqrt(self.variance) * scale
 
     def usual(self, totals: Ints) -> Floats:
-        start = self.first + 1
-        return (totals[start:] - totals[start - USUAL_BARS : -USUAL_BARS])[:, None] / USUAL_BARS
+        usual: Floats = (totals[self._ends] - totals[self._ends - USUAL_BARS]) / USUAL_BARS
+        return usual
 
     def against_usual(self, series: Ints, periods: Ints) -> Floats:
         totals = _totals(series + 1)
@@ -133,8 +134,8 @@ def _channel(window: Window, periods: Ints) -> Floats:
 
 def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:
     extremes: Ints
-    if len(window.now) == 1:
-        extremes = pick.accumulate(window.close[::-1]).take(periods - 1)
+    if window.single:
+        extremes = pick.accumulate(window.close[::-1])[periods - 1]
         return extremes
     extremes = np.empty((len(window.now), len(periods)), np.int64)
     running, span = window.close, 1  # the extreme of `span` bars, which at most doubles a step
@@ -164,7 +165,8 @@ def _volume(window: Window, periods: Ints) -> Floats:
 
 def _clock(window: Window, periods: Ints) -> Floats:
     """The hours into a cycle of that many: 24 is the day, and 168 the week from Monday."""
-    return (window.bars.time[window.first :, None] - 4 * DAY) / HOUR % periods
+    hours: Floats = (window.bars.time[window.rows] - 4 * DAY) / HOUR
+    return hours % periods
 
 
 def _and_usual(period: int) -> int:
@@ -216,15 +218,15 @@ class Features:
 
     def newest(self, bars: Bars) -> Rows:
         """The last bar's row alone."""
-        return self._compute(bars, len(bars) - 1)
+        return self._compute(bars, len(bars) - 1)[None]
 
     def _compute(self, bars: Bars, first: int) -> Rows:
         window = Window(bars, first, self.spec.digits)
         columns = [family.compute(window, periods) for family, periods in self._families]
         for feature in self._custom:
-            values = feature(bars)[first:, None]
+            values = np.atleast_1d(feature(bars)[window.rows])
             columns.append(np.where(np.isfinite(values), values, 0).clip(-1e30, 1e30))
-        return np.concatenate(columns, axis=1, dtype=np.float32)
+        return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 
 def volatility(bars: Bars, first: int) -> Floats:

@@ -13,7 +13,7 @@ from daemon.feed import Feed
 from daemon.journal import Journal
 from daemon.ledger import Ledger
 from daemon.link import Link, WrongAccountError
-from daemon.logs import Trouble, alert, log
+from daemon.logs import Trouble, alert, is_heard, log
 from daemon.orders import check_volume
 from daemon.records import Order, Position
 from daemon.risk import Risk, permissions
@@ -110,7 +110,7 @@ class Engine:
         return decided
 
     def _explain(self, desk: Desk) -> None:
-        if decision := desk.decision:
+        if is_heard() and (decision := desk.decision):
             log.info(
                 "decision",
                 market=desk.name,

@@ -14,6 +14,8 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pydantic_core import to_json
+
 from core.errors import InputError, MetagateError
 from daemon.records import AccountState, Deal, Decision, MarketState, Order, Position
 
@@ -95,10 +97,7 @@ class Journal:
             self._db.execute("BEGIN IMMEDIATE")
             for entry in self._queued.values():
                 if isinstance(entry, MarketState | AccountState):
-                    state = (
-                        entry.name,
-                        json.dumps({key: getattr(entry, key) for key in entry.__slots__}),
-                    )
+                    state = (entry.name, to_json(entry).decode())
                     self._db.execute("REPLACE INTO states VALUES (?, ?)", state)
                 else:
                     statement, values = _WRITES[type(entry)]

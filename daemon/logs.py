@@ -13,6 +13,7 @@ from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 log: FilteringBoundLogger = structlog.get_logger()
+_LOGGER = logging.getLogger("metagate")
 _FILE_BYTES, _OLD_FILES = 10_000_000, 5
 
 
@@ -30,6 +31,11 @@ def alert(event: str, market: str, message: str, *, trouble: bool = True, **fiel
     write(event, market=market, message=message, alert=True, **fields)
 
 
+def is_heard() -> bool:
+    """False in a replay, which need not put each of its bars into words."""
+    return _LOGGER.level <= logging.INFO
+
+
 def configure(
     file: Path | None = None,
     *,
@@ -37,9 +43,9 @@ def configure(
     on_alert: Callable[[Alert], None] | None = None,
 ) -> None:
     """JSON lines go to `file`, which only this process may write, and plain ones to stderr."""
-    logger = logging.getLogger("metagate")
+    logger, level = _LOGGER, logging.INFO if file or console or on_alert else logging.CRITICAL
     logger.propagate = False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(level)
     for old in logger.handlers[:]:
         logger.removeHandler(old)
         old.close()
@@ -63,7 +69,6 @@ def configure(
             colors=False, repr_native_str=True, sort_keys=False, exception_formatter=plain
         )
         add(logging.StreamHandler(), renderer)
-    heard = file or console or on_alert
     structlog.configure(
         processors=[
             add_log_level,
@@ -72,7 +77,7 @@ def configure(
             pass_on,
             ProcessorFormatter.wrap_for_formatter,
         ],
-        wrapper_class=structlog.make_filtering_bound_logger("info" if heard else "critical"),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: logger,
     )
 

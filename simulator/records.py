@@ -1,5 +1,6 @@
 """From the simulator's own objects to the records that the package returns."""
 
+from functools import lru_cache
 from typing import Any
 
 from simulator.books import Account, Order, Position
@@ -78,11 +79,15 @@ def account(terms: Account, balance: float, equity: float, margin: float) -> Any
         terms.leverage, 200, mt5.ACCOUNT_STOPOUT_MODE_PERCENT,
         terms.trade_allowed, terms.trade_expert,
         mt5.ACCOUNT_MARGIN_MODE_RETAIL_HEDGING if terms.hedging else 0, digits, terms.fifo,
-        round(balance, digits), 0.0, round(equity - balance, digits), round(equity, digits),
-        round(margin, digits), round(equity - margin, digits),
-        100 * equity / margin if margin else 0.0, 100.0, terms.stop_out_percent,
+        *_money(balance, equity, margin, digits), 100.0, terms.stop_out_percent,
         0.0, 0.0, 0.0, 0.0, 0.0, "Simulated", terms.server, terms.currency, _COMPANY,
     ))  # fmt: skip
+
+
+@lru_cache(1)  # rounding is slow, and the daemon asks for the account several times a step
+def _money(balance: float, equity: float, margin: float, digits: int) -> tuple[float, ...]:
+    amounts = (balance, 0.0, equity - balance, equity, margin, equity - margin)
+    return *(round(each, digits) for each in amounts), 100 * equity / margin if margin else 0.0
 
 
 def terminal(faults: Faults, connected: bool, max_bars: int) -> Any:

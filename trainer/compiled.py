@@ -26,6 +26,6 @@ def _compile(function: Callable[..., Any], source_checksum: int) -> Callable[...
 for _module in _MODULES:
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
-            register_jitable(_function)
+            register_jitable(forceinline=True)(_function)
 _checksum = zlib.crc32("".join(map(inspect.getsource, _MODULES)).encode())
 walk, mark = _compile(fills.walk, _checksum), _compile(fills.mark, _checksum)

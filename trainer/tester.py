@@ -12,6 +12,7 @@ from core.features import VOLATILITY_BARS, volatility
 from core.rule import Limits, Rule
 from trainer.results import NET_DECIMALS, TRADE, Result, Trades
 
+_CHUNK_BARS = 32_768  # keeps the intermediates in the processor's cache
 _WORTH_COMPILING_BARS = 200_000  # Python walks this many in the time that numba takes to load
 
 
@@ -25,7 +26,9 @@ class Tester:
             bars.spread, whole_points(costs.spread_floor, bars.point)
         )
         self.volatility = np.zeros(len(bars))
-        self.volatility[VOLATILITY_BARS:] = volatility(bars, VOLATILITY_BARS)
+        for start in range(VOLATILITY_BARS, len(bars), _CHUNK_BARS):
+            chunk = bars[start - VOLATILITY_BARS : start + _CHUNK_BARS]
+            self.volatility[start : start + _CHUNK_BARS] = volatility(chunk, VOLATILITY_BARS)
         self._compiled = not once or len(bars) > _WORTH_COMPILING_BARS
         self._loops = import_module("trainer.compiled" if self._compiled else "trainer.fills")
         prices = (bars.open, bars.high, bars.low, bars.close)
