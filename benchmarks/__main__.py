@@ -1,19 +1,26 @@
 """Prints the speed table: `python -m benchmarks [PART ...]`. Run it on a quiet machine."""
 
+import compileall
+import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from benchmarks.measure import SkippedError
 
 PARTS = ("training", "testing", "trading", "effect", "reading")
+_MET = {True: "yes", False: "**no**", None: ""}
 
 
 def main(parts):
+    os.environ["TQDM_DISABLE"] = "1"  # a progress bar would only slow backtesting.py
+    for package in ("metagate", "core", "daemon", "trainer", "simulator"):  # as an install does
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| what | metagate | peer, in the same run | target | met |\n|---|---|---|---|---|")
     for part in parts or PARTS:
         try:
             for *cells, met in import_module(f"benchmarks.{part}").rows():
-                print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|", flush=True)
+                print("|", " | ".join([*cells, _MET[met]]), "|", flush=True)
         except (SkippedError, ModuleNotFoundError) as reason:
             print(f"| {part} | skipped: {reason} | | | |")
 

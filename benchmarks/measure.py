@@ -4,20 +4,26 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 METAGATE = [sys.executable, "-m", "metagate"]
+# A child inherits its parent's peak memory, so a small process starts the one that is measured.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{status} {time.perf_counter() - started} {usage.ru_maxrss}")
+"""
 
 
 class Row(NamedTuple):
     what: str
     ours: str
-    peer: str
-    target: str
-    met: bool
+    peer: str = ""
+    target: str = ""
+    met: bool | None = None  # None without a target
 
 
 class Process(NamedTuple):
@@ -49,17 +55,13 @@ def median_seconds(call, repeats=5):
 
 def run(*command, cwd=None) -> Process:
     """A whole process: its wall time, its peak memory and what it printed."""
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        started = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, cwd=cwd)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if child.returncode:
-            raise RuntimeError(f"{command} failed:\n{err.read().decode()}")
-        return Process(seconds, usage.ru_maxrss / 1024, out.read().decode())
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launcher, cwd=cwd, capture_output=True, text=True)
+    out, _, figures = done.stdout.rstrip().rpartition("\n")
+    status, seconds, kilobytes = map(float, figures.split())
+    if status:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return Process(seconds, kilobytes / 1024, out)
 
 
 def duration(seconds):

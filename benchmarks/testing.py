@@ -28,7 +28,7 @@ def rows():
             aim = f"{target:,} bars/s" if count > 10_000 else ""
             ours = f"{rate:,.0f} bars/s, {duration(done.seconds)}"
             what = f"`replay`, `{recipe}`, whole process, {count:,} bars"
-            yield Row(what, ours, "", aim, not aim or rate >= target)
+            yield Row(what, ours, "", aim, rate >= target if aim else None)
 
 
 def _tester(count):
@@ -92,7 +92,7 @@ def _backtest():
         yield versus(f"`backtest`, whole process, {count:,} bars", ours, "plain script", peer, 2)
     done = _command("backtest", inputs.SIZES[2], "default")
     ours = f"{duration(done.seconds)}, {done.megabytes:,.0f} MB"
-    yield Row(f"`backtest`, whole process, {inputs.SIZES[2]:,} bars", ours, "", "", True)
+    yield Row(f"`backtest`, whole process, {inputs.SIZES[2]:,} bars", ours)
 
 
 def _command(name, count, recipe):

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +33,8 @@ FIRST_BAR = 1_002  # 18:00 on a Tuesday
 
 
 def rows():
-    yield from (_latency("default", pairs=1), _latency("article", pairs=25))
+    yield from _latency("default", pairs=1)
+    yield from _latency("article", pairs=25)
     yield from (_many_markets(training=False), _many_markets(training=True))
     yield from _noticing()
     for recipe in ("default", "article"):
@@ -73,23 +75,34 @@ def _worker(recipe, markets, clock):
 
 def _latency(recipe, pairs):
     """To the first order of each bar that sends one. The journal is on disk and synced."""
-    clock, entries, exits, in_hand = SimulatedClock(0), [], [], []
+    clock, entries, exits, spent = SimulatedClock(0), [], [], Counter()
     with _worker(recipe, 1, clock) as (worker, _, bars):
-        terminal = worker.engine.terminal
+        terminal, (desk,) = worker.engine.terminal, worker.engine.desks.values()
         rates, send = terminal.rates, terminal.send
 
         def timed_rates(*arguments):
             answer = rates(*arguments)
-            in_hand[:] = [time.perf_counter()]
+            spent.clear()
+            spent["in all"] = -time.perf_counter()
             return answer
 
         def timed_send(request):
-            if in_hand:
-                timings = exits if "position" in request else entries
-                timings.append(time.perf_counter() - in_hand.pop())
+            if spent["in all"] < 0:
+                spent["in all"] += time.perf_counter()
+                (exits if "position" in request else entries).append(spent.copy())
             return send(request)
 
+        def timed(part, function):
+            def call(*arguments, **named):
+                started, answer = time.perf_counter(), function(*arguments, **named)
+                spent[part] += time.perf_counter() - started
+                return answer
+
+            return call
+
         terminal.rates, terminal.send = timed_rates, timed_send
+        desk.bundle.signal = timed("features and models", desk.bundle.signal)
+        worker.journal.flush = timed("journal", worker.journal.flush)
         for opened in bars.time[FIRST_BAR:].tolist():
             clock.advance_to(opened)
             worker.step()
@@ -101,16 +114,16 @@ def _latency(recipe, pairs):
         for model in models:
             model.predict_proba(row)
         peer.append(time.perf_counter() - started)
-    both = entries + exits
+    both = [order["in all"] for order in entries + exits]
     what = f"closed bar to `order_send`, `{recipe}`, median"
     row = versus(what, np.median(both), "plain loop", np.median(peer), 10)
-    detail = (
-        f"; entries {duration(np.median(entries))}, exits {duration(np.median(exits))}; "
-        f"p99 {duration(np.percentile(both, 99))}"
+    yield row._replace(
+        ours=f"{row.ours}; p99 {duration(np.percentile(both, 99))}",
+        peer=f"{row.peer}; p99 {duration(np.percentile(peer, 99))}",
     )
-    return row._replace(
-        ours=row.ours + detail, peer=f"{row.peer}; p99 {duration(np.percentile(peer, 99))}"
-    )
+    for name, orders in (("entries", entries), ("exits", exits)) * (not row.met):
+        medians = pd.DataFrame(orders).median()
+        yield Row(f"… {name}", ", ".join(f"{k} {duration(v)}" for k, v in medians.items()))
 
 
 def _many_markets(training):

@@ -28,7 +28,7 @@ def rows() -> Iterator[Row]:
 
         small = minute_bars(3_000)
         train(small)  # compiles what numba has not cached yet
-        yield Row("train, 3,000 bars", duration(train(small).seconds), "", "", True)
+        yield Row("train, 3,000 bars", duration(train(small).seconds))
 
         file = shared() / "data" / "bars" / "GBPUSD_H1.csv"
         until = to_iso(edges.real("GBPUSD_H1").time[TRAINING_BARS])
@@ -52,4 +52,4 @@ def rows() -> Iterator[Row]:
         )
         for report in folder.glob("models/M3000000_M1/*/report.html"):
             size = report.stat().st_size / 1e6
-            yield Row("their report", f"{size:.1f} MB", "", "under 10 MB", size < 10)
+            yield Row("their report", f"{size:.2f} MB", "", "under 10 MB", size < 10)
