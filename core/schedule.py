@@ -38,7 +38,8 @@ class Schedule:
             if not any(runs):
                 return None
             wall = min(filter(None, runs))
-            if (run := wall.replace(tzinfo=self._zone).timestamp()) > utc_seconds:
+            run: float = wall.replace(tzinfo=self._zone).timestamp()
+            if run > utc_seconds:
                 return run
 
 

@@ -76,7 +76,8 @@ class History:
     def round_trip_costs(self, bars: Ints) -> Floats:
         costs = self.tester.costs
         spreads = self.tester.spread_points[bars].astype(float) * self.bars.point
-        return spreads + costs.commission + 2 * costs.slippage
+        total: Floats = spreads + costs.commission + 2 * costs.slippage
+        return total
 
 
 def _widened(rule: Rule) -> Rule:
