@@ -101,7 +101,6 @@ class ArticleSettings(Section):
     )
     iterations: int | None = _setting(None, "Of a meta-learner. Unset: 25, or 10.", ge=1, le=5000)
     depth: int | None = _setting(None, "Of a meta-learner. Unset: 2, or 1.", ge=1, le=8)
-    learning_rate: float = _setting(0.35, "Of a meta-learner.", gt=0, le=1)
     learner_share: float = _setting(0.5, "Of the rows, to fit a meta-learner.", ge=0.05, le=0.95)
     bad_fraction: float | None = _setting(
         None, "Drop rows missed more than this times the mean. Unset: 0.3, or 0.4.", ge=0

@@ -11,7 +11,7 @@ import numpy as np
 from catboost import CatBoost, Pool
 from numpy.typing import NDArray
 
-from core.bars import Floats
+from core.bars import Floats, Ints
 
 #: One row a feature and one column a bar: the transpose of what the ONNX models take.
 Columns = NDArray[np.float32]
@@ -92,6 +92,10 @@ def quantised(columns: Columns, target: NDArray[Any], borders: int) -> Pool:
     pool = Pool(columns.T, target, thread_count=1)
     pool.quantize(border_count=borders, dev_max_subset_size_for_build_borders=_BORDER_ROWS)
     return pool
+
+
+def subset(pool: Pool, rows: Ints) -> Pool:
+    return pool.slice(rows.tolist())  # CatBoost reads a list several times as fast as an array
 
 
 def boost(pool: Pool, check: Pool | None = None, **parameters: Any) -> CatBoost:

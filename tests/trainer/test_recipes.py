@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 from scipy.stats import multivariate_normal
 
 from core.features import Role
@@ -72,6 +73,21 @@ def test_best_trades_the_candidate_with_the_straightest_rise():
     assert len(fit.main) == 1
     assert ranks[0] == max(ranks[1:-1]) > min(ranks[1:-1])
     assert straightness(-np.arange(9.0)) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("iterations", [10, 100, 200])
+def test_article_models_learn_at_the_rate_that_catboost_would_choose(iterations):
+    sizes = {"main_iterations": iterations, "meta_iterations": iterations, "candidates": 1}
+    fit = fitted(*prepared(generate(3_000), "article", article=sizes))
+
+    for forest in (*fit.main, *fit.meta):
+        rows = int(
+            forest.source.get_leaf_weights()[: forest.source.get_tree_leaf_counts()[0]].sum()
+        )
+        x, y = np.arange(rows)[:, None], np.arange(rows) % 2
+        plain = CatBoostClassifier(iterations, verbose=False, allow_writing_files=False)
+        plain.fit(x, y, eval_set=(x, y), early_stopping_rounds=1)
+        assert forest.source.learning_rate_ == pytest.approx(plain.learning_rate_, rel=1e-3)
 
 
 def test_a_higher_bad_fraction_keeps_more_rows():

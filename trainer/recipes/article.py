@@ -1,7 +1,8 @@
 """Dmitrievsky's published recipe: learn only from the rows that weak learners get right."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from catboost import Pool
@@ -10,11 +11,11 @@ from numpy.typing import NDArray
 from core.bars import Floats, Ints
 from core.rule import Rule
 from core.settings import ArticleSettings
-from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
+from trainer.forest import Columns, Forest, boost, quantised, sigmoid, subset, varies
 from trainer.history import History
 from trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
 
-_CLASSIFIER = {"loss_function": "Logloss", "bootstrap_type": "No", "leaf_estimation_iterations": 1}
+_UNSCORED = ":hints=skip_train~true"  # nothing reads the scores on the rows that are fitted
 _FEWEST_ROWS = 40
 _CERTAIN = 10.0  # in logits
 
@@ -27,9 +28,9 @@ class Learners(NamedTuple):
 
 
 class Stopping(NamedTuple):
-    eval_metric: str
+    metric: str
     iterations: int
-    early_stopping_rounds: int
+    rounds: int  # without a better score
 
 
 class Candidate(NamedTuple):
@@ -118,12 +119,9 @@ class Article:
         """Fit on a shuffled share, and predict all rows with the stage that is best on the rest."""
         fitted = _split(buy, self._settings.learner_share, random)
         model = boost(
-            pool.slice(np.flatnonzero(fitted)),
-            **_CLASSIFIER,
-            iterations=self._weak.iterations,
+            subset(pool, np.flatnonzero(fitted)),
+            **_classifier(fitted, self._weak.iterations, random),
             depth=self._weak.depth,
-            learning_rate=self._settings.learning_rate,
-            random_seed=random.integers(2**31),
         )
         stages = (
             logits > 0 for logits in Forest.of(model, np.arange(len(columns))).stages(columns)
@@ -137,13 +135,13 @@ class Article:
             return _constant(target[rows])
         fitted = _split(target[rows], self._settings.final_share, random)
         model = boost(
-            pool.slice(rows[fitted]),
-            pool.slice(rows[~fitted]),
-            **_CLASSIFIER,
+            subset(pool, rows[fitted]),
+            subset(pool, rows[~fitted]),
+            **_classifier(fitted, stopping.iterations, random),
             depth=self._settings.final_depth,
             use_best_model=True,
-            random_seed=random.integers(2**31),
-            **stopping._asdict(),
+            eval_metric=stopping.metric + _UNSCORED,
+            early_stopping_rounds=stopping.rounds,
         )
         return Forest.of(model, np.arange(pool.num_col()))
 
@@ -171,6 +169,22 @@ def often_missed(misses: Ints, buy: Mask, bad_fraction: float) -> Mask:
         if (missed := side & (misses > 0)).any():
             bad |= side & (misses > bad_fraction * misses[missed].mean())
     return bad
+
+
+def _classifier(fitted: Mask, iterations: int, random: np.random.Generator) -> dict[str, Any]:
+    return {
+        "loss_function": "Logloss" + _UNSCORED,
+        "iterations": iterations,
+        "learning_rate": learning_rate(int(np.count_nonzero(fitted)), iterations),
+        "bootstrap_type": "No",
+        "leaf_estimation_iterations": 1,
+        "random_seed": random.integers(2**31),
+    }
+
+
+def learning_rate(rows: int, iterations: int) -> float:
+    """CatBoost's own choice. Told how to estimate leaves, it would fall back on 0.03."""
+    return min(math.exp(0.247 * math.log(rows) - 5.158 + 0.435 * math.log(1000 / iterations)), 0.5)
 
 
 def _split(target: Mask, part: float, random: np.random.Generator) -> Mask:
