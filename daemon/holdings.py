@@ -190,5 +190,7 @@ def _announce(position: Position, deal: Deal) -> None:
     if deal.side:
         verb = "Bought" if deal.side > 0 else "Sold"
         message = f"{verb} {deal.volume:g} {position.symbol} at {deal.price}"
-        cause = "" if deal.cause == "order" else f" ({deal.cause.replace('_', ' ')})"
-        alert("fill", position.market, f"{message}{cause}.", trouble=False, deal=deal.ticket)
+        if deal.side != position.side:
+            cause = position.exit_reason if deal.cause == "order" else deal.cause
+            message += " to close" + f" ({cause.replace('_', ' ')})" * bool(cause)
+        alert("fill", position.market, f"{message}.", trouble=False, deal=deal.ticket)
