@@ -1,13 +1,10 @@
 """Fits a recipe on windows of history, on every core, and trades each fit on the bars after it."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_limits
 
 from core.bars import Bars, Floats
@@ -18,6 +15,7 @@ from core.features import Features
 from core.manifest import FeatureSpec
 from core.rule import Rule
 from core.settings import Market
+from trainer.exclusive import cores
 from trainer.history import History
 from trainer.recipes.base import Fit, Recipe, Signals
 
@@ -88,7 +86,7 @@ def fit_all(
 
     tasks = [(job.window, number) for job in jobs for number in range(job.candidates)]
     work, done = sum(len(window) for window, _ in tasks), 0
-    threads = min(_cores(), max(_BARS_AT_ONCE // len(history.bars), 1))
+    threads = min(cores(), max(_BARS_AT_ONCE // len(history.bars), 1))
     executor = ThreadPoolExecutor(threads)
     try:
         with threadpool_limits(1):  # a threaded matrix product rounds differently
@@ -126,9 +124,3 @@ def _on_common_levels(p_gate: Floats, own: Rule, common: Rule) -> Floats:
         return p_gate
     old, new = ([0, rule.stay_gate, rule.turn_gate, rule.enter_gate, 1] for rule in (own, common))
     return np.interp(p_gate, old, new)
-
-
-def _cores() -> int:
-    with suppress(AttributeError):  # macOS has no affinity
-        return len(psutil.Process().cpu_affinity())
-    return os.cpu_count() or 1

@@ -12,6 +12,7 @@ from catboost import CatBoost, Pool
 from numpy.typing import NDArray
 
 from core.bars import Floats, Ints
+from trainer.exclusive import FITTING
 
 #: One row a feature and one column a bar: the transpose of what the ONNX models take.
 Columns = NDArray[np.float32]
@@ -99,7 +100,8 @@ def subset(pool: Pool, rows: Ints) -> Pool:
 
 
 def boost(pool: Pool, check: Pool | None = None, **parameters: Any) -> CatBoost:
-    return CatBoost(_QUIET | parameters).fit(pool, eval_set=check)
+    with FITTING:
+        return CatBoost(_QUIET | parameters).fit(pool, eval_set=check)
 
 
 def varies(columns: NDArray[Any]) -> bool:

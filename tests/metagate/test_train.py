@@ -1,13 +1,17 @@
 import json
+import time
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
+from catboost import CatBoost
 
 import metagate
 from core.archive import archive_path, extend_archive
 from core.settings import CostSettings
 from simulator.markets import generate, write_export
+from tests.commands import METAGATE
 from tests.trainer.making import SMALL_ARTICLE
 from trainer import fitting
 
@@ -39,13 +43,49 @@ def test_train_proves_a_planted_edge_on_the_bars_before_until(cli, tmp_path):
 @pytest.mark.parametrize("recipe", ["default", "article"])
 def test_the_same_seed_gives_the_same_models_on_any_number_of_cores(tmp_path, monkeypatch, recipe):
     def checksums(cores, seed):
-        monkeypatch.setattr(fitting, "_cores", lambda: cores)
+        monkeypatch.setattr(fitting, "cores", lambda: cores)
         chosen = {"training.article": SMALL_ARTICLE | {"learners": 2}}
         bars = generate(2_000 if recipe == "article" else 4_500)
         trained = metagate.train(bars, tmp_path, recipe=recipe, seed=seed, settings=chosen)
         return trained.manifest.checksums, trained.manifest.verdict.unseen
 
     assert checksums(1, seed=1) == checksums(5, seed=1) != checksums(5, seed=2)
+
+
+@pytest.mark.parametrize("recipe", ["default", "article"])
+def test_no_two_catboost_fits_share_a_process_at_once(tmp_path, monkeypatch, recipe):
+    fit, running, most = CatBoost.fit, [], []
+
+    def watched(model, *arguments, **named):
+        running.append(model)
+        time.sleep(0.01)
+        most.append(len(running))
+        fitted = fit(model, *arguments, **named)
+        running.pop()
+        return fitted
+
+    monkeypatch.setattr(CatBoost, "fit", watched)
+    monkeypatch.setattr(fitting, "cores", lambda: 4)
+    chosen = {"training.article": SMALL_ARTICLE}
+    metagate.train(generate(2_000, edge=0.5), tmp_path, recipe=recipe, settings=chosen)
+
+    assert max(most) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(fitting.cores() < 2, reason="one core needs no second process")
+def test_a_killed_training_leaves_no_process_behind(tmp_path):
+    file = write_export(generate(40_000), tmp_path / "EURUSD_H1.csv")
+    training = psutil.Popen([*METAGATE, "train", "--bars", file, "--recipe=article"], cwd=tmp_path)
+    while not any(child.cpu_times().user > 1 for child in training.children(recursive=True)):
+        assert training.poll() is None
+        time.sleep(0.1)
+    helpers = training.children(recursive=True)
+
+    training.kill()
+    training.wait()
+
+    assert psutil.wait_procs(helpers, timeout=30)[1] == []
 
 
 def test_a_market_trains_on_the_newest_of_its_archive_at_the_terminals_costs(cli, tmp_path):

@@ -1,6 +1,5 @@
 """Fits one model of a target: the default learner, or a copy of the user's."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from core.errors import InputError
 from trainer.causal.inference import Floats
 from trainer.causal.smooth import Smooth, probability
 from trainer.causal.study import is_zero_or_one
+from trainer.exclusive import FITTING
 
 Predictor = Callable[[Floats], Floats]
 
@@ -28,9 +28,6 @@ CATBOOST = {
 }
 _MIN_ROWS_FOR_TREES = 150
 _MIN_ROWS_FOR_THREADS = 20_000
-#: A CatBoost fit that ends clears a global interrupt handler, which a fit on another thread may
-#: be about to call. That crashes the process once in a few thousand fits.
-_ONE_FIT_AT_A_TIME = threading.Lock()
 
 
 def fit(model: Any, x: Floats, y: Floats, weights: Floats | None = None) -> Predictor:
@@ -82,7 +79,7 @@ def _trees(x: Floats, y: Floats, weights: Floats, start: Floats, *, logistic: bo
     )
     loss, threads = "Logloss" if logistic else "RMSE", 1 if len(y) < _MIN_ROWS_FOR_THREADS else -1
     trees = catboost.CatBoost(CATBOOST | {"loss_function": loss, "thread_count": threads})
-    with _ONE_FIT_AT_A_TIME:
+    with FITTING:
         return trees.fit(train, eval_set=check, use_best_model=True)
 
 

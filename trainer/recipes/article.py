@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from core.bars import Floats, Ints
 from core.rule import Rule
 from core.settings import ArticleSettings
+from trainer.exclusive import in_a_free_process
 from trainer.forest import Columns, Forest, boost, quantised, sigmoid, subset, varies
 from trainer.history import History
 from trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
@@ -59,9 +60,20 @@ class Article:
         )
 
     def candidate(self, history: History, window: range, random: np.random.Generator) -> Candidate:
-        settings = self._settings
-        rows, buy, pays = labels(history, window, settings, random)
+        rows, buy, pays = labels(history, window, self._settings, random)
         columns = history.columns.take(rows, axis=1)
+        return in_a_free_process(self._learn, window, rows, columns, buy, pays, random)
+
+    def _learn(
+        self,
+        window: range,
+        rows: Ints,
+        columns: Columns,
+        buy: Mask,
+        pays: Mask,
+        random: np.random.Generator,
+    ) -> Candidate:
+        settings = self._settings
         misses = np.full(len(window), np.nan, np.float32)
         if len(rows) < _FEWEST_ROWS or not varies(buy) or not varies(columns):
             return Candidate(_constant(buy), _constant(pays), (share(pays),) * 2, misses)

@@ -1,0 +1,58 @@
+"""One CatBoost fit at a time in each process.
+
+A fit that ends clears a global interrupt handler, which a fit on another thread may be about to
+call. That crashes the process once in some thousands of fits.
+"""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import ParamSpec, TypeVar
+
+import psutil
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+FITTING = threading.RLock()
+_MOST_CORES = 8  # each may hold a process of 200 MB
+
+
+def cores() -> int:
+    count = os.cpu_count() or 1
+    with suppress(AttributeError):  # macOS has no affinity
+        count = len(psutil.Process().cpu_affinity())
+    return min(count, _MOST_CORES)
+
+
+def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
+    """For work that is nearly all fits, on which threads would only queue. This process first."""
+    if FITTING.acquire(blocking=False):
+        try:
+            return work(*arguments, **named)
+        finally:
+            FITTING.release()
+    import loky  # unlike multiprocessing, it does not run the user's script again
+
+    others = loky.get_reusable_executor(
+        max(cores() - 1, 1),
+        initializer=_serve,
+        initargs=(os.getpid(),),
+        env={"PYTHONSAFEPATH": "1"},
+    )
+    result: T = others.submit(work, *arguments, **named).result()
+    return result
+
+
+def _serve(parent_pid: int) -> None:
+    """The parent answers Ctrl-C. If it is killed, nobody else would end this process."""
+
+    def follow() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent_pid).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
