@@ -59,6 +59,9 @@ def is_shared(deals: Collection[Deal]) -> bool:
 def sum_up(position: Position, deals: Collection[Deal]) -> bool:
     """Write the deals' totals into the position. True if they end it."""
     fills = sorted((d for d in deals if d.side and d.cause != "broker"), key=lambda d: d.ticket)
+    if fills and abs(net_volume(fills)) < VOLUME_NOISE:
+        # Where two of our entries netted, the later one may have been heard of first.
+        position.side = fills[0].side
     entries = [deal for deal in fills if deal.side == position.side]
     exits = [deal for deal in fills if deal.side != position.side]
     position.commission = sum(deal.commission for deal in deals)

@@ -224,6 +224,8 @@ def _late(risk: Risk, desk: Desk, decision: Decision) -> str | None:
     if seconds >= DAY and in_pause(rule, since):
         since += (rule.pause_until - since) % DAY
     too_late = now - since > (desk.market.risk.max_signal_age_seconds or seconds / 4)
+    if now < decision.fill_time:
+        return "The server's clock went back, so the signal's age is unknown."
     return "The signal is too old." if too_late or desk.feed.forming != decision.fill_time else None
 
 

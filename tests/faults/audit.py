@@ -18,8 +18,8 @@ class Audit:
         self._ours = {}  # the market and side of each position that one of its entries touched
         self._mixed = {}  # of those, the ones that a stranger's volume went into, and by which deal
         self._entries = {}  # by market and the closed bar that was acted on: the order that filled
-        self._last_forced = {}  # by market: the side last closed by others, and the closed bar then
-        self._barred = {}  # the same, of positions that were ours alone
+        self._last_forced = {}  # by market and side: the closed bar when others last closed it
+        self._barred = {}  # by market: the last such side and bar, of a position ours alone
         self._sent_read, self._deals_read, self._acted_on = 0, set(), None
         self.begin_step()
 
@@ -90,8 +90,8 @@ class Audit:
             for identifier, position in self._broker.books.positions.items()
             if identifier in self._ours and self._ours[identifier][0] is market
         ]
-        barred = self._last_forced.get(market.name, (0, 0))
-        excused = barred[0] == side and barred[1] >= stopped_since
+        # Late history can bring the news of two such exits in either order.
+        excused = self._last_forced.get((market.name, side), -1) >= stopped_since
         if [p.side for p in held] != [side] * abs(side) and not (excused and not held):
             self.fail(f"target: {market.name} holds {[p.side for p in held]}, not {side}")
         if any(p.volume > market.volume + _NOISE for p in held):
@@ -174,6 +174,6 @@ class Audit:
             if not self._broker.account.hedging and (by_robot or not ends):
                 self._mixed.setdefault(identifier, deal.ticket)
             if ends:
-                self._last_forced[market.name] = (side, self.closed_bar(market))
+                self._last_forced[market.name, side] = self.closed_bar(market)
                 if identifier not in self._mixed:
-                    self._barred[market.name] = self._last_forced[market.name]
+                    self._barred[market.name] = (side, self.closed_bar(market))

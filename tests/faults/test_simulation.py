@@ -24,6 +24,19 @@ def test_a_few_seeds_end_with_no_violation():
     assert list(violations(SEEDS[:12])) == []
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(4624, id="a blocked call after the server's clock went back"),
+        pytest.param(5645, id="two take-profits heard of in the wrong order"),
+        pytest.param(7351, id="a late entry reverses a netted one"),
+        pytest.param(8056, id="an entry closes a netted one that is not yet shown"),
+    ],
+)
+def test_rare_coincidences(seed):
+    assert list(violations([seed])) == []
+
+
 @pytest.mark.slow
 def test_200_seeds_meet_every_reply_and_end_with_no_violation():
     replies = set()
