@@ -157,7 +157,9 @@ class CostSettings(Section):
         "bars, or one basis point of price.",
         ge=0,
     )
-    commission_points: float | None = _setting(None, "For a round trip. Unset: none.", ge=0)
+    commission_points: float | None = _setting(
+        None, "For a round trip. Unset: that of past deals in the daemon, else none.", ge=0
+    )
     slippage_points: float | None = _setting(None, "On each market order. Unset: none.", ge=0)
     swap_long_points: float | None = _setting(
         None, "A night, negative for a cost. Unset: the terminal's in a retraining, else none."

@@ -10,14 +10,15 @@ from core.bars import Bars
 from core.clock import Clock
 from core.errors import MetagateError
 from core.schedule import Schedule
-from core.settings import CostSettings, Market, Settings
+from core.settings import Market, Settings
 from core.timeframes import HOUR, MINUTE
 from daemon.backoff import Backoff
 from daemon.child import Child
 from daemon.engine import Engine
 from daemon.logs import alert, log
 from daemon.shelf import Shelf
-from daemon.terminal import DisconnectedError, Record, UnavailableError
+from daemon.survey import charges
+from daemon.terminal import DisconnectedError, UnavailableError
 
 #: Starts `metagate train --no-promote --json` for a market.
 StartTraining = Callable[[Market], Child]
@@ -115,6 +116,8 @@ class Retraining:
         self._engine.link.check()
         try:
             rates = terminal.rates(market.symbol, market.timeframe, wanted)
+            spec = terminal.symbol(market.symbol)
+            costs = charges(terminal, spec)
         except UnavailableError:
             if patient:
                 return False
@@ -125,10 +128,9 @@ class Retraining:
         if patient and (growing or not len(rates) or desk.feed.is_behind(rates)):
             return False
 
-        spec = terminal.symbol(market.symbol)
         closed = Bars.from_rates(rates[:-1], market.symbol, market.timeframe, spec.digits)
         path = archive_path(self._state_dir, market.name)
-        count = len(extend_archive(path, closed, terminal_costs(spec)))
+        count = len(extend_archive(path, closed, costs))
         if len(rates) < wanted:
             log.warning("short_history", market=market.name, asked=wanted - 1, got=len(closed))
         if count < market.training.min_bars:
@@ -171,26 +173,3 @@ class Retraining:
         self._run = None
         event = "training_failed" if failed else "verdict"
         alert(event, state.name, state.training_outcome, trouble=failed)
-
-
-def terminal_costs(spec: Record) -> CostSettings:
-    """A symbol's swaps in points, for the modes that can be converted without other quotes."""
-    yearly_percent = spec.bid / spec.point / 100 / 360
-    lot_value = spec.trade_tick_value / (spec.trade_tick_size or spec.point) * spec.point
-    points_per_unit = {
-        0: 0.0,
-        1: 1.0,
-        2: spec.bid / spec.trade_contract_size / spec.point if spec.trade_contract_size else None,
-        4: 1 / lot_value if lot_value else None,
-        5: yearly_percent,
-        6: yearly_percent,
-        7: 1.0,
-        8: 1.0,
-    }.get(spec.swap_mode)
-    if points_per_unit is None:
-        return CostSettings()
-    return CostSettings(
-        swap_long_points=round(spec.swap_long * points_per_unit, 2),
-        swap_short_points=round(spec.swap_short * points_per_unit, 2),
-        triple_swap_day=spec.swap_rollover3days,
-    )

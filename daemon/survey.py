@@ -9,7 +9,6 @@ from core.clock import Clock
 from core.errors import InputError
 from core.settings import CostSettings, Market, RiskSettings
 from core.timeframes import DAY, Timeframe
-from daemon.retraining import terminal_costs
 from daemon.terminal import Record, Terminal, UnavailableError, side_of
 
 FULL_ACCESS = 4  # a symbol's `trade_mode`
@@ -59,9 +58,37 @@ def survey_market(terminal: Terminal, symbol: str, timeframe: Timeframe, clock: 
 
 
 def survey_costs(terminal: Terminal, spec: Record, timeframe: Timeframe) -> CostSettings:
-    swaps = terminal_costs(spec) if spec.bid else CostSettings()
-    spread, commission = _spread(terminal, spec, timeframe), _commission(terminal, spec)
-    return swaps.model_copy(update={"spread_points": spread, "commission_points": commission})
+    spread = _spread(terminal, spec, timeframe)
+    return charges(terminal, spec).model_copy(update={"spread_points": spread})
+
+
+def charges(terminal: Terminal, spec: Record) -> CostSettings:
+    """The costs that bars do not show, as far as the terminal knows them."""
+    swaps = _swaps(spec) if spec.bid else CostSettings()
+    return swaps.model_copy(update={"commission_points": _commission(terminal, spec)})
+
+
+def _swaps(spec: Record) -> CostSettings:
+    """A symbol's swaps in points, for the modes that can be converted without other quotes."""
+    yearly_percent = spec.bid / spec.point / 100 / 360
+    lot_value = spec.trade_tick_value / (spec.trade_tick_size or spec.point) * spec.point
+    points_per_unit = {
+        0: 0.0,
+        1: 1.0,
+        2: spec.bid / spec.trade_contract_size / spec.point if spec.trade_contract_size else None,
+        4: 1 / lot_value if lot_value else None,
+        5: yearly_percent,
+        6: yearly_percent,
+        7: 1.0,
+        8: 1.0,
+    }.get(spec.swap_mode)
+    if points_per_unit is None:
+        return CostSettings()
+    return CostSettings(
+        swap_long_points=round(spec.swap_long * points_per_unit, 2),
+        swap_short_points=round(spec.swap_short * points_per_unit, 2),
+        triple_swap_day=spec.swap_rollover3days,
+    )
 
 
 def _spread(terminal: Terminal, spec: Record, timeframe: Timeframe) -> int | None:

@@ -64,6 +64,10 @@ def judge(
     else:
         outcome = "proven"
         reasons.append("Both hold without the best week, and have not faded on the latest bars.")
+        reasons.append(
+            f"A trade made {net.mean() / history.bars.point:,.1f} points on average. A commission "
+            "or slippage of that size, if it is missing from the costs, erases the edge."
+        )
 
     effect = expected = None
     if math.isfinite(estimate.std_error):

@@ -42,6 +42,16 @@ def test_the_schedule_trains_on_the_archive_and_swaps_with_the_position_open(rig
     assert len(rig.trainings) == 1
 
 
+def test_a_retraining_is_charged_the_commission_of_past_deals(rig):
+    rig.mt5.instruments["EURUSD"].costs = Costs(commission=7e-5)
+    rig.next_bar(BUY).next_bar(SELL)
+
+    at_saturday(rig)
+
+    costs = read_archive(archive_path(rig.settings.state_dir, "EURUSD_H1")).costs
+    assert costs.commission_points == 7
+
+
 def test_runs_missed_while_the_host_was_down_happen_once(rig):
     rig.clock.sleep(21 * DAY)
 
