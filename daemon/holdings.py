@@ -38,6 +38,7 @@ class Holdings:
         self._to_reread = {position.id: position for position in latest} | self.positions
         self._deals = {id_: {d.ticket: d for d in journal.deals_of(id_)} for id_ in self._to_reread}
         self._agreed: dict[int, object] = {}  # how each position looked when its deals last matched
+        self._looks: dict[int, object] = {}  # and how it looked last
         self._values: dict[int, float] = {}
         self._banked = journal.banked_profit()
 
@@ -132,6 +133,9 @@ class Holdings:
     def _follow(self, position: Position) -> None:
         listed = self.listed.get(position.id)
         looks = listed and (listed.ticket, listed.type, listed.volume, listed.time_update_msc)
+        if self._looks.setdefault(position.id, looks) != looks:
+            self._looks[position.id] = looks
+            self._doubts.forget(position.id, "disputed")  # each change has its own time to show
         if not listed or self._agreed.get(position.id) != looks:
             self._agreed.pop(position.id, None)
             if ending := self._reconcile(position, listed, looks):
@@ -175,7 +179,7 @@ class Holdings:
         if ending != "closed":
             position.profit = last_value
         self._banked += position.profit
-        del self.positions[position.id]
+        del self.positions[position.id], self._looks[position.id]
         self._reread_later(position)
         self._doubts.forget(position.id, "disputed")
         self._journal.put(position)

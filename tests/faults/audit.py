@@ -44,11 +44,11 @@ class Audit:
         }
         self._step_bars = {magic: self.closed_bar(m) for magic, m in self._markets.items()}
 
-    def closed_bar(self, market):
-        """The open time of the market's newest closed bar."""
+    def closed_bar(self, market, at=None):
+        """The open time of the market's newest closed bar, now or at a server time."""
         feed = self._mt5.instruments[market.symbol].feed
         series = feed.series(market.timeframe)
-        bar = feed.at(self._broker.furthest).step // 4
+        bar = feed.at(at or self._broker.furthest).step // 4
         return series.times[bisect_right(series.first_bars, bar) - 2]
 
     def sending(self, request):
@@ -176,4 +176,4 @@ class Audit:
             if ends:
                 self._last_forced[market.name, side] = self.closed_bar(market)
                 if identifier not in self._mixed:
-                    self._barred[market.name] = (side, self.closed_bar(market))
+                    self._barred[market.name] = (side, self.closed_bar(market, deal.time))

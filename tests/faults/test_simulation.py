@@ -31,6 +31,8 @@ def test_a_few_seeds_end_with_no_violation():
         pytest.param(5645, id="two take-profits heard of in the wrong order"),
         pytest.param(7351, id="a late entry reverses a netted one"),
         pytest.param(8056, id="an entry closes a netted one that is not yet shown"),
+        pytest.param(10052, id="a take-profit during a blocked call, on a signal that had lapsed"),
+        pytest.param(11659, id="a foreign deal while our own is still being confirmed"),
     ],
 )
 def test_rare_coincidences(seed):
