@@ -39,7 +39,7 @@ def corrected(fits: CrossFit, arms: Floats, stands_for: Floats, used: NDArray[np
         value = terms.sum() / over[used].sum()
         influence = terms / over[used].sum() - value * share
         rows = effective_rows(weights[used])
-        return from_influence(value, influence, serial=fits.serial, rows=rows)
+        return from_influence(value, influence, serial=fits.serial, rows=rows, modelled=True)
 
     scores = np.where(used, effects + (1 + stands_for) * surprise, np.nan)
     ate, att = average(used, 1 + stands_for), average(treated, np.where(treated, 1, stands_for))

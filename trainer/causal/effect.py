@@ -1,5 +1,6 @@
 """From a table to an effect, by any of the methods."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -169,8 +170,7 @@ def solve(fits: CrossFit, method: str, matching: Match | None = None) -> Effect:
         return Effect(method, fits, _naive(fits))
     assignment.require_overlap(fits)
     if method == "dml":
-        found = slopes(fits.outcome_residuals, fits.treatment_residuals, serial=fits.serial)
-        return Effect(method, fits, found)
+        return Effect(method, fits, _double_ml(fits))
     if method == "r":
         return _r_learner(fits)
     if method == "match":
@@ -180,6 +180,17 @@ def solve(fits: CrossFit, method: str, matching: Match | None = None) -> Effect:
     else:
         units = doubly_robust(fits, fits.predict(partial(ARM_MODELS[method], fits)))
     return Effect(method, fits, [units.ate], units.effects, units)
+
+
+def _double_ml(fits: CrossFit) -> list[Estimate]:
+    left, surprise = fits.outcome_residuals, fits.treatment_residuals
+    found = slopes(left, surprise, serial=fits.serial, modelled=True)
+    if fits.outcome_model is not None:
+        return found
+    # The default learner fits a slope to each covariate, whose noise the residuals do not show.
+    rows, columns = fits.study.x.shape
+    wider = math.sqrt(1 + columns / rows)
+    return [each._replace(std_error=each.std_error * wider) for each in found]
 
 
 def _r_learner(fits: CrossFit) -> Effect:
@@ -194,9 +205,8 @@ def _r_learner(fits: CrossFit) -> Effect:
     shift = weights @ missed
     influence = (effects - effects.mean()) / len(left) + weights * (missed - shift * surprise)
     value, rows = effects.mean() + shift, effective_rows(weights)
-    return Effect(
-        "r", fits, [from_influence(value, influence, serial=fits.serial, rows=rows)], effects
-    )
+    found = from_influence(value, influence, serial=fits.serial, rows=rows, modelled=True)
+    return Effect("r", fits, [found], effects)
 
 
 def _naive(fits: CrossFit) -> list[Estimate]:

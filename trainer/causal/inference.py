@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 _MAX_COSINES = 512
 _MAX_BATCHES = 8192
+_ROWS_USED_BY_A_SLOPE, _ROWS_USED_BY_MODELS = 4, 20  # measured on simulated AR(1) series
 _TOLERATED_BIAS = 0.02  # of a long-run variance
 
 
@@ -50,14 +51,18 @@ def slope(outcome: ArrayLike, treatment: ArrayLike, *, serial: bool = False) -> 
     return slopes(outcome, column[:, None], serial=serial)[0]
 
 
-def slopes(outcome: ArrayLike, treatments: ArrayLike, *, serial: bool = False) -> list[Estimate]:
+def slopes(
+    outcome: ArrayLike, treatments: ArrayLike, *, serial: bool = False, modelled: bool = False
+) -> list[Estimate]:
     """As `slope`, for each column of `treatments` with the others held fixed."""
     y, d = np.asarray(outcome, dtype=np.float64), np.asarray(treatments, dtype=np.float64)
     weights = np.linalg.inv(d.T @ d) @ d.T  # each slope is a weighted sum of the outcomes
     values = weights @ y
     errors = y - d @ values
     return [
-        from_influence(value, row * errors, serial=serial, rows=effective_rows(row))
+        from_influence(
+            value, row * errors, serial=serial, rows=effective_rows(row), modelled=modelled
+        )
         for value, row in zip(values, weights, strict=True)
     ]
 
@@ -67,13 +72,19 @@ def mean(values: ArrayLike, *, serial: bool = False) -> Estimate:
     return from_influence(x.mean(), (x - x.mean()) / len(x), serial=serial, rows=len(x))
 
 
-def from_influence(value: float, influence: Floats, *, serial: bool, rows: float) -> Estimate:
-    """`influence` is each row's share of the error in `value`, which rests on `rows` rows."""
+def from_influence(
+    value: float, influence: Floats, *, serial: bool, rows: float, modelled: bool = False
+) -> Estimate:
+    """`influence` is each row's share of the error in `value`, which rests on `rows` rows.
+
+    It is `modelled` if it comes from the residuals of models, whose own noise they do not show.
+    """
     variance, freedom = float(influence @ influence), math.inf
     if serial and variance:
         plain, (variance, freedom) = variance, _long_run(influence)
         # Dependent rows count as fewer, and a fit to few rows makes its residuals too small.
-        variance *= 1 + min(4 * variance / plain / rows, 1)
+        used_up = _ROWS_USED_BY_A_SLOPE / rows + modelled * _ROWS_USED_BY_MODELS / len(influence)
+        variance *= 1 + min(used_up * variance / plain, 1)
     return Estimate(float(value), math.sqrt(variance), max(min(freedom, rows - 1), 1.0))
 
 
