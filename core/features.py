@@ -16,7 +16,7 @@ from core.bars import Bars, Floats, Ints, to_points
 from core.errors import InputError, suggestion
 from core.extension import Extension
 from core.manifest import FeatureSpec
-from core.timeframes import DAY, HOUR
+from core.timeframes import FIRST_MONDAY, HOUR
 
 Rows = NDArray[np.float32]
 
@@ -165,7 +165,7 @@ def _volume(window: Window, periods: Ints) -> Floats:
 
 def _clock(window: Window, periods: Ints) -> Floats:
     """The hours into a cycle of that many: 24 is the day, and 168 the week from Monday."""
-    hours: Floats = (window.bars.time[window.rows] - 4 * DAY) / HOUR
+    hours: Floats = (window.bars.time[window.rows] - FIRST_MONDAY) / HOUR
     return hours % periods
 
 

@@ -8,11 +8,10 @@ import math
 from enum import IntEnum
 from typing import NamedTuple
 
-from core.timeframes import DAY, WEEK
+from core.timeframes import DAY, FIRST_MONDAY, WEEK
 
 FLAT, BUY, SELL = 0, 1, -1
 SIDE_NAMES = {FLAT: "flat", BUY: "buy", SELL: "sell"}
-_MONDAY = 4 * DAY  # the first one after the epoch
 
 
 class Rule(NamedTuple):
@@ -104,7 +103,7 @@ def in_pause(rule: Rule, time: int) -> bool:
 
 def reaches_weekend(limits: Limits, bar_time: int, bar_seconds: int) -> bool:
     """Would holding through this bar pass the time by which the user wants to be flat?"""
-    return 0 < limits.weekend_from < (bar_time - _MONDAY) % WEEK + bar_seconds
+    return 0 < limits.weekend_from < (bar_time - FIRST_MONDAY) % WEEK + bar_seconds
 
 
 def spread_is_wide(limits: Limits, spread_points: int, point: float, volatility: float) -> bool:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
+FIRST_MONDAY = 4 * DAY  # after the epoch
 _EPOCH = datetime(1970, 1, 1)
 
 

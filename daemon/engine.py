@@ -96,10 +96,13 @@ class Engine:
 
     def _review_account(self) -> None:
         self.link.check()
-        self.ledger.server_time = max((d.feed.server_time for d in self.desks.values()), default=0)
+        self._note_server_time()
         self.ledger.refresh()
         self.risk.watch_losses()
         self._forbidden.report(permissions(self.link) or "")
+
+    def _note_server_time(self) -> None:
+        self.ledger.server_time = max((d.feed.server_time for d in self.desks.values()), default=0)
 
     def _decide(self, desk: Desk) -> bool:
         if self.dry_run:
@@ -147,7 +150,7 @@ class Engine:
         if self._strict:
             self._check_markets()
         self._strict = False
-        self.ledger.server_time = max((d.feed.server_time for d in self.desks.values()), default=0)
+        self._note_server_time()
         self.ledger.reconnected()
         self.link.established()
         log.info("connected", account=self.link.identity)

@@ -37,8 +37,8 @@ class Holdings:
         # position's history is read once more, a good while after each change.
         self._to_reread = {position.id: position for position in latest} | self.positions
         self._deals = {id_: {d.ticket: d for d in journal.deals_of(id_)} for id_ in self._to_reread}
-        self._agreed: dict[int, object] = {}  # how each position looked when its deals last matched
-        self._looks: dict[int, object] = {}  # and how it looked last
+        self._looks: dict[int, object] = {}  # how each position was last listed
+        self._agreed: set[int] = set()  # those whose deals match that
         self._values: dict[int, float] = {}
         self._banked = journal.banked_profit()
 
@@ -93,7 +93,7 @@ class Holdings:
         known: dict[int, Deal] = self._deals.get(reported.position_id, {})
         if reported.ticket not in known:
             known[reported.ticket] = deal = as_deal(reported, ours=ours)
-            self._agreed.pop(deal.position, None)
+            self._agreed.discard(deal.position)
             self._journal.put(deal)
             if position := self.positions.get(deal.position):
                 _announce(position, deal)
@@ -135,16 +135,15 @@ class Holdings:
         looks = listed and (listed.ticket, listed.type, listed.volume, listed.time_update_msc)
         if self._looks.setdefault(position.id, looks) != looks:
             self._looks[position.id] = looks
+            self._agreed.discard(position.id)
             self._doubts.forget(position.id, "disputed")  # each change has its own time to show
-        if not listed or self._agreed.get(position.id) != looks:
-            self._agreed.pop(position.id, None)
-            if ending := self._reconcile(position, listed, looks):
-                self._finish(position, ending)
-                return
+        if position.id not in self._agreed and (ending := self._reconcile(position, listed)):
+            self._finish(position, ending)
+            return
         if listed and not (self._deals[position.id] and self.disputed(position)):
             self._values[position.id] = position.profit + listed.profit + listed.swap
 
-    def _reconcile(self, position: Position, listed: Record, looks: object) -> Ending | None:
+    def _reconcile(self, position: Position, listed: Record) -> Ending | None:
         """Holds a position's deals against how it is listed. Says how it has ended, if it has."""
         deals = self._deals[position.id]
         self._read_deals(position)
@@ -161,7 +160,7 @@ class Holdings:
         changed = self._link.netting and listed and listed.time_update
         unheard = changed and all(deal.time < changed for deal in deals.values())
         if agrees and listed and not (unheard and self.disputed(position)):
-            self._agreed[position.id] = looks
+            self._agreed.add(position.id)
             self._doubts.forget(position.id, "disputed")
             self._journal.put(position)
             self._reread_later(position)

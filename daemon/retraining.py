@@ -116,17 +116,17 @@ class Retraining:
         self._engine.link.check()
         try:
             rates = terminal.rates(market.symbol, market.timeframe, wanted)
+            if len(rates) > run.bars_pulled:
+                run.bars_pulled, run.grew_at = len(rates), now
+            growing = len(rates) < wanted and now - run.grew_at < _QUIET_SECONDS
+            if patient and (growing or not len(rates) or desk.feed.is_behind(rates)):
+                return False
             spec = terminal.symbol(market.symbol)
             costs = charges(terminal, spec)
         except UnavailableError:
             if patient:
                 return False
             raise
-        if len(rates) > run.bars_pulled:
-            run.bars_pulled, run.grew_at = len(rates), now
-        growing = len(rates) < wanted and now - run.grew_at < _QUIET_SECONDS
-        if patient and (growing or not len(rates) or desk.feed.is_behind(rates)):
-            return False
 
         closed = Bars.from_rates(rates[:-1], market.symbol, market.timeframe, spec.digits)
         path = archive_path(self._state_dir, market.name)

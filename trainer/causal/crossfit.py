@@ -1,7 +1,6 @@
 """Out-of-fold predictions of a study's outcome and treatment, each made once and on demand."""
 
 import math
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from trainer.causal.inference import Floats, autocorrelation
 from trainer.causal.learners import Predictor, fit, is_classifier
 from trainer.causal.smooth import residuals, spread
 from trainer.causal.study import TINY_ROWS, Study, is_zero_or_one
+from trainer.exclusive import cores
 
 #: A count, "loo", "time", a scikit-learn splitter, or pairs of training and test rows.
 Folds = int | str | Iterable[tuple[Any, Any]] | Any
@@ -64,7 +64,7 @@ class CrossFit:
             return fit_on(fold.train)(self.study.x[fold.test])
 
         if all(m is None for m in (self.outcome_model, self.treatment_model, self.effect_model)):
-            workers = min(os.cpu_count() or 1, 4)  # each holds a copy of its rows
+            workers = min(cores(), 4)  # each holds a copy of its rows
             with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
                 stacked = np.concatenate(list(pool.map(one, self.splits)))
         else:  # the user's learners need not be safe on threads

@@ -8,9 +8,10 @@ import numpy as np
 
 from core.errors import InputError
 from trainer.causal.inference import Floats
-from trainer.causal.smooth import Smooth, probability
+from trainer.causal.smooth import Smooth
 from trainer.causal.study import is_zero_or_one
 from trainer.exclusive import FITTING
+from trainer.forest import sigmoid
 
 Predictor = Callable[[Floats], Floats]
 
@@ -56,7 +57,7 @@ def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
         raw = smooth(x)
         if trees is not None:
             raw += trees.predict(x - origin, prediction_type="RawFormulaVal", thread_count=1)
-        return probability(raw) if logistic else centre + scale * raw
+        return sigmoid(raw) if logistic else centre + scale * raw
 
     return predict
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.causal.inference import Floats
+from trainer.forest import sigmoid
 
 #: Makes one more column from the standardised ones.
 Term = Callable[[Floats], Floats]
@@ -97,12 +98,8 @@ class Smooth:
         fitted = design @ self._coefficients
         if not self._logistic:
             return y - fitted, np.ones(len(y))
-        chance = probability(fitted)
+        chance = sigmoid(fitted)
         return y - chance, np.maximum(chance * (1 - chance), 1e-6)
-
-
-def probability(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def spread(x: Floats) -> Floats:
