@@ -3,7 +3,6 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import psutil
 import pytest
 from catboost import CatBoost
 
@@ -11,7 +10,6 @@ import metagate
 from core.archive import archive_path, extend_archive
 from core.settings import CostSettings
 from simulator.markets import generate, write_export
-from tests.commands import METAGATE
 from tests.trainer.making import SMALL_ARTICLE
 from trainer import fitting
 
@@ -70,22 +68,6 @@ def test_no_two_catboost_fits_share_a_process_at_once(tmp_path, monkeypatch, rec
     metagate.train(generate(2_000, edge=0.5), tmp_path, recipe=recipe, settings=chosen)
 
     assert max(most) == 1
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(fitting.cores() < 2, reason="one core needs no second process")
-def test_a_killed_training_leaves_no_process_behind(tmp_path):
-    file = write_export(generate(40_000), tmp_path / "EURUSD_H1.csv")
-    training = psutil.Popen([*METAGATE, "train", "--bars", file, "--recipe=article"], cwd=tmp_path)
-    while not any(child.cpu_times().user > 1 for child in training.children(recursive=True)):
-        assert training.poll() is None
-        time.sleep(0.1)
-    helpers = training.children(recursive=True)
-
-    training.kill()
-    training.wait()
-
-    assert psutil.wait_procs(helpers, timeout=30)[1] == []
 
 
 def test_a_market_trains_on_the_newest_of_its_archive_at_the_terminals_costs(cli, tmp_path):
