@@ -52,6 +52,6 @@ def rows() -> Iterator[Row]:
         export, dump = write_files(Path(folder), BARS)
         for form, path, bare in (("terminal", export, bare_export), ("ISO", dump, bare_dump)):
             assert (read_bars(path).to_frame().index == bare(path)).all()
-            ours, peer = (median_seconds(partial(read, path), 3) for read in (read_bars, bare))
+            ours, peer = (median_seconds(partial(read, path), 5) for read in (read_bars, bare))
             what = f"reading 3 million bars, {form} dates"
             yield versus(what, ours, "pandas.read_csv and to_datetime", peer, 1 / 1.2)

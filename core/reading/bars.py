@@ -124,7 +124,7 @@ def _digits(sheet: Sheet, roles: Roles, values: dict[str, Floats]) -> int:
 def _spread_to_points(bars: Bars, spread: Floats, notes: list[str]) -> None:
     """Some scripts write the spread as a difference of prices."""
     quoted = spread > 0
-    if (spread % 1).any() and np.median(spread[quoted] / bars.close[quoted]) < 0.01:
+    if (spread != bars.spread).any() and np.median(spread[quoted] / bars.close[quoted]) < 0.01:
         bars.spread = np.rint(spread / bars.point).astype(np.int64)
         notes.append("The spreads are not whole points, so they were read as price differences.")
 

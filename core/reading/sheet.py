@@ -1,6 +1,8 @@
 """Named columns from a text file, a Parquet file or a DataFrame."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
@@ -163,29 +165,15 @@ def _from_text(source: str, content: bytes, layout: Layout) -> Sheet:
             f"where line {layout.lines_above + 1} has {layout.width}. Mend or delete the line."
         )
 
-    names = [str(at) for at in range(layout.width)]
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content if content.endswith(b"\n") else content + b"\n"),
-            # With threads, Arrow cannot number the lines.
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=layout.lines_above, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=b'"' in content,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_uneven,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
+        table = _split_cells(content, layout, on_uneven)
     except pa.ArrowInvalid:
         unsplit = f"{source} cannot be split into rows. Look for a quote that never closes."
         raise refuse(uneven[0]) if uneven else InputError(unsplit) from None
-    lines = np.arange(len(table) + len(skipped)) + layout.lines_above + 1
-    lines = np.delete(lines, np.array(skipped, dtype=np.int64) - layout.lines_above - 1)
+    first = layout.lines_above + 1
+    lines = np.arange(first, first + len(table) + len(skipped))
+    if skipped:
+        lines = np.delete(lines, np.array(skipped) - first)
     header = layout.header and (layout.header + [""] * layout.width)[: layout.width]
     sheet = Sheet(source, header, table.columns, lines, layout.separator)
     for row in uneven:
@@ -193,17 +181,39 @@ def _from_text(source: str, content: bytes, layout: Layout) -> Sheet:
         is_footer = row.text.lstrip('"')[:1].isalpha() and row.actual_columns == 1
         if not is_footer or any(later.to_pylist()):
             raise refuse(row)
-    if layout.header and any(sheet.columns[-1][:1].to_pylist()) and len(layout.header) < len(names):
+    if (
+        layout.header
+        and any(sheet.columns[-1][:1].to_pylist())
+        and len(layout.header) < layout.width
+    ):
         raise sheet.fault(
-            0, f"there are {len(names)} cells, but {len(layout.header)} names. Mend the header."
+            0, f"there are {layout.width} cells, but {len(layout.header)} names. Mend the header."
         )
     return sheet
+
+
+def _split_cells(content: bytes, layout: Layout, on_uneven: Callable[[Any], str]) -> pa.Table:
+    names = [str(at) for at in range(layout.width)]
+    reading = pyarrow.csv.ReadOptions(column_names=names, skip_rows=layout.lines_above)
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=layout.separator, newlines_in_values=b'"' in content, ignore_empty_lines=False
+    )
+    as_text = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+    )
+    lines = pa.py_buffer(content if content.endswith(b"\n") else content + b"\n")
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(lines, reading, parsing, as_text)
+    # Some line is uneven, and with threads Arrow cannot number it.
+    reading.use_threads, parsing.invalid_row_handler = False, on_uneven
+    return pyarrow.csv.read_csv(lines, reading, parsing, as_text)
 
 
 def _drop_filler(sheet: Sheet) -> Sheet:
     """Empty rows, the header again where two exports were joined, and a closing total."""
     empty, header = np.full(len(sheet), True), np.full(len(sheet), bool(sheet.header))
-    for column, name in zip(sheet.columns, sheet.header or repeat(""), strict=False):
+    named = zip(sheet.columns, sheet.header or repeat(""), strict=False)
+    for column, name in sorted(named, key=lambda pair: pair[0].nbytes):  # one mostly settles it
         if empty.any() or header.any():
             cells = pc.ascii_trim_whitespace(column)
             lengths = to_numpy(pc.binary_length(cells))

@@ -1,7 +1,9 @@
 """Dates and times in their usual spellings. Day and month are never guessed."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,18 +48,19 @@ def read_times(sheet: Sheet, stamps: Column, clocks: Column | None, order: str |
             row = int(to_numpy(pc.is_null(column)).argmax())
             raise sheet.fault(row, "the time is missing. Mend or delete the row.")
     if pa.types.is_timestamp(stamps.type):
-        whole = stamps.cast(pa.timestamp("s", stamps.type.tz), safe=False)
-        times = Times(to_numpy(whole.cast(pa.int64())), has_offset=bool(stamps.type.tz))
+        read_days = partial(_from_moments, stamps)
     elif _is_count(stamps):
-        times = _from_counts(sheet, stamps)
-    elif clocks is None:
-        days, clocks = _split(_text(stamps))
-        times = Times(_from_days(sheet, days, order))
+        read_days = partial(_from_counts, sheet, stamps)
     else:
-        times = Times(_from_days(sheet, _text(stamps), order))
-    if clocks is not None:
-        clock = _from_clocks(sheet, _text(clocks))
-        times = Times(times.seconds + clock.seconds, times.has_offset or clock.has_offset)
+        days, clocks = _split(stamps.cast(pa.string())) if clocks is None else (stamps, clocks)
+        read_days = partial(_from_days, sheet, days, order)
+    if clocks is None:
+        times = read_days()
+    else:
+        with ThreadPoolExecutor() as executor:
+            pending = executor.submit(_from_clocks, sheet, clocks)
+            day, clock = read_days(), pending.result()
+        times = Times(day.seconds + clock.seconds, day.has_offset or clock.has_offset)
     if (strange := (times.seconds < _FIRST) | (times.seconds > _LAST)).any():
         raise _not_a_date(sheet, int(strange.argmax()), stamps[strange.argmax()])
     return times
@@ -77,13 +80,18 @@ def _split(stamps: Column) -> tuple[Column, Column]:
     """Into days and times of day. Cutting at a fixed place is much faster, where it fits."""
     first = stamps[0].as_py()
     cut = len(pc.extract_regex(stamps[:1], _DAY_AND_CLOCK)[0]["day"].as_py())
-    if first[cut : cut + 1] in (" ", "T"):
+    if first[:1].isalnum() and first[cut : cut + 1] in (" ", "T"):
         raw = stamps.cast(pa.binary())
         if pc.all(pc.starts_with(pc.binary_slice(raw, cut, cut + 1), first[cut])).as_py():
             days, clocks = pc.binary_slice(raw, 0, cut), pc.binary_slice(raw, cut + 1, 2**30)
             return days.cast(pa.string()), clocks.cast(pa.string())
-    days, clocks = pc.extract_regex(stamps, _DAY_AND_CLOCK).flatten()
+    days, clocks = pc.extract_regex(_text(stamps), _DAY_AND_CLOCK).flatten()
     return days, clocks
+
+
+def _from_moments(stamps: Column) -> Times:
+    whole = stamps.cast(pa.timestamp("s", stamps.type.tz), safe=False)
+    return Times(to_numpy(whole.cast(pa.int64())), has_offset=bool(stamps.type.tz))
 
 
 def _is_count(stamps: Column) -> bool:
@@ -108,12 +116,13 @@ def _from_counts(sheet: Sheet, stamps: Column) -> Times:
 
 def _distinct(cells: Column) -> tuple[list[str], Ints]:
     """Even years of minutes have few days and few times of day. Each is parsed once."""
-    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    encoded = whole.dictionary_encode()
-    return encoded.dictionary.to_pylist(), to_numpy(encoded.indices)
+    encoded = cells.cast(pa.string()).dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return _text(encoded.dictionary).to_pylist(), to_numpy(encoded.indices)
 
 
-def _from_days(sheet: Sheet, cells: Column, order: str | None) -> Ints:
+def _from_days(sheet: Sheet, cells: Column, order: str | None) -> Times:
     days, index = _distinct(cells)
     ordered = [order] if order else _ORDERED_FORMATS
     forms = [*_PLAIN_FORMATS, *(form for name in ordered for form in _ORDERED_FORMATS[name])]
@@ -135,7 +144,7 @@ def _from_days(sheet: Sheet, cells: Column, order: str | None) -> Ints:
                 "the file settles it. Add --set bars.date_order=dmy if the day comes first, "
                 "mdy if the month does, or ymd.",
             )
-    return np.array([to_seconds(day) for day in best])[index]
+    return Times(np.array([to_seconds(day) for day in best])[index])
 
 
 def _parse_days(days: list[str], form: str) -> list[datetime]:

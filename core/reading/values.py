@@ -1,5 +1,8 @@
 """The bars' numbers: read, checked and put in order. A fault names its line."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -28,21 +31,9 @@ def read_values(
     remedy = "Add --set bars.decimal=comma for the first, or bars.decimal=point for the second."
     mark = _MARKS.get(settings.decimal or "") or decimal_mark(sheet, columns.values(), remedy)
     values = {"volume": np.zeros(len(sheet)), "spread": np.zeros(len(sheet))}
-    for role, column in columns.items():
-        scale: Floats | float = 1.0
-        if role == "volume":
-            column, scale = _without_multiples(column)
-        numbers, wrong = read_numbers(column, mark)
-        wrong |= np.abs(numbers) > (_MOST_PRICE if role != "volume" else 1e30)
-        if role not in PRICES:
-            wrong |= numbers < 0
-            numbers[np.isnan(numbers)] = 0
-            numbers *= scale
-        if wrong.any():
-            row = int(wrong.argmax())
-            cell = str(column[row])[:40]
-            raise sheet.fault(row, f"{cell!r} is not a valid {role}. Mend or delete the row.")
-        values[role] = numbers
+    with ThreadPoolExecutor() as executor:
+        read = executor.map(partial(_read_column, sheet, mark), columns, columns.values())
+        values.update(zip(columns, read, strict=True))
     empty = np.logical_and.reduce([np.isnan(values[price]) for price in PRICES])
     if empty.all():
         raise InputError(f"{sheet.source} has no prices. Export it again.")
@@ -50,6 +41,21 @@ def read_values(
         notes.append(_count(sheet, empty, "Rows with no prices, left out"))
         values = {role: cells[~empty] for role, cells in values.items()}
     return sheet.without(empty), values
+
+
+def _read_column(sheet: Sheet, mark: str, role: str, column: Column) -> Floats:
+    column, scale = _without_multiples(column) if role == "volume" else (column, 1.0)
+    numbers, wrong = read_numbers(column, mark)
+    most = 1e30 if role == "volume" else _MOST_PRICE
+    wrong |= (numbers > most) | (numbers < (-most if role in PRICES else 0))
+    if wrong.any():
+        row = int(wrong.argmax())
+        cell = str(column[row])[:40]
+        raise sheet.fault(row, f"{cell!r} is not a valid {role}. Mend or delete the row.")
+    if role not in PRICES:
+        numbers[np.isnan(numbers)] = 0
+        numbers *= scale
+    return numbers
 
 
 def _without_multiples(column: Column) -> tuple[Column, Floats | float]:
