@@ -1,4 +1,4 @@
-"""One CatBoost fit at a time in each process.
+"""One CatBoost fit at a time in each process, and on one core.
 
 A fit that ends clears a global interrupt handler, which a fit on another thread may be about to
 call. That crashes the process once in some thousands of fits.
@@ -6,9 +6,10 @@ call. That crashes the process once in some thousands of fits.
 
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
 import psutil
@@ -27,6 +28,24 @@ def cores() -> int:
     return min(count, _MOST_CORES)
 
 
+@contextmanager
+def on_this_core() -> Iterator[None]:
+    """For CatBoost calls that ignore `thread_count`.
+
+    They start a thread for each core, and spin until all have run. While the other cores are
+    fitting, that takes 20 times as long as the work. On Linux, new threads inherit this affinity.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [psutil.Process(threading.get_native_id()).cpu_num()])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
     """For work that is nearly all fits, on which threads would only queue. This process first."""
     if FITTING.acquire(blocking=False):
@@ -40,7 +59,7 @@ def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwarg
         max(cores() - 1, 1),
         initializer=_serve,
         initargs=(os.getpid(),),
-        env={"PYTHONSAFEPATH": "1"},
+        env={"PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
     )
     result: T = others.submit(work, *arguments, **named).result()
     return result

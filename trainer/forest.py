@@ -12,7 +12,7 @@ from catboost import CatBoost, Pool
 from numpy.typing import NDArray
 
 from core.bars import Floats, Ints
-from trainer.exclusive import FITTING
+from trainer.exclusive import FITTING, on_this_core
 
 #: One row a feature and one column a bar: the transpose of what the ONNX models take.
 Columns = NDArray[np.float32]
@@ -89,19 +89,26 @@ class Forest:
         return both[:, 1]
 
 
+@on_this_core()
 def quantised(columns: Columns, target: NDArray[Any], borders: int) -> Pool:
     pool = Pool(columns.T, target, thread_count=1)
     pool.quantize(border_count=borders, dev_max_subset_size_for_build_borders=_BORDER_ROWS)
     return pool
 
 
+@on_this_core()
 def subset(pool: Pool, rows: Ints) -> Pool:
     return pool.slice(rows.tolist())  # CatBoost reads a list several times as fast as an array
 
 
+class _Model(CatBoost):  # type: ignore[misc]
+    def get_feature_importance(self, *_: Any, **__: Any) -> None:
+        """Every fit would ask for it, on all cores. `Forest` works out its own."""
+
+
 def boost(pool: Pool, check: Pool | None = None, **parameters: Any) -> CatBoost:
     with FITTING:
-        return CatBoost(_QUIET | parameters).fit(pool, eval_set=check)
+        return _Model(_QUIET | parameters).fit(pool, eval_set=check)
 
 
 def varies(columns: NDArray[Any]) -> bool:

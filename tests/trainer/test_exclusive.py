@@ -1,7 +1,11 @@
+import os
 import sys
 import time
 
 import psutil
+import pytest
+
+from trainer.exclusive import on_this_core
 
 TRAINING = """
 import pathlib, threading, time
@@ -32,3 +36,14 @@ def test_a_killed_training_leaves_no_process_behind(tmp_path):
 
     assert helpers
     assert [survivor.pid for survivor in survivors] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins a thread")
+def test_a_pinned_call_gives_its_cores_back_even_if_it_fails():
+    allowed = os.sched_getaffinity(0)
+
+    with pytest.raises(LookupError) as raised, on_this_core():
+        raise LookupError(*os.sched_getaffinity(0))
+
+    assert len(raised.value.args) == 1
+    assert os.sched_getaffinity(0) == allowed
