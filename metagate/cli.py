@@ -1,5 +1,7 @@
 """The command line. This is the one place that turns an error into a message and a status."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -51,6 +53,7 @@ app.add_typer(service.app, name="service")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last sweep of the libraries' objects would take 0.15 s
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot spell every path
             stream.reconfigure(errors="backslashreplace")
