@@ -12,6 +12,8 @@ from structlog.processors import JSONRenderer, TimeStamper, add_log_level, forma
 from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
+from daemon.console import Console
+
 log: FilteringBoundLogger = structlog.get_logger()
 _LOGGER = logging.getLogger("metagate")
 _FILE_BYTES, _OLD_FILES = 10_000_000, 5
@@ -68,7 +70,7 @@ def configure(
         renderer = structlog.dev.ConsoleRenderer(
             colors=False, repr_native_str=True, sort_keys=False, exception_formatter=plain
         )
-        add(logging.StreamHandler(), renderer)
+        add(Console(), renderer)
     structlog.configure(
         processors=[
             add_log_level,
