@@ -58,7 +58,8 @@ def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: 
         pause_until=pause_until,
     )
     limits = market.risk.limits(costs.spread_floor, bars.point)
-    return History(bars, features, rule, costs, limits, extension)
+    known = market.costs.commission_points is not None or costs.commission > 0
+    return History(bars, features, rule, costs, limits, extension, commission_known=known)
 
 
 def require_bars(count: int, market: Market, used_up: int = 0) -> None:

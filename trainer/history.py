@@ -24,12 +24,14 @@ class History:
         rule: Rule,
         costs: Costs,
         limits: Limits,
-        extension: Extension | None = None,
+        extension: Extension | None,
+        *,
+        commission_known: bool,
     ) -> None:
         if not (bars.close != bars.close[0]).any():
             raise InputError("The price never moves in these bars, so there is nothing to learn.")
         self.bars, self.features, self.rule = bars, features, rule
-        self.tester = Tester(bars, costs, limits)
+        self.tester, self.commission_known = Tester(bars, costs, limits), commission_known
         #: The first bar with a full lookback.
         self.first = features.lookback - 1
         self.columns: Columns = np.zeros((len(features.names), len(bars)), np.float32)

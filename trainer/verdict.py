@@ -23,6 +23,7 @@ _CLEARLY = 2.0  # standard errors
 _USUAL_BEST_WEEK = 0.3  # what any best week adds to t, over years of bars
 _LATEST = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # shares of the unseen bars in which the edge must persist
 _FADED = 2.33  # standard errors, since there are several looks
+_LEAST_LIKELY_COST = 0.6e-4  # of the price: 7 points on EURUSD, a raw account's usual commission
 
 
 def fold_jobs(window: range, recipe: Recipe) -> list[Job]:
@@ -61,6 +62,11 @@ def judge(
         )
     elif doubt := _doubt(result, wary, timing, estimate, needed):
         reasons += [doubt, _more_data(result, estimate, needed, profit)]
+    elif not history.commission_known and net.sum() <= _likely_missing_costs(history, result):
+        reasons.append(
+            "Spreads this narrow usually come with a commission, and a usual one would erase the "
+            "profit. Set costs.commission_points to your broker's, or to 0 if there is none."
+        )
     else:
         outcome = "proven"
         reasons.append("Both hold without the best week, and have not faded on the latest bars.")
@@ -116,6 +122,12 @@ def _doubt(
             since = to_datetime(result.times[turn])
             return f"The edge has faded: since {since:%Y-%m-%d} it is clearly weaker, or gone."
     return None
+
+
+def _likely_missing_costs(history: History, result: Result) -> float:
+    entries = result.trades["entry_bar"]
+    least = _LEAST_LIKELY_COST * history.bars.open[entries]
+    return float(np.maximum(least - history.round_trip_costs(entries), 0).sum())
 
 
 def _about_timing(estimate: Estimate, needed: float, tried: int) -> str:

@@ -73,6 +73,18 @@ def test_free_trading_is_never_proven():
     assert "free" in verdict.reasons[-1]
 
 
+def test_an_edge_that_a_usual_commission_would_erase_needs_the_commission_stated():
+    bars = generate(BARS, timeframe="M1", spread_points=1)
+    slight, ample = knowing(bars, 0.12, span=2), knowing(bars, 1, span=48)
+    unknown = verdict_of(bars, slight)
+
+    assert 0 < unknown.expected.mean < 5 * bars.point
+    assert unknown.outcome == "unproven"
+    assert "costs.commission_points" in unknown.reasons[-1]
+    assert verdict_of(bars, slight, costs={"commission_points": 0}).outcome == "proven"
+    assert verdict_of(bars, ample).outcome == "proven"
+
+
 def test_being_mostly_long_in_a_rising_market_is_not_timing(bars):
     rise = np.arange(BARS) * 8e-5
     rising = shifted(bars, open=rise - 8e-5, high=rise, low=rise, close=rise)
