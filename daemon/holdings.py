@@ -45,7 +45,9 @@ class Holdings:
     def held(self, market: str) -> list[Position]:
         """Oldest first. More than one only if a lapsed order was filled after all."""
         held = [position for position in self.positions.values() if position.market == market]
-        return sorted(held, key=lambda position: min(self._deals[position.id], default=math.inf))
+        if len(held) > 1:
+            held.sort(key=lambda position: min(self._deals[position.id], default=math.inf))
+        return held
 
     def disputed(self, position: Position) -> bool:
         """Its deals and its listing disagree, and may yet come to agree."""

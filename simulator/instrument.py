@@ -4,6 +4,7 @@ import math
 import struct
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,8 @@ class Feed:
         self._series: dict[Timeframe, Series | None] = {bars.timeframe: own}
         self._rows = own.raw
         self._latest = self._before = Quote(-1, 0, 0, -math.inf, self.times[0], 0)
+        # Each step of a bar asks again, for the quote, the stops and the forming bar.
+        self._span, self._path = lru_cache(2)(self._find_span), lru_cache(2)(self._find_path)
 
     def at(self, time: float) -> Quote:
         quote = self._latest
@@ -138,13 +141,13 @@ class Feed:
             spread = min(spread, bars.spread[done].min())
         return _ROW.pack(series.times[row], opening, high, low, closing, volume, spread, 0)
 
-    def _span(self, bar: int) -> tuple[int, float, float]:
+    def _find_span(self, bar: int) -> tuple[int, float, float]:
         """When a bar opens, how long its ticks flow, and when the next opens."""
         opened = self.times[bar]
         following = self.times[bar + 1] if bar + 1 < len(self.times) else math.inf
         return opened, min(self._bar_seconds, following - opened), following
 
-    def _path(self, bar: int) -> tuple[tuple[float, ...], int, int]:
+    def _find_path(self, bar: int) -> tuple[tuple[float, ...], int, int]:
         row = _ROW.unpack_from(self._rows, bar * _ROW.size)
         _, opening, high, low, closing, volume, spread, _ = row
         if closing >= opening:
