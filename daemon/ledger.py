@@ -19,7 +19,7 @@ from daemon.logs import alert
 from daemon.records import Order, Position
 from daemon.retcodes import Result, classify
 from daemon.terminal import Record, Terminal
-from daemon.tracing import find_tickets, traces
+from daemon.tracing import find_tickets, netted_witnesses, traces
 
 _DEAD_ORDER_STATES = (2, 5, 6)  # cancelled, rejected, expired
 
@@ -122,8 +122,11 @@ class Ledger(Holdings):
         sent_at = [order.sent_at for order in orders]
         working = {order.ticket: order for order in self._verified(self._terminal.working_orders())}
         deals = self._verified(self._terminal.deals(min(sent_at), max(self.server_time, *sent_at)))
-        found = traces(working.values(), deals, self.listed.values(), self._link.netting)
-        find_tickets([order for order in orders if not order.ticket], found, self._journal)
+        untraced, witnesses = [o for o in orders if not o.ticket], list(self.listed.values())
+        if self._link.netting:  # history gets its time to speak first
+            waited = all(self._doubts.expired("untraced", order.id) for order in untraced)
+            witnesses = netted_witnesses(witnesses, deals) if waited else []
+        find_tickets(untraced, traces(working.values(), deals, witnesses), self._journal)
         for order in orders:
             self._settle_order(order, working.get(order.ticket), deals)
 

@@ -21,7 +21,7 @@ class Trace(NamedTuple):
 
 
 def traces(
-    working: Iterable[Record], deals: Iterable[Record], positions: Iterable[Record], netting: bool
+    working: Iterable[Record], deals: Iterable[Record], positions: Iterable[Record]
 ) -> Iterator[Trace]:
     for order in working:
         reduces = 0 if order.position_id == order.ticket else order.position_id
@@ -31,9 +31,22 @@ def traces(
             reduces = deal.position_id if deal.entry == _ENTRY_OUT else 0
             yield Trace(deal.order, reduces, deal.volume, deal)
     for held in positions:
-        # A netted position takes the magic of its latest deal, whoever opened it.
-        if not netting or (held.ticket, held.time_msc) == (held.identifier, held.time_update_msc):
-            yield Trace(held.identifier, 0, held.volume, held)
+        yield Trace(held.identifier, 0, held.volume, held)
+
+
+def netted_witnesses(positions: Iterable[Record], deals: Iterable[Record]) -> list[Record]:
+    """A netted position takes the magic of its latest deal, whoever opened it.
+
+    So only one that looks untouched counts, and only if no deal can say better: a second deal in
+    the same millisecond leaves no mark on it.
+    """
+    told = {deal.position_id for deal in deals}
+    return [
+        held
+        for held in positions
+        if held.identifier not in told
+        and (held.ticket, held.time_msc) == (held.identifier, held.time_update_msc)
+    ]
 
 
 def find_tickets(orders: Collection[Order], found: Iterable[Trace], journal: Journal) -> None:

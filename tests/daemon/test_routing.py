@@ -198,6 +198,33 @@ def test_no_entry_beside_a_strangers_position_where_the_two_would_mix(make_rig, 
 
 
 @pytest.mark.parametrize("history_lag", [0, 30])
+def test_a_stranger_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us(
+    make_rig, history_lag
+):
+    """The netted position has our magic, and no sign of a second deal."""
+    rig = make_rig(account=Account(**NETTING)).start()
+
+    def beat_us_to_it(name):
+        if name == "order_send":
+            rig.mt5.user.trade("EURUSD", BUY, 0.03, magic=77)
+
+    rig.mt5.faults.before_call, rig.mt5.faults.history_lag_seconds = beat_us_to_it, history_lag
+    rig.mt5.faults.outcomes.append(Outcome(None, 0.5))
+    rig.next_bar(BUY, seconds=40).next_bar(SELL)
+    booked = {deal.volume: deal.cause for deal in rig.journal.select(Deal)}
+    assert booked == {0.03: "program", 0.05: "order"}
+    assert (len(rig.mt5.sent), len(rig.heard("halted"))) == (1, 1)
+
+
+def test_a_netted_position_is_adopted_from_the_list_if_history_stays_silent(make_rig):
+    rig = make_rig(account=Account(**NETTING)).start()
+    rig.mt5.faults.history_lag_seconds = DAY
+    rig.mt5.faults.outcomes.append(Outcome(None, 1.0))
+    assert rig.next_bar(BUY, seconds=70).exposure == [0.1]
+    assert (rig.heard("order_lapsed"), rig.next_bar(FLAT).exposure) == ([], [])
+
+
+@pytest.mark.parametrize("history_lag", [0, 30])
 @pytest.mark.parametrize("deals", [[0.2], [-0.03], [-0.3], [-0.03, 0.03]])
 def test_a_foreign_deal_on_our_netted_position_halts_the_market(make_rig, deals, history_lag):
     rig = make_rig(account=Account(**NETTING)).start().next_bar(BUY)

@@ -33,6 +33,8 @@ def test_a_few_seeds_end_with_no_violation():
         pytest.param(8056, id="an entry closes a netted one that is not yet shown"),
         pytest.param(10052, id="a take-profit during a blocked call, on a signal that had lapsed"),
         pytest.param(11659, id="a foreign deal while our own is still being confirmed"),
+        pytest.param(23440, id="a stranger opens in the instant of a lost reply, heard of late"),
+        pytest.param(24757, id="the same, and a power cut"),
     ],
 )
 def test_rare_coincidences(seed):
