@@ -151,10 +151,11 @@ class Holdings:
         self._read_deals(position)
         volume = side_of(listed) * listed.volume if listed else 0.0
         agrees = bool(deals) and abs(net_volume(deals.values()) - volume) < VOLUME_NOISE
+        # Deals can arrive out of order, so a part closed by hand may yet prove to be the rest.
+        settled = agrees or not self.disputed(position)
         # With no history to say who did it, growth is taken for a stranger's work.
-        grown = listed and has_grown(position, listed)
-        unexplained = grown and not agrees and not self.disputed(position)
-        if self._link.netting and (unexplained or is_shared(deals.values())):
+        unexplained = listed and not agrees and has_grown(position, listed)
+        if self._link.netting and settled and (unexplained or is_shared(deals.values())):
             return "shared"
         if agrees and sum_up(position, deals.values()) and not listed:
             return "closed"

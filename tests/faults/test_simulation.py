@@ -35,6 +35,7 @@ def test_a_few_seeds_end_with_no_violation():
         pytest.param(11659, id="a foreign deal while our own is still being confirmed"),
         pytest.param(23440, id="a stranger opens in the instant of a lost reply, heard of late"),
         pytest.param(24757, id="the same, and a power cut"),
+        pytest.param(25102, id="the rest closed by hand is heard of before our partial exit"),
     ],
 )
 def test_rare_coincidences(seed):
