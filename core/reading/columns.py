@@ -55,6 +55,8 @@ def find_roles(sheet: Sheet) -> Roles:
         if key == name and column not in at.values() and not _is_counter(sheet, column, key)
     ]
     clocks = [column for column in timed if keys[column] == "time" and _is_clock(sheet, column)]
+    if clocks == timed and timed and re.fullmatch(r"[2-7]\d{4}", str(sheet.columns[timed[0]][0])):
+        clocks = []  # with no date beside it, 42005 is a spreadsheet's midnight and not 4:20:05
     if not (stamps := [column for column in timed if column not in clocks]):
         raise _lacks(sheet, "date")
     at["stamp"] = stamps[0]

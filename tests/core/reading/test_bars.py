@@ -151,6 +151,13 @@ def test_a_file_past_the_limit_is_refused_unread(save, monkeypatch):
         read_bars(save(EXPORT))
 
 
+def test_a_spreadsheets_day_numbers_may_begin_at_midnight_under_the_name_time(save):
+    rows = "".join(f"{42005 + hour / 24:.10g},1.1,1.2,1.0,1.1\n" for hour in range(3))
+    bars = read_bars(save(f"time,open,high,low,close\n{rows}"))
+
+    assert bars.time.tolist() == [1420070400, 1420074000, 1420077600]
+
+
 def test_day_and_month_are_never_guessed(save):
     path = save(stamped("01/02/2024 10:00", "01/02/2024 11:00"))
     with pytest.raises(InputError, match=r"01 February 2024 or 02 January 2024.*bars.date_order"):
