@@ -16,7 +16,7 @@ def learners():
 
     from trainer.causal.learners import CATBOOST
 
-    settings = CATBOOST | {"iterations": TREES}
+    settings = CATBOOST | {"iterations": TREES, "verbose": False, "allow_writing_files": False}
     return CatBoostRegressor(**settings), CatBoostClassifier(**settings)
 
 

@@ -10,8 +10,7 @@ from core.errors import InputError
 from trainer.causal.inference import Floats
 from trainer.causal.smooth import Smooth
 from trainer.causal.study import is_zero_or_one
-from trainer.exclusive import FITTING
-from trainer.forest import sigmoid
+from trainer.forest import boost, sigmoid
 
 Predictor = Callable[[Floats], Floats]
 
@@ -24,8 +23,6 @@ CATBOOST = {
     "bootstrap_type": "No",
     "leaf_estimation_iterations": 1,
     "early_stopping_rounds": 12,
-    "verbose": False,
-    "allow_writing_files": False,
 }
 _MIN_ROWS_FOR_TREES = 150
 _MIN_ROWS_FOR_THREADS = 20_000
@@ -79,9 +76,9 @@ def _trees(x: Floats, y: Floats, weights: Floats, start: Floats, *, logistic: bo
         for rows in (~held, held)
     )
     loss, threads = "Logloss" if logistic else "RMSE", 1 if len(y) < _MIN_ROWS_FOR_THREADS else -1
-    trees = catboost.CatBoost(CATBOOST | {"loss_function": loss, "thread_count": threads})
-    with FITTING:
-        return trees.fit(train, eval_set=check, use_best_model=True)
+    return boost(
+        train, check, **CATBOOST, loss_function=loss, thread_count=threads, use_best_model=True
+    )
 
 
 def _users(model: Any, x: Floats, y: Floats, weights: Floats | None) -> Predictor:
