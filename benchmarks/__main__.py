@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import metagate
 from benchmarks.measure import SkippedError
 
 PARTS = ("training", "testing", "trading", "effect", "reading")
@@ -14,8 +15,7 @@ _MET = {True: "yes", False: "**no**", None: ""}
 
 def main(parts):
     os.environ["TQDM_DISABLE"] = "1"  # a progress bar would only slow backtesting.py
-    for package in ("metagate", "core", "daemon", "trainer", "simulator"):  # as an install does
-        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
+    compileall.compile_dir(Path(metagate.__file__).parent, quiet=1)  # as an install does
     print("| what | metagate | peer, in the same run | target | met |\n|---|---|---|---|---|")
     for part in parts or PARTS:
         try:

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from trainer.causal.crossfit import CrossFit
-from trainer.causal.effect import solve
-from trainer.causal.study import prepare
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.effect import solve
+from metagate.trainer.causal.study import prepare
 
 ROWS = 1000
 BINARY = ("dml", "aipw", "s", "x", "r", "match")  # the average of t is that of aipw

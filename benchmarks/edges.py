@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import shared
-from core.bars import Bars
-from core.reading import read_bars
-from core.settings import Market
-from core.timeframes import Timeframe
-from trainer.backtest import resolve_costs
-from trainer.fitting import prepare
+from metagate.core.bars import Bars
+from metagate.core.settings import Market
+from metagate.core.timeframes import Timeframe
+from metagate.data import read_bars
+from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.learning.fitting import prepare
 
 EDGES = ("reversion", "regime", "tails")
 NULLS = ("noise", "trend", "rollover")

@@ -14,7 +14,7 @@ TREES = 15
 def learners():
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    from trainer.causal.learners import CATBOOST
+    from metagate.trainer.causal.learners import CATBOOST
 
     settings = CATBOOST | {"iterations": TREES, "verbose": False, "allow_writing_files": False}
     return CatBoostRegressor(**settings), CatBoostClassifier(**settings)
@@ -29,7 +29,7 @@ def pensions():
 def peer(table):
     from doubleml import DoubleMLData, DoubleMLPLR
 
-    from trainer.causal.folds import k_fold
+    from metagate.trainer.causal.folds import k_fold
 
     data = DoubleMLData(table, "net_tfa", "e401", COVARIATES)
     model = DoubleMLPLR(data, *learners(), draw_sample_splitting=False)

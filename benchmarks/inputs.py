@@ -8,9 +8,9 @@ import pandas as pd
 
 import metagate
 from benchmarks import plain
-from core.bundle import Bundle
-from core.store import Store
-from simulator.markets import generate, write_export
+from metagate.core.bundle import Bundle
+from metagate.core.registry import Store
+from metagate.simulator.markets import generate, write_export
 
 _scratch = tempfile.TemporaryDirectory()
 SCRATCH = Path(_scratch.name)

@@ -13,12 +13,12 @@ import pandas as pd
 
 import metagate
 from benchmarks import edges
-from core.timeframes import DAY
-from trainer.forest import Forest, boost, quantised, sigmoid
-from trainer.recipes import default
-from trainer.recipes.default import Default
-from trainer.recipes.ensemble import learn
-from trainer.recipes.gate import Outlook, choose_rule, gate_logits
+from metagate.core.timeframes import DAY
+from metagate.trainer.learning.forest import Forest, boost, quantised, sigmoid
+from metagate.trainer.recipes import default
+from metagate.trainer.recipes.default import Default
+from metagate.trainer.recipes.ensemble import learn
+from metagate.trainer.recipes.gate import Outlook, choose_rule, gate_logits
 
 
 def score(table, result):

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import metagate
 from benchmarks import edges
-from core.timeframes import to_datetime
+from metagate.core.timeframes import to_datetime
 
 WINDOW_BARS = 20_000
 WEEKS = {"default": 4, "article": 78}  # `article` takes too long to retrain often

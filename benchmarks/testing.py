@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks import inputs, plain
 from benchmarks.measure import METAGATE, Row, duration, median_seconds, run, versus
-from core.costs import Costs
-from core.rule import Limits, Rule
-from trainer.tester import Tester
+from metagate.core.costs import Costs
+from metagate.core.rule import Limits, Rule
+from metagate.trainer.backtest.tester import Tester
 
 COMMISSION = 1e-4  # the one kind of cost that all three price alike
 

@@ -17,17 +17,17 @@ import psutil
 
 from benchmarks import inputs, plain
 from benchmarks.measure import METAGATE, Row, duration, run, versus
-from core.config import load_settings
-from core.store import MAIN, META, Store
-from core.timeframes import HOUR, MINUTE, to_datetime
-from daemon import logs
-from daemon.child import Child
-from daemon.status import read_status
-from daemon.terminal import Terminal
-from daemon.worker import Worker
-from simulator import terminal as simulated
-from simulator.clock import RunningClock, ServerClock, SimulatedClock
-from simulator.remote import serve
+from metagate.core.config import load_settings
+from metagate.core.registry import MAIN, META, Store
+from metagate.core.timeframes import HOUR, MINUTE, to_datetime
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.monitor.status import read_status
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.child import Child
+from metagate.daemon.runtime.worker import Worker
+from metagate.simulator import terminal as simulated
+from metagate.simulator.clock import RunningClock, ServerClock, SimulatedClock
+from metagate.simulator.remote import serve
 
 FIRST_BAR = 1_002  # 18:00 on a Tuesday
 

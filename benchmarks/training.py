@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks import edges
 from benchmarks.measure import METAGATE, Row, duration, run, shared, versus
-from core.timeframes import Timeframe, to_iso
-from simulator.markets import generate, write_export
+from metagate.core.timeframes import Timeframe, to_iso
+from metagate.simulator.markets import generate, write_export
 
 TRAINING_BARS = 43_000
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import edges
-from trainer.fitting import fit_all, unseen_signals
-from trainer.recipes.default import Default
-from trainer.verdict import fold_jobs, judge
+from metagate.trainer.learning.fitting import fit_all, unseen_signals
+from metagate.trainer.recipes.default import Default
+from metagate.trainer.validation.verdict import fold_jobs, judge
 
 BARS_A_WEEK = 120
 

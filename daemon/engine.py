@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from core.clock import Clock
-from core.errors import InputError, MetagateError
-from core.rule import FLAT, SIDE_NAMES
-from core.settings import Market, Settings
-from core.timeframes import Timeframe, to_iso
-from daemon.desk import Desk
-from daemon.feed import Feed
-from daemon.journal import Journal
-from daemon.ledger import Ledger
-from daemon.link import Link, WrongAccountError
-from daemon.logs import Trouble, alert, is_heard, log
-from daemon.orders import check_volume
-from daemon.records import Order, Position
-from daemon.risk import Risk, permissions
-from daemon.router import Router
-from daemon.terminal import DisconnectedError, Terminal, UnavailableError
+from metagate.core.clock import Clock
+from metagate.core.errors import InputError, MetagateError
+from metagate.core.rule import FLAT, SIDE_NAMES
+from metagate.core.settings import Market, Settings
+from metagate.core.timeframes import Timeframe, to_iso
+from metagate.daemon.broker.connection import Link, WrongAccountError
+from metagate.daemon.broker.mt5 import DisconnectedError, Terminal, UnavailableError
+from metagate.daemon.data.feed import Feed
+from metagate.daemon.execution.orders import check_volume
+from metagate.daemon.execution.reconciliation.orders import Ledger
+from metagate.daemon.execution.router import Router
+from metagate.daemon.risk.pre_trade import Risk, permissions
+from metagate.daemon.runtime.logs import Trouble, alert, is_heard, log
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Order, Position
+from metagate.daemon.strategy import Desk
 
 T = TypeVar("T")
 _REVIEW_SECONDS, _BUSY_REVIEW_SECONDS = 1.0, 0.1

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from core.errors import InputError
-from deploy.templating import render
-from deploy.tools import call
+from metagate.core.errors import InputError
+from metagate.deploy.templating import render
+from metagate.deploy.tools import call
 
 HOME = Path("/var/lib/metagate")  # the one folder that the units may write
 PYTHON = Path("/opt/metagate/windows/python.exe")

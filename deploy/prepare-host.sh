@@ -84,7 +84,7 @@ if ! has_terminal; then
     has_terminal || fail "the installer left no terminal64.exe. Check that it is for 64-bit MetaTrader 5."
 fi
 
-python -P -m deploy.linux >/etc/systemd/system/metagate-terminal.service
+python -P -m metagate.deploy.linux >/etc/systemd/system/metagate-terminal.service
 systemctl daemon-reload
 systemctl enable --now metagate-terminal.service
 echo "Done. Log the terminal in as docs/first-day.md shows, then run: metagate init"

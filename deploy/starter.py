@@ -5,8 +5,8 @@ from typing import Any
 
 import tomlkit
 
-from core.settings import Market, Settings
-from deploy.templating import render
+from metagate.core.settings import Market, Settings
+from metagate.deploy.templating import render
 
 
 def starter_config(

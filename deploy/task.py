@@ -18,7 +18,7 @@ if __name__ == "__main__":
     try:
         runpy.run_module("metagate", run_name="__main__", alter_sys=True)
     except Exception:
-        from deploy.windows import tell_without_console
+        from metagate.deploy.windows import tell_without_console
 
         tell_without_console(traceback.format_exc(limit=-3))
         raise

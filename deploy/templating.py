@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 def render(template: str, escape: Callable[[Any], str], **values: Any) -> str:
     """Every value passes through `escape`, so that none can be taken for the file's own syntax."""
     environment = Environment(
-        loader=PackageLoader("deploy"),
+        loader=PackageLoader("metagate.deploy"),
         finalize=escape,
         undefined=StrictUndefined,
         trim_blocks=True,

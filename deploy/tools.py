@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from core.errors import MetagateError
+from metagate.core.errors import MetagateError
 
 
 def call(*command: str, check: bool = True) -> bool:

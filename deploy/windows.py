@@ -13,9 +13,9 @@ from datetime import datetime
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from core.errors import InputError
-from deploy.templating import render
-from deploy.tools import call
+from metagate.core.errors import InputError
+from metagate.deploy.templating import render
+from metagate.deploy.tools import call
 
 LAST_WORDS = "metagate-stopped.txt"
 _WINLOGON = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\Winlogon"

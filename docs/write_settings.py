@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from core.settings import OVERRIDABLE, Market, Settings
+from metagate.core.settings import OVERRIDABLE, Market, Settings
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = f"""\

@@ -6,11 +6,11 @@ from itertools import count
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from core.bundle import INPUT, OUTPUT
-from core.costs import Costs
-from core.manifest import FeatureSpec, Manifest, Verdict
-from core.rule import Rule
-from core.store import MAIN, META
+from metagate.core.bundle import INPUT, OUTPUT
+from metagate.core.costs import Costs
+from metagate.core.manifest import FeatureSpec, Manifest, Verdict
+from metagate.core.registry import MAIN, META
+from metagate.core.rule import Rule
 
 RULE = Rule(stay_gate=0.3, reverse=True, stop_multiple=12.0)
 _numbers = count(1)

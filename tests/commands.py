@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from metagate.cli import main
+from metagate.cli.main import main
 
 METAGATE = [sys.executable, "-m", "metagate"]
 

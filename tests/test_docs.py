@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from core.config import load_settings
+from metagate.core.config import load_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from core.bars import Bars, Floats
-from core.costs import Costs
-from core.manifest import Manifest
-from core.settings import Market
-from core.store import MAIN, META, REPORT, Store, variant
-from core.timeframes import to_datetime
-from trainer.evidence import FINDINGS, Evidence
-from trainer.export import export
-from trainer.findings import describe
-from trainer.fitting import Job, Progress, fit_all, prepare, unseen_signals
-from trainer.recipes import recipe_for
-from trainer.report import Subject, report
-from trainer.verdict import fold_jobs, judge
+from metagate.core.bars import Bars, Floats
+from metagate.core.costs import Costs
+from metagate.core.manifest import Manifest
+from metagate.core.registry import MAIN, META, REPORT, Store, variant
+from metagate.core.settings import Market
+from metagate.core.timeframes import to_datetime
+from metagate.trainer.learning.diagnostics import describe
+from metagate.trainer.learning.export import export
+from metagate.trainer.learning.fitting import Job, Progress, fit_all, prepare, unseen_signals
+from metagate.trainer.recipes import recipe_for
+from metagate.trainer.report import Subject, report
+from metagate.trainer.validation.evidence import FINDINGS, Evidence
+from metagate.trainer.validation.verdict import fold_jobs, judge
 
 _LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
 

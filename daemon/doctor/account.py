@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from core.clock import Clock
-from core.settings import Settings
-from core.timeframes import HOUR, MINUTE
-from daemon.doctor.finding import Finding
-from daemon.link import Link, WrongAccountError
-from daemon.risk import missing_permissions
-from daemon.terminal import Terminal
+from metagate.core.clock import Clock
+from metagate.core.settings import Settings
+from metagate.core.timeframes import HOUR, MINUTE
+from metagate.daemon.broker.connection import Link, WrongAccountError
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.risk.pre_trade import missing_permissions
 
 _WATCH_SECONDS = 5
 _USUAL_OFFSET_HOURS = range(4)

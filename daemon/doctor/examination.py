@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from core.clock import Clock
-from core.errors import MetagateError
-from core.settings import Market, Settings
-from daemon.doctor import market as checks
-from daemon.doctor.account import check_account, check_clock
-from daemon.doctor.finding import Finding
-from daemon.doctor.round_trip import RoundTrip
-from daemon.folder import StateFolder
-from daemon.journal import Journal
-from daemon.link import Link
-from daemon.status import read_snapshot
-from daemon.survey import quoted
-from daemon.terminal import Terminal, UnavailableError
+from metagate.core.clock import Clock
+from metagate.core.errors import MetagateError
+from metagate.core.settings import Market, Settings
+from metagate.daemon.broker.connection import Link
+from metagate.daemon.broker.mt5 import Terminal, UnavailableError
+from metagate.daemon.broker.specification import quoted
+from metagate.daemon.doctor import market as checks
+from metagate.daemon.doctor.account import check_account, check_clock
+from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.doctor.round_trip import RoundTrip
+from metagate.daemon.monitor.status import read_snapshot
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.paths import StateFolder
 
 
 def examine(

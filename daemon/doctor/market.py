@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from core.archive import archive_path, read_archive
-from core.clock import Clock
-from core.errors import InputError, MetagateError
-from core.rule import BUY
-from core.settings import Market, Settings
-from core.store import Store
-from core.timeframes import DAY, to_seconds
-from daemon.doctor.finding import Finding
-from daemon.link import Link
-from daemon.orders import check_volume
-from daemon.shelf import load_for_live
-from daemon.sizing import UnaffordableError, entry_volume
-from daemon.survey import FULL_ACCESS, survey_costs
-from daemon.terminal import Record, Terminal, UnavailableError
+from metagate.core.archive import archive_path, read_archive
+from metagate.core.clock import Clock
+from metagate.core.errors import InputError, MetagateError
+from metagate.core.registry import Store
+from metagate.core.rule import BUY
+from metagate.core.settings import Market, Settings
+from metagate.core.timeframes import DAY, to_seconds
+from metagate.daemon.broker.connection import Link
+from metagate.daemon.broker.mt5 import Record, Terminal, UnavailableError
+from metagate.daemon.broker.specification import FULL_ACCESS, survey_costs
+from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.execution.orders import check_volume
+from metagate.daemon.execution.sizing import UnaffordableError, entry_volume
+from metagate.daemon.models.loader import load_for_live
 
 _TRADE_MODES = {0: "no trading", 1: "only buying", 2: "only selling", 3: "only closing"}
 _DOWNLOAD_SECONDS, _QUIET_SECONDS = 30, 1

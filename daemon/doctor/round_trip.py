@@ -1,14 +1,14 @@
 """Opens the smallest position and closes it, on a demo account only."""
 
-from core.clock import Clock
-from core.errors import MetagateError
-from core.rule import BUY, SELL
-from core.settings import Settings
-from daemon.doctor.finding import Finding
-from daemon.link import Link
-from daemon.orders import fillings, level, market_request, price_for
-from daemon.retcodes import INVALID_FILL, Result, classify
-from daemon.terminal import Record, Terminal, side_of
+from metagate.core.clock import Clock
+from metagate.core.errors import MetagateError
+from metagate.core.rule import BUY, SELL
+from metagate.core.settings import Settings
+from metagate.daemon.broker.connection import Link
+from metagate.daemon.broker.mt5 import Record, Terminal, side_of
+from metagate.daemon.broker.retcodes import INVALID_FILL, Result, classify
+from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.execution.orders import fillings, level, market_request, price_for
 
 MAGIC = 0x6D67_7465_7374  # "mgtest", beyond the numbers that markets derive from their names
 _STOP_SHARE = 0.01  # of the price; in case this process dies before it closes

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from core.errors import InputError
-from daemon.backoff import Backoff
-from daemon.logs import Alert, log
+from metagate.core.errors import InputError
+from metagate.daemon.runtime.backoff import Backoff
+from metagate.daemon.runtime.logs import Alert, log
 
 #: Each of these is news, however like the last it reads.
 _NEVER_FOLDED = {"fill", "halted", "verdict", "bundle_swapped", "summary"}

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from daemon.child import Child
-from daemon.status import Facts
+from metagate.daemon.monitor.status import Facts
+from metagate.daemon.runtime.child import Child
 
 _KEEP_SECONDS = 600
 _LONGEST_SECONDS = 600

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from core.costs import swap
-from core.manifest import Manifest
-from daemon.journal import Journal
-from daemon.records import Order, Position
+from metagate.core.costs import swap
+from metagate.core.manifest import Manifest
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Order, Position
 
 
 class Cost(NamedTuple):

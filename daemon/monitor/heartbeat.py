@@ -3,10 +3,10 @@
 import time
 from urllib.parse import urlsplit
 
-from core.errors import InputError
-from core.settings import Settings
-from daemon.logs import log
-from daemon.status import read_status
+from metagate.core.errors import InputError
+from metagate.core.settings import Settings
+from metagate.daemon.monitor.status import read_status
+from metagate.daemon.runtime.logs import log
 
 _TIMEOUT_SECONDS = 10
 _RETRY_SECONDS = 5

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from core.settings import Settings
-from daemon.status import Facts, read_status
+from metagate.core.settings import Settings
+from metagate.daemon.monitor.status import Facts, read_status
 
 
 def metrics(settings: Settings) -> bytes:

@@ -6,16 +6,22 @@ from itertools import accumulate
 
 from markupsafe import Markup
 
-from core.errors import MetagateError
-from core.pages import render
-from core.pages.charts import Series, plot, steps
-from core.settings import Settings
-from core.store import REPORT, Store
-from daemon.journal import Journal
-from daemon.monitor.comparison import Comparison
-from daemon.monitor.costs import Cost, costs_paid
-from daemon.records import Position
-from daemon.status import Facts, describe_decision, describe_trade, folder_in_use, read_status
+from metagate.core.errors import MetagateError
+from metagate.core.registry import REPORT, Store
+from metagate.core.settings import Settings
+from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.costs import Cost, costs_paid
+from metagate.daemon.monitor.status import (
+    Facts,
+    describe_decision,
+    describe_trade,
+    folder_in_use,
+    read_status,
+)
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Position
+from metagate.html import render
+from metagate.html.charts import Series, plot, steps
 
 _DECISIONS = 8
 _CHARTED_TRADES = 2_000

@@ -8,12 +8,12 @@ from typing import Any
 from waitress import wasyncore
 from waitress.server import create_server
 
-from core.errors import InputError
-from core.settings import Settings
-from daemon.child import Child
-from daemon.logs import Trouble, log
-from daemon.monitor.comparison import Comparison
-from daemon.monitor.web import build_app, is_loopback
+from metagate.core.errors import InputError
+from metagate.core.settings import Settings
+from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.web import build_app, is_loopback
+from metagate.daemon.runtime.child import Child
+from metagate.daemon.runtime.logs import Trouble, log
 
 #: Waitress reads and writes without blocking, so a slow client holds no thread.
 _LIMITS: dict[str, Any] = {

@@ -8,13 +8,13 @@ from typing import Self
 
 from pydantic import SecretStr
 
-from core.errors import InputError, MetagateError
-from core.settings import Secrets, Settings
-from daemon.child import Child
-from daemon.logs import Alert, log
-from daemon.monitor.alerts import Alerts
-from daemon.monitor.heartbeat import Heartbeat
-from daemon.monitor.summary import DailySummary
+from metagate.core.errors import InputError, MetagateError
+from metagate.core.settings import Secrets, Settings
+from metagate.daemon.monitor.alerts import Alerts
+from metagate.daemon.monitor.heartbeat import Heartbeat
+from metagate.daemon.monitor.summary import DailySummary
+from metagate.daemon.runtime.child import Child
+from metagate.daemon.runtime.logs import Alert, log
 
 
 class Monitor:
@@ -35,7 +35,7 @@ class Monitor:
         if url := _plain(secrets.heartbeat_url or settings.monitor.heartbeat_url):
             self._chores.append((Heartbeat(settings, url).step, 0.25))
         if settings.monitor.enabled:
-            from daemon.monitor.server import Server  # Flask costs memory
+            from metagate.daemon.monitor.server import Server  # Flask costs memory
 
             self._server = Server(settings, _plain(secrets.token), compare)
             self._chores.append((self._server.step, 2))

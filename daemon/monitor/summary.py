@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from core.settings import Settings
-from core.timeframes import DAY
-from daemon.journal import Journal
-from daemon.logs import Alert
-from daemon.records import Position
-from daemon.status import folder_in_use, read_snapshot, read_status
+from metagate.core.settings import Settings
+from metagate.core.timeframes import DAY
+from metagate.daemon.monitor.status import folder_in_use, read_snapshot, read_status
+from metagate.daemon.runtime.logs import Alert
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Position
 
 
 class DailySummary:

@@ -10,14 +10,14 @@ from flask import Flask, Response, jsonify, request
 from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import NotFound
 
-from core.errors import MetagateError
-from core.pages import POLICY
-from core.settings import Settings
-from core.store import REPORT
-from daemon.monitor.comparison import Comparison
-from daemon.monitor.metrics import metrics
-from daemon.monitor.pages import status_page
-from daemon.status import read_status
+from metagate.core.errors import MetagateError
+from metagate.core.registry import REPORT
+from metagate.core.settings import Settings
+from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.metrics import metrics
+from metagate.daemon.monitor.pages import status_page
+from metagate.daemon.monitor.status import read_status
+from metagate.html import POLICY
 
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",

@@ -2,8 +2,8 @@
 
 import pytest
 
-from core.config import load_secrets, load_settings
-from core.errors import InputError
+from metagate.core.config import load_secrets, load_settings
+from metagate.core.errors import InputError
 
 CONFIG = '# Торговля\n[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\nvolume = 0.01\n'
 

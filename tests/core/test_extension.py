@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import metagate
-from core.bundle import Bundle
-from core.errors import InputError
-from core.extension import Extension
-from core.store import Store, checksum
-from simulator.markets import generate
+from metagate.core.bundle import Bundle
+from metagate.core.errors import InputError
+from metagate.core.extension import Extension
+from metagate.core.registry import Store, checksum
+from metagate.simulator.markets import generate
 
 HEAD = "import numpy as np, pandas as pd\nfrom metagate import feature, label\n"
 GOOD = """

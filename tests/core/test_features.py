@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.errors import InputError
-from core.features import FAMILIES, Features, Role
-from core.manifest import FeatureSpec
-from simulator.markets import generate
+from metagate.core.errors import InputError
+from metagate.core.features import FAMILIES, Features, Role
+from metagate.core.manifest import FeatureSpec
+from metagate.simulator.markets import generate
 from tests.trainer.making import with_other_future
 
 

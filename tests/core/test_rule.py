@@ -5,9 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.costs import swap_nights, whole_points
-from core.rule import BUY, FLAT, SELL, Limits, Reason, Rule, decide, distance_points, in_pause
-from core.timeframes import DAY, HOUR, to_seconds
+from metagate.core.costs import swap_nights, whole_points
+from metagate.core.rule import (
+    BUY,
+    FLAT,
+    SELL,
+    Limits,
+    Reason,
+    Rule,
+    decide,
+    distance_points,
+    in_pause,
+)
+from metagate.core.timeframes import DAY, HOUR, to_seconds
 
 NOON = to_seconds(datetime(2024, 1, 9, 12))
 ARTICLE = Rule(pause_from=DAY - 300, pause_until=HOUR)

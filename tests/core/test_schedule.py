@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 from freezegun import freeze_time
 
-from core.errors import InputError
-from core.schedule import Schedule
-from core.settings import ScheduleSettings
+from metagate.core.errors import InputError
+from metagate.core.schedule import Schedule
+from metagate.core.settings import ScheduleSettings
 
 
 def runs(start, count, **settings):

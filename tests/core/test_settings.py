@@ -1,7 +1,7 @@
 import pytest
 
-from core.config import load_settings
-from core.errors import InputError
+from metagate.core.config import load_settings
+from metagate.core.errors import InputError
 
 MARKET = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
 

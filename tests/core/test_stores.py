@@ -3,12 +3,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from core.archive import extend_archive, read_archive
-from core.bundle import Bundle
-from core.errors import InputError
-from core.settings import CostSettings
-from core.store import MAIN, MANIFEST, META, BundleError, Store
-from simulator.markets import generate
+from metagate.core.archive import extend_archive, read_archive
+from metagate.core.bundle import Bundle
+from metagate.core.errors import InputError
+from metagate.core.registry import MAIN, MANIFEST, META, BundleError, Store
+from metagate.core.settings import CostSettings
+from metagate.simulator.markets import generate
 from tests.bundles import write_bundle
 
 DAY = datetime(2024, 1, 1)

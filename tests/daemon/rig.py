@@ -3,17 +3,18 @@
 import json
 from datetime import datetime
 
-from core.bundle import Bundle
-from core.rule import BUY, FLAT, SELL
-from core.settings import Settings
-from core.store import Store
-from core.timeframes import to_datetime, to_seconds
-from daemon import control, logs
-from daemon.terminal import Terminal
-from daemon.worker import Worker
-from simulator import terminal as simulated
-from simulator.clock import SimulatedClock
-from simulator.markets import generate
+from metagate.core.bundle import Bundle
+from metagate.core.registry import Store
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.settings import Settings
+from metagate.core.timeframes import to_datetime, to_seconds
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.worker import Worker
+from metagate.daemon.state import commands as control
+from metagate.simulator import terminal as simulated
+from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.markets import generate
 from tests.bundles import write_bundle
 
 START = datetime(2024, 1, 9, 10)  # a Tuesday, in server time

@@ -3,7 +3,7 @@ import sys
 
 SCRIPT = """
 import pathlib, sys
-from daemon import logs
+from metagate.daemon.runtime import logs
 
 logs.configure(pathlib.Path("daemon.log"), console=True)
 for number in range(int(sys.argv[1])):

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from core.costs import Costs
-from daemon.doctor.examination import examine
-from daemon.terminal import Terminal
-from simulator.terminal import Account, Instrument, Outcome
+from metagate.core.costs import Costs
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.doctor.examination import examine
+from metagate.simulator.terminal import Account, Instrument, Outcome
 from tests.daemon.rig import hourly_bars
 
 EURUSD = {"symbol": "EURUSD", "timeframe": "H1"}
@@ -151,7 +151,7 @@ def test_a_position_that_will_not_close_is_reported_and_closed_next_time(make_ri
 def test_the_command_reports_by_its_status(cli, make_rig, monkeypatch):
     mt5 = make_rig().mt5
     monkeypatch.setitem(sys.modules, "MetaTrader5", mt5)
-    monkeypatch.setattr("core.clock.SYSTEM_CLOCK", mt5.clock)
+    monkeypatch.setattr("metagate.core.clock.SYSTEM_CLOCK", mt5.clock)
     cli("init")
     assert cli("doctor", "--json").json["ok"]
     assert "FAIL  alerts" in cli("doctor", "--set", "alerts.urls=['nonsense']").out

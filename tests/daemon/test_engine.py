@@ -3,12 +3,12 @@ from datetime import datetime
 import pytest
 from structlog.testing import capture_logs
 
-from core.errors import InputError
-from core.rule import BUY, FLAT, SELL
-from core.timeframes import HOUR, Timeframe, to_seconds
-from daemon.records import Deal
-from simulator.markets import generate
-from simulator.terminal import Account, Instrument
+from metagate.core.errors import InputError
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import HOUR, Timeframe, to_seconds
+from metagate.daemon.state.records import Deal
+from metagate.simulator.markets import generate
+from metagate.simulator.terminal import Account, Instrument
 from tests.bundles import RULE
 from tests.daemon.rig import hourly_bars
 

@@ -3,11 +3,11 @@ from contextlib import closing
 
 import pytest
 
-from core.errors import InputError, MetagateError
-from core.rule import BUY, SELL
-from daemon import logs
-from daemon.journal import Journal
-from daemon.records import Deal
+from metagate.core.errors import InputError, MetagateError
+from metagate.core.rule import BUY, SELL
+from metagate.daemon.runtime import logs
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Deal
 
 
 def test_an_unwritable_journal_stops_entries_loudly_but_not_exits(rig):

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from core.rule import BUY, FLAT, SELL
-from core.settings import TerminalSettings
-from core.timeframes import Timeframe
-from daemon import terminal as adapter
-from daemon.doctor.examination import examine
-from daemon.orders import cancel_request
-from simulator.constants import CONSTANTS
-from simulator.structures import STRUCTURES
-from simulator.terminal import Outcome
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.settings import TerminalSettings
+from metagate.core.timeframes import Timeframe
+from metagate.daemon.broker import mt5 as adapter
+from metagate.daemon.doctor.examination import examine
+from metagate.daemon.execution.orders import cancel_request
+from metagate.simulator.constants import CONSTANTS
+from metagate.simulator.structures import STRUCTURES
+from metagate.simulator.terminal import Outcome
 
 # With a terminal at hand, these orders would be real.
 pytestmark = pytest.mark.skipif(

@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.archive import archive_path, read_archive
-from core.costs import Costs
-from core.rule import BUY, SELL
-from core.store import MAIN
-from core.timeframes import DAY, HOUR
-from simulator.terminal import Instrument
+from metagate.core.archive import archive_path, read_archive
+from metagate.core.costs import Costs
+from metagate.core.registry import MAIN
+from metagate.core.rule import BUY, SELL
+from metagate.core.timeframes import DAY, HOUR
+from metagate.simulator.terminal import Instrument
 from tests.daemon.rig import hourly_bars
 
 SATURDAY = datetime(2024, 1, 13, 6, tzinfo=UTC).timestamp()

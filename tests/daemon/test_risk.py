@@ -3,11 +3,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from core.manifest import Expectation
-from core.rule import BUY, FLAT, SELL, Rule
-from core.timeframes import HOUR
-from daemon.risk import falls_short
-from simulator.terminal import Account, Instrument
+from metagate.core.manifest import Expectation
+from metagate.core.rule import BUY, FLAT, SELL, Rule
+from metagate.core.timeframes import HOUR
+from metagate.daemon.risk.pre_trade import falls_short
+from metagate.simulator.terminal import Account, Instrument
 from tests.bundles import RULE
 from tests.daemon.rig import START, hourly_bars
 

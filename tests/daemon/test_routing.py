@@ -4,15 +4,15 @@ from datetime import datetime
 
 import pytest
 
-from core.costs import Costs
-from core.errors import InputError
-from core.rule import BUY, FLAT, SELL
-from core.timeframes import DAY
-from daemon.records import Deal
-from daemon.retcodes import RETCODES, Result, classify
-from simulator.constants import CONSTANTS, mt5
-from simulator.markets import generate
-from simulator.terminal import Account, Habits, Instrument, Outcome
+from metagate.core.costs import Costs
+from metagate.core.errors import InputError
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import DAY
+from metagate.daemon.broker.retcodes import RETCODES, Result, classify
+from metagate.daemon.state.records import Deal
+from metagate.simulator.constants import CONSTANTS, mt5
+from metagate.simulator.markets import generate
+from metagate.simulator.terminal import Account, Habits, Instrument, Outcome
 from tests.bundles import RULE
 from tests.daemon.rig import hourly_bars
 from tests.daemon.test_scenarios import NO_SCHEDULE, one_market, symbol

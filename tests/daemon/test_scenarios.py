@@ -5,14 +5,14 @@ from itertools import pairwise
 
 import pytest
 
-from core import store as store_module
-from core.errors import InputError
-from core.rule import BUY, FLAT, SELL
-from core.timeframes import HOUR, to_seconds
-from daemon import logs
-from daemon.records import Deal
-from daemon.status import read_status
-from simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock
+from metagate.core import registry as store_module
+from metagate.core.errors import InputError
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import HOUR, to_seconds
+from metagate.daemon.monitor.status import read_status
+from metagate.daemon.runtime import logs
+from metagate.daemon.state.records import Deal
+from metagate.simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock
 from tests.bundles import RULE, logistic_model
 from tests.daemon.rig import hourly_bars
 

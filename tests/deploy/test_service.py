@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from deploy import linux, windows
+from metagate.deploy import linux, windows
 
 CONFIG = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="installs a systemd unit")
@@ -99,7 +99,7 @@ def test_nothing_is_set_up_for_what_cannot_run(cli, config, option, message):
 @pytest.mark.skipif(sys.platform == "win32", reason="the message box would wait for a click")
 def test_with_no_streams_a_wrong_config_leaves_its_message(tmp_path):
     (tmp_path / "config.toml").write_text(CONFIG + "volme = 1\n", "utf-8")
-    code = "import sys; sys.stdout = sys.stderr = None; from metagate.cli import main; main()"
+    code = "import sys; sys.stdout = sys.stderr = None; import metagate.cli.main as m; m.main()"
     assert subprocess.run([sys.executable, "-c", code, "run"], cwd=tmp_path).returncode == 2
     assert "Did you mean 'volume'" in (tmp_path / windows.LAST_WORDS).read_text("utf-8")
 

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from daemon.records import Deal, Position
+from metagate.daemon.state.records import Deal, Position
 
 _DEAL, _ROLLOVER, _NOISE = 1, 7, 1e-9
 

@@ -3,7 +3,7 @@
 import sqlite3
 from unittest import mock
 
-from daemon.journal import Journal
+from metagate.daemon.state.journal import Journal
 
 
 class Disk:

@@ -1,9 +1,9 @@
 """One seed: random faults for a while, then calm, then the audit."""
 
-from core.rule import BUY, FLAT, SELL
-from core.timeframes import DAY, HOUR
-from simulator.constants import mt5 as codes
-from simulator.terminal import Account, Outcome
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import DAY, HOUR
+from metagate.simulator.constants import mt5 as codes
+from metagate.simulator.terminal import Account, Outcome
 from tests.faults.world import ACCOUNTS, Crash, World
 
 # Written out from the vendor's list, apart from the daemon's own table.

@@ -7,11 +7,11 @@ from datetime import datetime
 import psutil
 import pytest
 
-from core.rule import BUY, FLAT, SELL
-from core.timeframes import DAY, to_seconds
-from simulator.books import Books
-from simulator.markets import generate
-from simulator.terminal import Account, Instrument, Outcome
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import DAY, to_seconds
+from metagate.simulator.books import Books
+from metagate.simulator.markets import generate
+from metagate.simulator.terminal import Account, Instrument, Outcome
 from tests.daemon.rig import Rig
 
 START = datetime(2020, 1, 6)

@@ -12,19 +12,19 @@ from functools import partial
 import psutil
 import pytest
 
-from core.bundle import Bundle
-from core.config import load_settings
-from core.rule import BUY, SELL
-from core.store import Store
-from daemon import control
-from daemon.child import kill_tree
-from daemon.folder import StateFolder
-from daemon.journal import Journal
-from daemon.status import read_snapshot
-from simulator.clock import SimulatedClock
-from simulator.markets import generate
-from simulator.remote import serve
-from simulator.terminal import Account, Instrument, Outcome, ServerClock, Terminal
+from metagate.core.bundle import Bundle
+from metagate.core.config import load_settings
+from metagate.core.registry import Store
+from metagate.core.rule import BUY, SELL
+from metagate.daemon.monitor.status import read_snapshot
+from metagate.daemon.runtime.child import kill_tree
+from metagate.daemon.state import commands as control
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.paths import StateFolder
+from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.markets import generate
+from metagate.simulator.remote import serve
+from metagate.simulator.terminal import Account, Instrument, Outcome, ServerClock, Terminal
 from tests.bundles import RULE, logistic_model, write_bundle
 from tests.commands import METAGATE
 from tests.faults.audit import Audit

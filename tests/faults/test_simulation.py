@@ -4,12 +4,12 @@ import itertools
 
 import pytest
 
-from core.rule import BUY, SELL
-from daemon import retcodes
-from daemon.journal import Journal
-from daemon.ledger import Ledger
-from daemon.records import Order
-from simulator.terminal import Outcome
+from metagate.core.rule import BUY, SELL
+from metagate.daemon.broker import retcodes
+from metagate.daemon.execution.reconciliation.orders import Ledger
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Order
+from metagate.simulator.terminal import Outcome
 from tests.faults.simulation import MAY_FILL, NEVER_FILL, settle, simulate
 from tests.faults.world import ACCOUNTS, Crash, World
 

@@ -7,17 +7,18 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from core.bundle import Bundle
-from core.costs import Costs
-from core.rule import BUY, FLAT, SELL, Rule
-from core.settings import Settings
-from daemon import control, logs
-from daemon.engine import Engine
-from daemon.folder import StateFolder
-from daemon.terminal import Terminal
-from simulator import terminal as simulated
-from simulator.clock import SimulatedClock
-from simulator.markets import generate
+from metagate.core.bundle import Bundle
+from metagate.core.costs import Costs
+from metagate.core.rule import BUY, FLAT, SELL, Rule
+from metagate.core.settings import Settings
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.engine import Engine
+from metagate.daemon.runtime import logs
+from metagate.daemon.state import commands as control
+from metagate.daemon.state.paths import StateFolder
+from metagate.simulator import terminal as simulated
+from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.markets import generate
 from tests.bundles import ALWAYS, manifest
 from tests.daemon.rig import SIGNALS
 from tests.faults.audit import Audit

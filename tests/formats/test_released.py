@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from core.archive import read_archive
-from core.bundle import Bundle
-from core.config import load_settings
-from core.store import Store
-from daemon.journal import Journal
-from daemon.records import Deal, Decision, Order
+from metagate.core.archive import read_archive
+from metagate.core.bundle import Bundle
+from metagate.core.config import load_settings
+from metagate.core.registry import Store
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Deal, Decision, Order
 
 MARKET = "DEMO_H1"
 

@@ -6,9 +6,9 @@ import json
 import numpy as np
 import pytest
 
-from simulator.clock import SimulatedClock
-from simulator.constants import CONSTANTS
-from simulator.terminal import Terminal
+from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.constants import CONSTANTS
+from metagate.simulator.terminal import Terminal
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from core.timeframes import Timeframe, to_datetime
-from simulator.markets import generate, write_export
+from metagate.core.timeframes import Timeframe, to_datetime
+from metagate.simulator.markets import generate, write_export
 
 
 @pytest.mark.parametrize("timeframe", Timeframe)

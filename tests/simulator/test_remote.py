@@ -4,10 +4,10 @@ import subprocess
 import sys
 import time
 
-from simulator.clock import RunningClock, SimulatedClock
-from simulator.markets import generate
-from simulator.remote import ADDRESS_VARIABLE, Package, serve
-from simulator.terminal import Instrument, Outcome, ServerClock, Terminal
+from metagate.simulator.clock import RunningClock, SimulatedClock
+from metagate.simulator.markets import generate
+from metagate.simulator.remote import ADDRESS_VARIABLE, Package, serve
+from metagate.simulator.terminal import Instrument, Outcome, ServerClock, Terminal
 
 BARS = generate(300)
 BUY = {"action": 1, "symbol": "EURUSD", "volume": 0.1, "type": 0, "type_filling": 1}
@@ -56,7 +56,9 @@ def test_the_package_has_every_public_function_of_the_terminal(shared):
 
 
 def test_the_command_prints_how_to_reach_a_live_market():
-    with subprocess.Popen([sys.executable, "-m", "simulator"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, "-m", "metagate.simulator"], stdout=subprocess.PIPE
+    ) as server:
         try:
             lines = [server.stdout.readline().decode().strip() for _ in range(2)]
             mt5 = Package(dict(line.split("=", 1) for line in lines)[ADDRESS_VARIABLE])

@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from core.bars import Bars
-from core.costs import Costs
-from core.timeframes import DAY, HOUR, Timeframe, to_seconds
-from simulator.clock import SimulatedClock
-from simulator.markets import generate
-from simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock, Terminal
+from metagate.core.bars import Bars
+from metagate.core.costs import Costs
+from metagate.core.timeframes import DAY, HOUR, Timeframe, to_seconds
+from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.markets import generate
+from metagate.simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock, Terminal
 
 WEDNESDAY_22H = to_seconds(datetime(2024, 1, 3, 22))
 CALM = (100, 100, 100, 100)

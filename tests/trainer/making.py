@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.settings import Market
-from trainer.backtest import resolve_costs
-from trainer.fitting import prepare
-from trainer.recipes import recipe_for
+from metagate.core.settings import Market
+from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.learning.fitting import prepare
+from metagate.trainer.recipes import recipe_for
 
 SMALL_ARTICLE = {
     "candidates": 2,

@@ -5,11 +5,11 @@ import time
 import psutil
 import pytest
 
-from trainer.exclusive import on_this_core
+from metagate.trainer.learning.cores import on_this_core
 
 TRAINING = """
 import pathlib, threading, time
-from trainer.exclusive import FITTING, in_a_free_process
+from metagate.trainer.learning.cores import FITTING, in_a_free_process
 
 def work():
     pathlib.Path("busy").touch()

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from core.bundle import Model
-from core.errors import MetagateError
-from simulator.markets import generate
+from metagate.core.bundle import Model
+from metagate.core.errors import MetagateError
+from metagate.simulator.markets import generate
+from metagate.trainer.learning.export import export
+from metagate.trainer.learning.forest import Forest, boost, mean_probability, quantised
 from tests.trainer.making import fitted, prepared
-from trainer.export import export
-from trainer.forest import Forest, boost, mean_probability, quantised
 
 
 @pytest.mark.parametrize("name", ["default", "article"])

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 import metagate
-from simulator.markets import generate, write_export
+from metagate.simulator.markets import generate, write_export
 
 PAGE = Path(__file__).parents[2] / "docs" / "experiments.md"
 

@@ -5,13 +5,13 @@ import pytest
 from catboost import CatBoostClassifier
 from scipy.stats import multivariate_normal
 
-from core.features import Role
-from core.settings import ArticleSettings
-from core.timeframes import DAY, HOUR, Timeframe
-from simulator.markets import generate
+from metagate.core.features import Role
+from metagate.core.settings import ArticleSettings
+from metagate.core.timeframes import DAY, HOUR, Timeframe
+from metagate.simulator.markets import generate
+from metagate.trainer.recipes import article, default, ensemble, shapes
+from metagate.trainer.recipes.base import equity, straightness
 from tests.trainer.making import fitted, prepared, with_other_future
-from trainer.recipes import article, default, ensemble, shapes
-from trainer.recipes.base import equity, straightness
 
 
 def unseen_trades(bars, start, **settings):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from core.costs import Costs
-from core.rule import Limits, Rule
-from core.settings import CostSettings
-from simulator.markets import generate
-from trainer import tester
-from trainer.backtest import resolve_costs
+from metagate.core.costs import Costs
+from metagate.core.rule import Limits, Rule
+from metagate.core.settings import CostSettings
+from metagate.simulator.markets import generate
+from metagate.trainer.backtest import tester
+from metagate.trainer.backtest.bundle_test import resolve_costs
 
 FIRST = 130  # a Monday, 10:00
 QUIET = (1000, 1005, 995, 1000)

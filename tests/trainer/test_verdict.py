@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from core.timeframes import DAY, HOUR
-from simulator.markets import generate
+from metagate.core.timeframes import DAY, HOUR
+from metagate.simulator.markets import generate
+from metagate.trainer.causal.folds import time_blocks
+from metagate.trainer.validation import timing
+from metagate.trainer.validation.verdict import judge
 from tests.trainer.making import prepared
-from trainer import timing
-from trainer.causal.folds import time_blocks
-from trainer.verdict import judge
 
 BARS, FIRST = 20_000, 500
 

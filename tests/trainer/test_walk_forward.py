@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import metagate
-from core.bundle import Bundle
-from core.store import Store
-from core.timeframes import to_datetime
-from simulator.markets import generate, write_export
+from metagate.core.bundle import Bundle
+from metagate.core.registry import Store
+from metagate.core.timeframes import to_datetime
+from metagate.simulator.markets import generate, write_export
 from tests.trainer.making import with_other_future
 
 BARS = generate(3_400, edge=1)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from core.errors import InputError
-from trainer.causal.crossfit import CrossFit
-from trainer.causal.inference import Floats, slope
-from trainer.causal.smooth import Smooth, residuals, spread
-from trainer.causal.study import Study, is_zero_or_one, quoted
+from metagate.core.errors import InputError
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.inference import Floats, slope
+from metagate.trainer.causal.smooth import Smooth, residuals, spread
+from metagate.trainer.causal.study import Study, is_zero_or_one, quoted
 
 _LEVEL = 0.01  # how often a random assignment may be called otherwise
 _BORDER_ROWS = 3_000

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.causal.assignment import comparable, propensity
-from trainer.causal.crossfit import CrossFit
-from trainer.causal.inference import Estimate, Floats, effective_rows, from_influence
+from metagate.trainer.causal.assignment import comparable, propensity
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.inference import Estimate, Floats, effective_rows, from_influence
 
 
 class Units(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from core.errors import InputError
-from trainer.causal.folds import Fold, Rows, k_fold, leave_one_out, time_blocks
-from trainer.causal.inference import Floats, autocorrelation
-from trainer.causal.learners import Predictor, fit, is_classifier
-from trainer.causal.smooth import residuals, spread
-from trainer.causal.study import TINY_ROWS, Study, is_zero_or_one
-from trainer.exclusive import cores
+from metagate.core.errors import InputError
+from metagate.trainer.causal.folds import Fold, Rows, k_fold, leave_one_out, time_blocks
+from metagate.trainer.causal.inference import Floats, autocorrelation
+from metagate.trainer.causal.learners import Predictor, fit, is_classifier
+from metagate.trainer.causal.smooth import residuals, spread
+from metagate.trainer.causal.study import TINY_ROWS, Study, is_zero_or_one
+from metagate.trainer.learning.cores import cores
 
 #: A count, "loo", "time", a scikit-learn splitter, or pairs of training and test rows.
 Folds = int | str | Iterable[tuple[Any, Any]] | Any

@@ -10,15 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from core.errors import InputError, suggestion
-from trainer.causal import assignment
-from trainer.causal.averages import Units, doubly_robust
-from trainer.causal.crossfit import CrossFit, Folds
-from trainer.causal.inference import Estimate, Floats, effective_rows, from_influence, slopes
-from trainer.causal.matching import Match, match
-from trainer.causal.metalearners import ARM_MODELS, around, r_effects
-from trainer.causal.study import TINY_ROWS, Study, prepare, quoted
-from trainer.causal.uplift import Uplift, uplift
+from metagate.core.errors import InputError, suggestion
+from metagate.trainer.causal import assignment
+from metagate.trainer.causal.averages import Units, doubly_robust
+from metagate.trainer.causal.crossfit import CrossFit, Folds
+from metagate.trainer.causal.inference import (
+    Estimate,
+    Floats,
+    effective_rows,
+    from_influence,
+    slopes,
+)
+from metagate.trainer.causal.matching import Match, match
+from metagate.trainer.causal.metalearners import ARM_MODELS, around, r_effects
+from metagate.trainer.causal.study import TINY_ROWS, Study, prepare, quoted
+from metagate.trainer.causal.uplift import Uplift, uplift
 
 METHODS = {
     "dml": "Double ML",
@@ -130,7 +136,7 @@ class Effect:
 
     def plot(self, path: str | Path, colour: str | None = None) -> None:
         """Write the plots as one HTML file. `colour` names the covariate that colours residuals."""
-        from trainer.causal.plots import page
+        from metagate.trainer.causal.plots import page
 
         Path(path).write_text(page(self, colour), encoding="utf-8")
 

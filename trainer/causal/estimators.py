@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from core.errors import InputError
-from trainer.causal.crossfit import Folds
-from trainer.causal.effect import estimate_effect
-from trainer.causal.inference import Floats
-from trainer.causal.learners import Predictor
-from trainer.causal.matching import Match
-from trainer.causal.metalearners import ARM_MODELS, r_effects
+from metagate.core.errors import InputError
+from metagate.trainer.causal.crossfit import Folds
+from metagate.trainer.causal.effect import estimate_effect
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.learners import Predictor
+from metagate.trainer.causal.matching import Match
+from metagate.trainer.causal.metalearners import ARM_MODELS, r_effects
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]

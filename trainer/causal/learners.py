@@ -6,11 +6,11 @@ from typing import Any
 import catboost
 import numpy as np
 
-from core.errors import InputError
-from trainer.causal.inference import Floats
-from trainer.causal.smooth import Smooth
-from trainer.causal.study import is_zero_or_one
-from trainer.forest import boost, sigmoid
+from metagate.core.errors import InputError
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.smooth import Smooth
+from metagate.trainer.causal.study import is_zero_or_one
+from metagate.trainer.learning.forest import boost, sigmoid
 
 Predictor = Callable[[Floats], Floats]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.errors import InputError, suggestion
-from trainer.causal.assignment import comparable
-from trainer.causal.averages import Units, corrected
-from trainer.causal.crossfit import CrossFit
-from trainer.causal.inference import Floats
-from trainer.causal.smooth import spread, whitened
-from trainer.causal.study import Study, quoted
+from metagate.core.errors import InputError, suggestion
+from metagate.trainer.causal.assignment import comparable
+from metagate.trainer.causal.averages import Units, corrected
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.smooth import spread, whitened
+from metagate.trainer.causal.study import Study, quoted
 
 METRICS = ("euclidean", "minkowski", "mahalanobis")
 MAX_ROWS = 100_000  # with many covariates the search is quadratic

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trainer.causal.assignment import least_chance
-from trainer.causal.crossfit import CrossFit
-from trainer.causal.folds import Rows
-from trainer.causal.inference import Floats
-from trainer.causal.learners import Predictor, fit
+from metagate.trainer.causal.assignment import least_chance
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.folds import Rows
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.learners import Predictor, fit
 
 
 def s_learner(fits: CrossFit, rows: Rows) -> Predictor:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from core.errors import InputError, suggestion
-from core.pages import render
-from core.pages.axes import number
-from core.pages.charts import Bar, Series, plot, ranking
-from trainer.causal.assignment import Randomisation
-from trainer.causal.effect import METHODS, Effect
-from trainer.causal.inference import Floats
-from trainer.causal.study import Study, is_zero_or_one
+from metagate.core.errors import InputError, suggestion
+from metagate.html import render
+from metagate.html.axes import number
+from metagate.html.charts import Bar, Series, plot, ranking
+from metagate.trainer.causal.assignment import Randomisation
+from metagate.trainer.causal.effect import METHODS, Effect
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.study import Study, is_zero_or_one
 
 _MOST_DOTS = 2_000
 _COLOURS = 6
@@ -34,7 +34,7 @@ def page(found: Effect, colour: str | None) -> str:
         )
         raise InputError(f"The colour must be a covariate, and {colour!r} is not. {remedy}")
     return render(
-        "trainer.causal",
+        "metagate.trainer.causal",
         "plots.html",
         summary=found.summary(),
         method=METHODS[found.method],

@@ -11,8 +11,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.causal.inference import Floats
-from trainer.forest import sigmoid
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.learning.forest import sigmoid
 
 #: Makes one more column from the standardised ones.
 Term = Callable[[Floats], Floats]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from core.errors import InputError, suggestion
-from trainer.causal.inference import Floats
+from metagate.core.errors import InputError, suggestion
+from metagate.trainer.causal.inference import Floats
 
 MIN_ROWS = 4
 TINY_ROWS = 50  # too few to spare a fold, or to find a curve in

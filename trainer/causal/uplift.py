@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.causal.averages import Units
-from trainer.causal.inference import Floats
+from metagate.trainer.causal.averages import Units
+from metagate.trainer.causal.inference import Floats
 
 #: By whether a row responds if left alone (2) and if treated (1).
 GROUPS = ("never", "only if treated", "only if left alone", "always")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from core.errors import InputError, suggestion
-from core.settings import TrainingSettings
-from trainer.recipes.article import Article, Learners
-from trainer.recipes.base import Recipe
-from trainer.recipes.default import Default
+from metagate.core.errors import InputError, suggestion
+from metagate.core.settings import TrainingSettings
+from metagate.trainer.recipes.article import Article, Learners
+from metagate.trainer.recipes.base import Recipe
+from metagate.trainer.recipes.default import Default
 
 RECIPES: dict[str, Callable[[TrainingSettings], Recipe]] = {
     "default": lambda settings: Default(),

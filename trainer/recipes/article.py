@@ -8,13 +8,21 @@ import numpy as np
 from catboost import Pool
 from numpy.typing import NDArray
 
-from core.bars import Floats, Ints
-from core.rule import Rule
-from core.settings import ArticleSettings
-from trainer.exclusive import in_a_free_process
-from trainer.forest import Columns, Forest, boost, quantised, sigmoid, subset, varies
-from trainer.history import History
-from trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
+from metagate.core.bars import Floats, Ints
+from metagate.core.rule import Rule
+from metagate.core.settings import ArticleSettings
+from metagate.trainer.dataset import History
+from metagate.trainer.learning.cores import in_a_free_process
+from metagate.trainer.learning.forest import (
+    Columns,
+    Forest,
+    boost,
+    quantised,
+    sigmoid,
+    subset,
+    varies,
+)
+from metagate.trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
 
 _UNSCORED = ":hints=skip_train~true"  # nothing reads the scores on the rows that are fitted
 _FEWEST_ROWS = 40

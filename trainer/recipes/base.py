@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from core.bars import Floats
-from core.rule import Rule
-from trainer.forest import Columns, Forest, mean_probability, varies
-from trainer.history import History
+from metagate.core.bars import Floats
+from metagate.core.rule import Rule
+from metagate.trainer.dataset import History
+from metagate.trainer.learning.forest import Columns, Forest, mean_probability, varies
 
 #: `p_buy` and `p_gate`, for each bar.
 Signals = tuple[Floats, Floats]

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.bars import Floats, Ints
-from core.rule import Rule
-from trainer.forest import Columns, Forest, boost, quantised, sigmoid, varies
-from trainer.history import History
-from trainer.recipes.base import Fit, Signals, share
-from trainer.recipes.ensemble import Vote, learn
-from trainer.recipes.gate import GATE_RULE, Outlook, choose_rule, gate_logits
-from trainer.recipes.shapes import binned
+from metagate.core.bars import Floats, Ints
+from metagate.core.rule import Rule
+from metagate.trainer.dataset import History
+from metagate.trainer.learning.forest import Columns, Forest, boost, quantised, sigmoid, varies
+from metagate.trainer.recipes.base import Fit, Signals, share
+from metagate.trainer.recipes.ensemble import Vote, learn
+from metagate.trainer.recipes.gate import GATE_RULE, Outlook, choose_rule, gate_logits
+from metagate.trainer.recipes.shapes import binned
 
 FAMILIES = {
     "stretch": (8, 16, 27, 40, 60, 90, 140, 240),

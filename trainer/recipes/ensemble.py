@@ -13,10 +13,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from core.bars import Floats, Ints
-from core.features import Role
-from trainer.recipes import shapes
-from trainer.recipes.shapes import BINS, Bins
+from metagate.core.bars import Floats, Ints
+from metagate.core.features import Role
+from metagate.trainer.recipes import shapes
+from metagate.trainer.recipes.shapes import BINS, Bins
 
 #: How large an effect may be, against the noise of one row.
 SIZES = np.array([0.02, 0.04, 0.08, 0.16])

@@ -11,12 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logit
 
-from core.bars import Floats, Ints
-from core.rule import BUY, Rule
-from core.timeframes import DAY
-from trainer.forest import sigmoid
-from trainer.history import History
-from trainer.recipes.base import Signals, padded
+from metagate.core.bars import Floats, Ints
+from metagate.core.rule import BUY, Rule
+from metagate.core.timeframes import DAY
+from metagate.trainer.dataset import History
+from metagate.trainer.learning.forest import sigmoid
+from metagate.trainer.recipes.base import Signals, padded
 
 #: Each fit replaces the three levels with its own.
 GATE_RULE = Rule(enter_gate=0.5, turn_gate=0.35, stay_gate=0.2, max_age_bars=240, reverse=True)

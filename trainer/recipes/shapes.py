@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from core.bars import Floats
-from core.features import Role
-from trainer.forest import Columns
+from metagate.core.bars import Floats
+from metagate.core.features import Role
+from metagate.trainer.learning.forest import Columns
 
 Bins = NDArray[np.uint8]
 

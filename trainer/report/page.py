@@ -7,15 +7,15 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from core.pages import render
-from core.pages.axes import number
-from core.pages.charts import Band, Bar, Series, columns, plot, ranking
-from core.rule import BUY, SELL, SIDE_NAMES
-from core.timeframes import DAY
-from trainer.evidence import Findings
-from trainer.report import studies
-from trainer.report.subject import Subject
-from trainer.results import Result
+from metagate.core.rule import BUY, SELL, SIDE_NAMES
+from metagate.core.timeframes import DAY
+from metagate.html import render
+from metagate.html.axes import number
+from metagate.html.charts import Band, Bar, Series, columns, plot, ranking
+from metagate.trainer.backtest.results import Result
+from metagate.trainer.report import studies
+from metagate.trainer.report.subject import Subject
+from metagate.trainer.validation.evidence import Findings
 
 _FINE, _COARSE = 300, 40  # stretches of a curve, each drawn by its lowest and highest point
 _DRAWN_RANDOM_RUNS = 20

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from core.bars import Floats
-from core.costs import whole_points
-from core.rule import BUY, Reason
-from core.timeframes import DAY, HOUR
-from trainer.report.subject import Subject
-from trainer.results import Result
-from trainer.tester import Tester
+from metagate.core.bars import Floats
+from metagate.core.costs import whole_points
+from metagate.core.rule import BUY, Reason
+from metagate.core.timeframes import DAY, HOUR
+from metagate.trainer.backtest.results import Result
+from metagate.trainer.backtest.tester import Tester
+from metagate.trainer.report.subject import Subject
 
 _RANDOM_RUNS = range(5, 41)
 _RANDOM_BARS = 4_000_000  # over all runs, which keeps a long history quick

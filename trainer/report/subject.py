@@ -4,15 +4,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from core.bars import Floats
-from core.manifest import Manifest, Verdict
-from core.rule import Rule
-from core.store import Store
-from core.timeframes import to_seconds
-from trainer.backtest import Trial, pricing_caveats
-from trainer.evidence import Evidence, Findings
-from trainer.results import Result
-from trainer.tester import Tester
+from metagate.core.bars import Floats
+from metagate.core.manifest import Manifest, Verdict
+from metagate.core.registry import Store
+from metagate.core.rule import Rule
+from metagate.core.timeframes import to_seconds
+from metagate.trainer.backtest.bundle_test import Trial, pricing_caveats
+from metagate.trainer.backtest.results import Result
+from metagate.trainer.backtest.tester import Tester
+from metagate.trainer.validation.evidence import Evidence, Findings
 
 
 @dataclass(frozen=True, eq=False)

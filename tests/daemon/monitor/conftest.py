@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-import daemon.status
+import metagate.daemon.monitor.status
 from tests.daemon.monitor.servers import receiving
 
 
@@ -18,7 +18,9 @@ def make_rig(make_rig, monkeypatch):
 
     def make(*arguments, **options):
         rig = make_rig(*arguments, **options)
-        monkeypatch.setattr(daemon.status, "time", SimpleNamespace(time=rig.clock.time))
+        monkeypatch.setattr(
+            metagate.daemon.monitor.status, "time", SimpleNamespace(time=rig.clock.time)
+        )
         return rig
 
     return make

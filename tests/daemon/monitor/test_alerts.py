@@ -4,17 +4,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.errors import InputError
-from core.rule import BUY, FLAT
-from core.settings import Secrets, Settings
-from core.timeframes import HOUR
-from daemon import logs
-from daemon.logs import Alert
-from daemon.monitor import alerts
-from daemon.monitor.alerts import Folder
-from daemon.monitor.heartbeat import Heartbeat
-from daemon.monitor.service import Monitor
-from daemon.monitor.summary import DailySummary
+from metagate.core.errors import InputError
+from metagate.core.rule import BUY, FLAT
+from metagate.core.settings import Secrets, Settings
+from metagate.core.timeframes import HOUR
+from metagate.daemon.monitor import alerts
+from metagate.daemon.monitor.alerts import Folder
+from metagate.daemon.monitor.heartbeat import Heartbeat
+from metagate.daemon.monitor.service import Monitor
+from metagate.daemon.monitor.summary import DailySummary
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.logs import Alert
 from tests.daemon.monitor.servers import eventually, receiving
 
 LOST = Alert("disconnected", "", "No answer for 30 s.", trouble=True)

@@ -7,18 +7,18 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from core.costs import Costs
-from core.errors import InputError
-from core.manifest import Verdict
-from core.rule import BUY, FLAT
-from core.settings import Secrets, Settings
-from core.store import REPORT
-from daemon.child import Child
-from daemon.monitor.comparison import Comparison
-from daemon.monitor.costs import costs_paid
-from daemon.monitor.service import Monitor
-from daemon.monitor.web import build_app
-from simulator import terminal as simulated
+from metagate.core.costs import Costs
+from metagate.core.errors import InputError
+from metagate.core.manifest import Verdict
+from metagate.core.registry import REPORT
+from metagate.core.rule import BUY, FLAT
+from metagate.core.settings import Secrets, Settings
+from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.costs import costs_paid
+from metagate.daemon.monitor.service import Monitor
+from metagate.daemon.monitor.web import build_app
+from metagate.daemon.runtime.child import Child
+from metagate.simulator import terminal as simulated
 from tests.browser import HOSTILE, check_page
 from tests.daemon.monitor.servers import eventually, free_port
 from tests.daemon.rig import hourly_bars

@@ -7,14 +7,14 @@ import psutil
 import pytest
 import requests
 
-from core.store import Store
-from core.timeframes import Timeframe, to_datetime
-from daemon.child import kill_tree
-from deploy.windows import under_wine
-from simulator.clock import RunningClock, ServerClock
-from simulator.markets import generate
-from simulator.remote import serve
-from simulator.terminal import Instrument, Terminal
+from metagate.core.registry import Store
+from metagate.core.timeframes import Timeframe, to_datetime
+from metagate.daemon.runtime.child import kill_tree
+from metagate.deploy.windows import under_wine
+from metagate.simulator.clock import RunningClock, ServerClock
+from metagate.simulator.markets import generate
+from metagate.simulator.remote import serve
+from metagate.simulator.terminal import Instrument, Terminal
 from tests.bundles import write_bundle
 from tests.commands import METAGATE
 from tests.daemon.monitor.servers import eventually, free_port

@@ -14,8 +14,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import metagate
 from benchmarks import coverage
 from metagate import InputError, Match, estimate_effect
+from metagate.trainer.causal.effect import METHODS
 from tests.trainer.causal.tables import ADJUSTING, shop
-from trainer.causal.effect import METHODS
 
 LINEAR = {"outcome_model": LinearRegression(), "treatment_model": LinearRegression()}
 PENSIONS = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from trainer.causal.folds import k_fold, leave_one_out, time_blocks
-from trainer.causal.inference import mean, slope, slopes
+from metagate.trainer.causal.folds import k_fold, leave_one_out, time_blocks
+from metagate.trainer.causal.inference import mean, slope, slopes
 
 
 @pytest.mark.parametrize(

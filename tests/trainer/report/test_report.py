@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 import metagate
-from core.bundle import Bundle
-from core.costs import Costs
-from core.manifest import Verdict
-from core.settings import Market
-from core.store import REPORT, Store
-from core.timeframes import Timeframe, to_datetime
-from simulator.markets import generate, write_export
+from metagate.core.bundle import Bundle
+from metagate.core.costs import Costs
+from metagate.core.manifest import Verdict
+from metagate.core.registry import REPORT, Store
+from metagate.core.settings import Market
+from metagate.core.timeframes import Timeframe, to_datetime
+from metagate.simulator.markets import generate, write_export
+from metagate.trainer.backtest.bundle_test import Trial
+from metagate.trainer.report import Subject, report, studies
+from metagate.trainer.validation.evidence import FINDINGS
 from tests.browser import HOSTILE, check_page
 from tests.bundles import ALWAYS, NEVER, logistic_model, manifest
-from trainer.backtest import Trial
-from trainer.evidence import FINDINGS
-from trainer.report import Subject, report, studies
 
 SECTIONS = [
     *("Result on unseen bars", "Against no gate, and against chance", "As costs rise", "By hour"),

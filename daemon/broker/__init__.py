@@ -1,0 +1,1 @@
+"""The broker boundary: typed records, and the adapters that give them."""

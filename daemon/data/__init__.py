@@ -1,0 +1,1 @@
+"""Market data: quotes and closed bars from the broker."""

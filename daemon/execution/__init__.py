@@ -1,0 +1,1 @@
+"""From a target position to the orders that reach it."""

@@ -1,0 +1,1 @@
+"""Loading bundles, the real-money gate and retraining."""

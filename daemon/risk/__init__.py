@@ -1,0 +1,1 @@
+"""Pre-trade checks, loss limits and performance drift."""

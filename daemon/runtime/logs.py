@@ -1,0 +1,97 @@
+"""Structured logs, and the alerts among them."""
+
+import logging
+import sys
+from collections.abc import Callable
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import structlog
+from structlog.processors import JSONRenderer, TimeStamper, add_log_level, format_exc_info
+from structlog.stdlib import ProcessorFormatter
+from structlog.typing import EventDict, FilteringBoundLogger, Processor
+
+from metagate.daemon.runtime.console import Console
+
+log: FilteringBoundLogger = structlog.get_logger()
+_LOGGER = logging.getLogger("metagate")
+_FILE_BYTES, _OLD_FILES = 10_000_000, 5
+
+
+class Alert(NamedTuple):
+    """Something that the user should hear about without looking."""
+
+    event: str
+    market: str  # empty for the whole account
+    message: str
+    trouble: bool
+
+
+def alert(event: str, market: str, message: str, *, trouble: bool = True, **fields: Any) -> None:
+    write = log.warning if trouble else log.info
+    write(event, market=market, message=message, alert=True, **fields)
+
+
+def is_heard() -> bool:
+    """False in a replay, which need not put each of its bars into words."""
+    return _LOGGER.level <= logging.INFO
+
+
+def configure(
+    file: Path | None = None,
+    *,
+    console: bool = False,
+    on_alert: Callable[[Alert], None] | None = None,
+) -> None:
+    """JSON lines go to `file`, which only this process may write, and plain ones to stderr."""
+    logger, level = _LOGGER, logging.INFO if file or console or on_alert else logging.CRITICAL
+    logger.propagate = False
+    logger.setLevel(level)
+    for old in logger.handlers[:]:
+        logger.removeHandler(old)
+        old.close()
+
+    def add(handler: logging.Handler, renderer: Processor) -> None:
+        handler.setFormatter(ProcessorFormatter(renderer))
+        logger.addHandler(handler)
+
+    def pass_on(_logger: object, level: str, event: EventDict) -> EventDict:
+        if on_alert and event.get("alert"):
+            on_alert(Alert(event["event"], event["market"], event["message"], level != "info"))
+        return event
+
+    logger.addHandler(logging.NullHandler())
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        add(RotatingFileHandler(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8"), JSONRenderer())
+    if console and sys.stderr:  # pythonw has none
+        plain = structlog.dev.plain_traceback  # rich's shows local variables, secrets included
+        renderer = structlog.dev.ConsoleRenderer(
+            colors=False, repr_native_str=True, sort_keys=False, exception_formatter=plain
+        )
+        add(Console(), renderer)
+    structlog.configure(
+        processors=[
+            add_log_level,
+            TimeStamper("iso", utc=True),
+            format_exc_info,
+            pass_on,
+            ProcessorFormatter.wrap_for_formatter,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: logger,
+    )
+
+
+class Trouble:
+    """A condition that alerts when it begins or changes, not each time it is seen."""
+
+    def __init__(self, event: str, market: str = "") -> None:
+        self._event, self._market = event, market
+        self.message = ""
+
+    def report(self, message: str, **fields: Any) -> None:
+        if message and message != self.message:
+            alert(self._event, self._market, message, **fields)
+        self.message = message

@@ -1,0 +1,1 @@
+"""What the daemon stores, and where."""

@@ -1,0 +1,56 @@
+"""The state folder's layout, and its locks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from metagate.core.errors import InputError
+
+
+class BusyError(InputError):
+    """Another process holds the lock."""
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    root: Path
+    dry_run: bool = False  # it shares the bars and bundles, and keeps the rest apart
+
+    @property
+    def _own(self) -> Path:
+        return self.root / "dry-run" if self.dry_run else self.root
+
+    @property
+    def journal(self) -> Path:
+        return self._own / "journal.sqlite"
+
+    @property
+    def commands(self) -> Path:
+        return self._own / "commands"
+
+    @property
+    def snapshot(self) -> Path:
+        return self.root / "status.json"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @contextmanager
+    def lock(self, role: str, wait_seconds: float) -> Iterator[None]:
+        """One `supervisor` runs in a folder, and one `worker` trades and writes its journal."""
+        from filelock import FileLock, Timeout  # slow to import, and `status` takes no lock
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / f"{role}.lock")
+        try:
+            lock.acquire(timeout=wait_seconds)
+        except Timeout:
+            raise BusyError(
+                f"A daemon is already running in {self.root}. Stop it, or use another state_dir."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,1 @@
+"""All that a command does, callable from Python."""

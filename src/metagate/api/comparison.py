@@ -1,0 +1,168 @@
+"""Sets the daemon's trades beside those that the tester makes with the same bundles and bars."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metagate.core.archive import archive_path, merged, read_archive, recent_path
+from metagate.core.bars import Bars
+from metagate.core.bundle import Bundle
+from metagate.core.errors import InputError
+from metagate.core.registry import Store
+from metagate.core.rule import BUY, SIDE_NAMES, Reason
+from metagate.core.settings import Market, Settings
+from metagate.core.timeframes import to_iso
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Position
+from metagate.html.charts import steps
+from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.tester import Tester
+
+_MOST_DIFFERENCES = 50
+
+
+class Trade(NamedTuple):
+    """Times are those of bars."""
+
+    entry: int
+    side: int
+    exit: int
+    points: float
+
+
+class Reign(NamedTuple):
+    """A bundle, and the first and last bar in which its decisions were filled."""
+
+    bundle: str
+    first: int
+    last: int
+
+
+def compare_markets(
+    settings: Settings, journal: Journal, only: str | None, start: float, until: float
+) -> dict[str, dict[str, Any]]:
+    """Of the trades that closed from `start` on and before `until`; or, failing that, a `note`."""
+    found = {}
+    for market in settings.markets:
+        if only in (None, market.name):
+            try:
+                found[market.name] = _compare(settings, market, journal, start, until)
+            except InputError as error:
+                found[market.name] = {"note": str(error)}
+    return found
+
+
+def _compare(
+    settings: Settings, market: Market, journal: Journal, start: float, until: float
+) -> dict[str, Any]:
+    store, bars = Store(settings.models_dir / market.name), _bars(settings, market)
+    every = [Reign(*row) for row in journal.reigns(market.name)]
+    kept = set(store.ids())
+    gone = max((k + 1 for k, reign in enumerate(every) if reign.bundle not in kept), default=0)
+    reigns = [reign for reign in every[gone:] if reign.first <= bars.time[-1]]
+    if not reigns:
+        raise InputError("No bar that the daemon traded has been saved yet, or its bundle is gone.")
+    first, tested = _test(market, store, bars, reigns)
+    last = min(reigns[-1].last, int(bars.time[-1]))
+    # A fill in the bar that is still forming is not yet the tester's to make.
+    end = last + bars.timeframe.seconds
+    closed = journal.select(Position, "state = 'closed' AND market = ?", market.name)
+    live = [
+        _as_trade(one, bars) for one in closed if first <= one.entry_bar and one.exit_time < end
+    ]
+    ours, theirs = (
+        {trade[:2]: trade for trade in sorted(trades) if start <= trade.exit < until}
+        for trades in (live, tested)
+    )
+    odd = {trade[:3] for trade in ours.values()} ^ {trade[:3] for trade in theirs.values()}
+    keys = sorted({key[:2] for key in odd}, reverse=True)[:_MOST_DIFFERENCES]
+    shown = int(max(first, start)), int(min(last, until))
+    if shown[0] > shown[1]:
+        raise InputError("The daemon did not trade it on these dates, or their bundles are gone.")
+    return {
+        "from": to_iso(shown[0]),
+        "to": to_iso(shown[1]),
+        "live_trades": len(ours),
+        "tester_trades": len(theirs),
+        "same_trades": (len(ours) + len(theirs) - len(odd)) // 2,
+        "live_points": round(sum(trade.points for trade in ours.values()), 1),
+        "tester_points": round(sum(trade.points for trade in theirs.values()), 1),
+        "differences": [
+            {"entry": to_iso(key[0]), "side": SIDE_NAMES[key[1]]}
+            | _ending("live", ours.get(key))
+            | _ending("tester", theirs.get(key))
+            for key in keys
+        ],
+        "curves": {
+            "live": _curve([*ours.values()], *shown),
+            "tester": _curve([*theirs.values()], *shown),
+        },
+        "note": "Earlier trades are left out: their bundles or bars are gone."
+        * (first > every[0].first),
+    }
+
+
+def _bars(settings: Settings, market: Market) -> Bars:
+    found = []
+    for path in (archive_path, recent_path):
+        with suppress(InputError):
+            found.append(read_archive(path(settings.state_dir, market.name)).bars)
+    if not (found := [bars for bars in found if len(bars)]):
+        raise InputError("The daemon has saved no bars for the tester yet.")
+    return merged(found[0], found[-1])
+
+
+def _test(
+    market: Market, store: Store, bars: Bars, reigns: Sequence[Reign]
+) -> tuple[int, list[Trade]]:
+    """The time of the first bar traded, and the closed trades."""
+    trades: list[Trade] = []
+    began, carried = [], None
+    edges = [*bars.time.searchsorted([reign.first for reign in reigns]).tolist()]
+    edges.append(int(bars.time.searchsorted(reigns[-1].last, side="right")))
+    for reign, first, stop in zip(reigns, edges, edges[1:], strict=False):
+        bundle = Bundle.load(store, reign.bundle, market.training.extension)
+        manifest, lookback = bundle.manifest, bundle.features.lookback
+        if (first := max(first, lookback)) >= stop:
+            continue
+        began.append(int(bars.time[first]))
+        entry = int(bars.time.searchsorted(carried.entry)) if carried else first
+        offset = max(entry - lookback, 0)
+        seen = bars[offset:stop]
+        p_buy, p_gate = bundle.signals(seen)
+        if carried:  # as live, the new bundle takes over an open position: enter, then no signal
+            p_buy[entry - offset - 1 : first - offset - 1] = np.nan
+            p_buy[entry - offset - 1], p_gate[entry - offset - 1] = carried.side == BUY, 1
+        limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
+        tester = Tester(seen, resolve_costs(market.costs, seen, manifest.costs), limits)
+        carried = None
+        for made in tester.run(manifest.rule, p_buy, p_gate, entry - offset).trades:
+            opened, closed = (int(seen.time[made[bar]]) for bar in ("entry_bar", "exit_bar"))
+            trade = Trade(opened, int(made["side"]), closed, float(made["net"]) / bars.point)
+            if made["reason"] == Reason.END:
+                carried = trade
+            else:
+                trades.append(trade)
+    if not began:
+        raise InputError("The daemon has saved too few bars for the tester.")
+    return began[0], trades
+
+
+def _as_trade(position: Position, bars: Bars) -> Trade:
+    exit_bar = bars.time[bars.time.searchsorted(position.exit_time, side="right") - 1]
+    return Trade(position.entry_bar, position.side, int(exit_bar), position.net / bars.point)
+
+
+def _ending(who: str, trade: Trade | None) -> dict[str, Any]:
+    return {
+        f"{who}_exit": trade and to_iso(trade.exit),
+        f"{who}_points": trade and round(trade.points, 1),
+    }
+
+
+def _curve(trades: Sequence[Trade], first: int, last: int) -> tuple[list[float], list[float]]:
+    totals = [round(total, 1) for total in accumulate((t.points for t in trades), initial=0.0)]
+    return steps([first, *(trade.exit for trade in trades), last], [*totals, totals[-1]])

@@ -1,0 +1,92 @@
+"""The real daemon's engine on the simulated terminal, as fast as it can go."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+import numpy as np
+
+from metagate.core.bars import Bars
+from metagate.core.errors import MetagateError
+from metagate.core.rule import Reason, in_pause
+from metagate.core.settings import AccountSettings, Market, Settings
+from metagate.core.timeframes import DAY
+from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.engine import Engine
+from metagate.daemon.runtime import logs
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import Position
+from metagate.simulator import terminal as simulated
+from metagate.simulator.clock import ServerClock, SimulatedClock
+from metagate.trainer.backtest.bundle_test import Trial
+from metagate.trainer.backtest.results import TRADE, Result, Trades
+
+_UNLIMITED = 10**15
+
+
+def replay(trial: Trial, progress: Callable[[float], None] | None = None) -> Result:
+    bars, rule = trial.tester.bars, trial.bundle.manifest.rule
+    times, seconds = bars.time.tolist(), bars.timeframe.seconds
+    settings = _without_account_limits(trial.market)
+    (market,) = settings.markets
+    clock = SimulatedClock(times[trial.first - 1])
+    mt5 = simulated.Terminal(
+        clock,
+        [simulated.Instrument(bars, trial.tester.costs, market.symbol)],
+        simulated.Account(balance=_UNLIMITED, currency_digits=8),
+        server_clock=ServerClock.fixed(),
+    )
+    logs.configure()
+    with closing(Journal()) as journal:
+        engine = Engine(settings, Terminal(mt5, settings.terminal), journal, clock)
+        desk = engine.desks[market.name]
+
+        def step_at(time: float) -> None:
+            clock.advance_to(time)
+            engine.step()
+            if trouble := desk.trouble.message or engine.link.trouble.message:
+                raise MetagateError(f"The replay failed. {trouble}")
+
+        step_at(clock.time())  # a quote counts as fresh once it is seen to change
+        desk.use(trial.bundle)
+        for bar in range(trial.first, len(times)):
+            step_at(times[bar])
+            if seconds >= DAY and in_pause(rule, times[bar]):
+                step_at(times[bar] + (rule.pause_until - times[bar]) % DAY)
+            if progress and not bar % 1024:
+                progress(bar / len(times))
+        desk.state.flatten = True
+        step_at(times[-1] + seconds - 1)
+        trades = _as_trades(journal.trades(), bars)
+    return trial.tester.result(trades, trial.first, len(bars))
+
+
+def _without_account_limits(market: Market) -> Settings:
+    """What the tester cannot know is off: account limits, order caps and expiry."""
+    off = dict.fromkeys(("max_volume", "max_orders_per_hour", "max_bundle_age_days"), _UNLIMITED)
+    risk = market.risk.model_copy(update=off)
+    market = Market(symbol="REPLAY", timeframe=market.timeframe, volume=1.0, risk=risk)
+    account = AccountSettings(max_daily_loss_percent=100, max_drawdown_percent=100)
+    return Settings(markets=[market], account=account)
+
+
+def _as_trades(positions: list[Position], bars: Bars) -> Trades:
+    def bar_of(time: int) -> int:
+        return int(bars.time.searchsorted(time, side="right")) - 1
+
+    def reason(position: Position) -> Reason:
+        name = position.exit_reason
+        return Reason.END if name == "flatten" else Reason[name.upper()]
+
+    rows = [
+        (
+            p.side,
+            bar_of(p.entry_time),
+            p.entry_price,
+            bar_of(p.exit_time),
+            p.exit_price,
+            reason(p),
+            p.net,
+        )
+        for p in positions
+    ]
+    return np.array(rows, TRADE)

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from metagate.core.errors import InputError
+
+_DATES = [day + time for day in ("%Y-%m-%d", "%Y.%m.%d") for time in ("", " %H:%M", " %H:%M:%S")]
+_DATES += ["%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"]
+
+Config = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="Default: config.toml, if it is here.")
+]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+MarketName = Annotated[
+    str | None, Option("--market", metavar="NAME", help="A market of the config.")
+]
+Models = Annotated[
+    Path | None, Option("--models", metavar="DIR", help="Default: models in the state folder.")
+]
+BarsFile = Annotated[Path | None, Option("--bars", metavar="FILE", help="A file of bars.")]
+Symbol = Annotated[
+    str | None, Option("--symbol", metavar="NAME", help="If the file's name does not say.")
+]
+From = Annotated[
+    datetime | None, Option("--from", formats=_DATES, metavar="DATE", help="Server time.")
+]
+Until = Annotated[
+    datetime | None,
+    Option("--until", formats=_DATES, metavar="DATE", help="Server time; this bar is left out."),
+]
+TradesCsv = Annotated[Path | None, Option("--trades", metavar="CSV", help="Write the trades.")]
+ReportHtml = Annotated[Path | None, Option("--report", metavar="HTML", help="Write a report.")]
+
+
+def require_folders(*outputs: Path | None) -> None:
+    """Refuse an output that has nowhere to go before the long work, not after it."""
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")

@@ -1,0 +1,81 @@
+"""`metagate walk-forward`."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Option
+
+from metagate.cli import options
+from metagate.cli.backtest import summary_text
+from metagate.cli.output import emit
+from metagate.cli.train import Recipe, Seed, progress_bar, verdict_lines
+from metagate.core.errors import InputError
+
+
+def walk_forward(
+    bars: options.BarsFile = None,
+    market: options.MarketName = None,
+    symbol: options.Symbol = None,
+    start: options.From = None,
+    until: options.Until = None,
+    recipe: Recipe = None,
+    seed: Seed = None,
+    every: Annotated[
+        str | None,
+        Option("--every", metavar="SPAN", help="Such as 30d or 13w, in place of the schedule."),
+    ] = None,
+    growing: Annotated[
+        bool,
+        Option("--growing/--rolling", help="All earlier bars, or training.history_bars of them."),
+    ] = False,
+    trades: options.TradesCsv = None,
+    report: options.ReportHtml = None,
+    config: options.Config = None,
+    overrides: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Retrain and trade through history as the schedule would have.
+
+    Example: metagate walk-forward --bars EURUSD_H1.csv --from 2018-01-01 --every 13w
+    """
+    from metagate.api import experiments
+
+    options.require_folders(trades, report)
+    with progress_bar("Walking forward") as progress:
+        evidence = experiments.walk_forward(
+            bars,
+            recipe=recipe,
+            seed=seed,
+            start=start,
+            until=until,
+            every=None if every is None else _span(every),
+            growing=growing,
+            symbol=symbol,
+            market=market,
+            config=config,
+            settings=overrides,
+            progress=progress,
+        )
+    if trades:
+        evidence.result.write_csv(trades)
+    if report:
+        from metagate.trainer.report import Subject, write_report
+
+        write_report(Subject.of_walk_forward(evidence), report)
+    verdict, summary = evidence.verdict, evidence.result.summary()
+    summary["trainings"] = len(evidence.windows)
+    judged = {
+        "verdict": verdict.outcome,
+        "reasons": verdict.reasons,
+        "effect": verdict.effect and verdict.effect.model_dump(),
+    }
+    text = summary_text(summary, evidence.result)
+    emit(as_json, summary | judged, "\n".join([*verdict_lines(verdict), text]))
+
+
+def _span(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,4}) *(h|d|w)(?:ours?|ays?|eeks?)?", text.strip().lower())
+    if not match:
+        raise InputError(f"--every takes hours, days or weeks, such as 30d or 13w, not {text!r}.")
+    return int(match[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[match[2]])

@@ -1,0 +1,166 @@
+"""Reads `config.toml`, `--set` overrides and secrets."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import webencodings
+from pydantic import ValidationError
+
+from metagate.core.errors import InputError
+from metagate.core.settings import OVERRIDABLE, Secrets, Settings
+
+DEFAULT_CONFIG = Path("config.toml")
+MAX_BYTES = 1_000_000
+
+_QUOTED_PATH = re.compile(r'^[^#\n]*?\b(state_dir|path|extension)"?\s*=\s*"([^"\n]*)"')
+# What a line that TOML refuses may look like, and the remedy. A line may hold a secret, so no
+# message repeats it.
+_SLIPS = {
+    r"[\u2018\u2019\u201c-\u201e«»]": 'Use straight quotes, like "this".',
+    r"[\u00a0\u200b\u202f\u3000]": "The line holds an invisible character. Type it again.",
+    r'".*\\': "Put a value with backslashes in single quotes, like 'C:\\trading'.",
+    r"=\s*(?i:true|false|yes|no|on|off)\s*(#|$)": "Write true or false, in small letters.",
+    r"=\s*-?\d+,\d": "Write numbers with a decimal point, like 0.01.",
+    r"=\s*([^\W\d]|\d+[:.]\d+[.\s]|\d+:)": 'Put text in quotes, like symbol = "EURUSD".',
+    r"=\s*(#|$)": "Give the setting a value, or delete the line.",
+    r"^\s*\[markets\]": "Start each market with [[markets]], in double brackets.",
+}
+
+
+def find_config(path: Path | None) -> Path | None:
+    """The config that the user named, or else the one in this folder, if there is one."""
+    path = path or _if_there(DEFAULT_CONFIG)
+    return path and path.absolute()
+
+
+def load_settings(path: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
+    path = find_config(path)
+    given = _parse(path) if path else {}
+    for override in overrides:
+        apply_override(given, override)
+    return check_settings(given, path)
+
+
+def check_settings(given: dict[str, Any], path: Path | None) -> Settings:
+    try:
+        return Settings.model_validate(given, context={"folder": _folder(path)})
+    except ValidationError as error:
+        raise InputError(f"{path or 'Settings'}: {explain(error)}") from None
+
+
+def load_secrets(config: Path | None = None) -> Secrets:
+    from dotenv import dotenv_values
+
+    path = _if_there(_folder(find_config(config)) / "secrets.env")
+    stream = io.StringIO(_read_text(path) if path else "")
+    values = {**dotenv_values(stream=stream, interpolate=False), **os.environ}
+    return Secrets.model_validate(
+        {name: values.get(f"METAGATE_{name.upper()}") or None for name in Secrets.model_fields}
+    )
+
+
+def explain(error: ValidationError) -> str:
+    """One fault, by its key. Never the value, which may be a secret."""
+    # A shared setting fails again in each market that inherits it.
+    fault = min(error.errors(), key=lambda fault: len(fault["loc"]))
+    key = ".".join(str(part) for part in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{key}{key and ': '}{message}{'' if message.endswith('?') else '.'}"
+
+
+def _folder(config: Path | None) -> Path:
+    return config.parent if config else Path.cwd()
+
+
+def _if_there(path: Path) -> Path | None:
+    if path.is_file():
+        return path
+    # Notepad adds the ending, and Explorer hides it.
+    if (misnamed := path.with_name(f"{path.name}.txt")).is_file():
+        raise InputError(f"{misnamed.absolute()} has .txt added. Rename it to {path.name}.")
+    return None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            if len(raw := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise InputError(f"{path} is over 1 MB, too large for settings. Check the path.")
+        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. `metagate init` writes a config."
+        ) from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    return text
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    lines = re.split(r"\r\n?|\n", _read_text(path))
+    for number, line in enumerate(lines, start=1):
+        if mended := _mended_path(line):
+            raise InputError(
+                f"{path}, line {number}: in double quotes, TOML does not keep a single backslash. "
+                f"Write {mended}"
+            )
+    try:
+        return tomllib.loads("\n".join(lines))
+    except RecursionError:
+        raise InputError(f"{path} has brackets nested too deeply. Check the path.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = lines[int(place[1]) - 1 if place else -1][:1000]
+        remedy = next((fix for slip, fix in _SLIPS.items() if re.search(slip, line)), "Mend that.")
+        if re.match("Cannot (declare|overwrite|redefine)", str(error)) and "markets]" not in line:
+            remedy = "That setting or section is there twice. Keep one."
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
+
+
+def _mended_path(line: str) -> str | None:
+    r"""For a path with single backslashes. TOML takes "C:\trading\new" for a tab and a newline."""
+    found = _QUOTED_PATH.match(line[:1000])
+    if not found or "\\" not in re.sub(r"\\\\|\\u[0-9a-fA-F]{4}", "", found[2]):
+        return None
+    key, value = found.groups()
+    if "'" in value:
+        return f'{key} = "' + value.replace("\\", "/") + '"'
+    return f"{key} = '{value}'"
+
+
+def refuse_secrets(overrides: Sequence[str]) -> None:
+    """For overrides that are about to be written to a file."""
+    if any(re.match(r"[^=]*url|[^=]*=.*urls?\W*=", override) for override in overrides):
+        raise InputError(
+            "--set would write that secret URL to a file. Put it in secrets.env, as "
+            "METAGATE_ALERT_URLS or METAGATE_HEARTBEAT_URL."
+        )
+
+
+def apply_override(given: dict[str, Any], override: str) -> None:
+    """Apply `section.key=value`. It beats a market's own value too."""
+    dotted, equals, text = override.partition("=")
+    if not equals:
+        raise InputError("--set takes KEY=VALUE, such as --set rule.stop_multiple=8.")
+    keys = dotted.strip().split(".")
+    value: Any = text
+    with suppress(tomllib.TOMLDecodeError):  # a bare word is text
+        value = tomllib.loads(f"value = {text}")["value"]
+    if "\\" in text and isinstance(value, str):  # a Windows path, to be taken as typed
+        value = text.strip("\"'")
+    try:
+        markets = given.get("markets", []) if keys[0] in OVERRIDABLE else []
+        for table in (given, *markets):
+            for key in keys[:-1]:
+                table = table[int(key)] if isinstance(table, list) else table.setdefault(key, {})
+            table[keys[-1]] = value
+    except (AttributeError, IndexError, TypeError, ValueError):
+        raise InputError(
+            f"--set cannot reach {dotted!r}. Write it like rule.stop_multiple or markets.0.volume."
+        ) from None

@@ -1,0 +1,74 @@
+"""`manifest.json`: all that the daemon needs to know about a bundle, and how it was made."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer
+
+from metagate.core.costs import Costs
+from metagate.core.rule import Rule
+from metagate.core.timeframes import Timeframe
+
+BUNDLE_FORMAT = 1
+Outcome = Literal["proven", "unproven", "losing"]
+_BY_NAME = PlainSerializer(lambda fields: fields._asdict())
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class FeatureSpec(_Record):
+    families: dict[str, tuple[int, ...]]  # periods by family, in the order of the columns
+    digits: int  # prices are rounded to these first
+    custom: dict[str, int] = {}  # the lookback of each of the user's own; their columns come last
+    extension: str | None = None  # SHA-256 of the user's file, which only the config may name
+
+
+class Expectation(_Record):
+    """One trade's net result on unseen bars, in price units. Live results are held against it."""
+
+    trades: int
+    mean: float
+    deviation: float
+
+
+class Effect(_Record):
+    """What a bar in a position earns beyond passive exposure, before costs, in mean true ranges."""
+
+    value: float
+    low: float  # the 95% interval
+    high: float
+    t: float
+    t_needed: float  # for `proven`
+    tried: int  # the settings tried on this market, which raise `t_needed`
+
+
+class Verdict(_Record):
+    outcome: Outcome
+    reasons: list[str]
+    expected: Expectation | None = None
+    basis: str = ""  # what was judged, and on which bars
+    unseen: dict[str, Any] = {}  # `Result.summary()` on those bars
+    effect: Effect | None = None
+
+
+class Manifest(_Record):
+    format: int = BUNDLE_FORMAT
+    id: str
+    created: datetime  # UTC
+    symbol: str
+    timeframe: Timeframe
+    clock: str
+    first_bar: datetime  # the training window, on `clock`; both ends were trained on
+    last_bar: datetime
+    bars: int
+    recipe: str
+    seed: int
+    settings: dict[str, Any]  # `Market.trained_with()`, to tell when the config has moved on
+    features: FeatureSpec
+    rule: Annotated[Rule, _BY_NAME]
+    costs: Annotated[Costs, _BY_NAME]
+    verdict: Verdict
+    libraries: dict[str, str]
+    checksums: dict[str, str] = {}  # SHA-256 by file name

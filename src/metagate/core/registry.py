@@ -1,0 +1,204 @@
+"""One market's bundles on disk, and which of them trades.
+
+<models>/<market>/index.json      what was trained, what was current, whether it is pinned
+<models>/<market>/<id>/           manifest.json, main.onnx, meta.onnx, report.html
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from metagate.core.errors import InputError, MetagateError, suggestion
+from metagate.core.files import rename, write_atomically
+from metagate.core.manifest import BUNDLE_FORMAT, Manifest, Outcome
+
+MANIFEST, MAIN, META, REPORT = "manifest.json", "main.onnx", "meta.onnx", "report.html"
+_SEAL = "manifest.sha256"
+INDEX_FORMAT = 1
+
+
+class BundleError(InputError):
+    """A bundle is damaged, or does not fit the market."""
+
+
+class Training(BaseModel, defer_build=True):
+    """What is remembered of a training, even after its bundle is pruned."""
+
+    id: str
+    last_bar: datetime
+    outcome: Outcome
+    variant: str  # the same for trainings that differ only in their bars
+
+
+class Index(BaseModel, defer_build=True):
+    format: int = INDEX_FORMAT
+    trainings: list[Training] = []
+    history: list[str] = []  # bundles in the order they were made current; the last one is
+    pinned: bool = False
+
+    @property
+    def current(self) -> str | None:
+        return self.history[-1] if self.history else None
+
+    @property
+    def newest(self) -> Training | None:
+        """The training that saw the latest bars. Neither promotion nor rollback changes it."""
+        return max(reversed(self.trainings), key=lambda run: run.last_bar, default=None)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.index_path = folder / "index.json"
+
+    def index(self) -> Index:
+        try:
+            index = Index.model_validate_json(self.index_path.read_bytes())
+        except FileNotFoundError:
+            return Index()
+        except ValidationError:
+            raise BundleError(
+                f"{self.index_path} is damaged. Delete it, then choose a bundle with "
+                "`metagate models promote` or train a new one."
+            ) from None
+        if index.format > INDEX_FORMAT:
+            raise BundleError(f"{self.index_path} is from a newer metagate. Upgrade this one.")
+        return index
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(path.name for path in self.folder.glob("[!.]*") if path.is_dir())
+
+    def resolve(self, bundle_id: str | None) -> str:
+        """The bundle that the user named, or else the current one."""
+        known = self.ids()
+        if bundle_id is None and (current := self.index().current):
+            return current
+        if bundle_id in known:
+            return bundle_id
+        if not known:
+            raise InputError(f"There is no bundle in {self.folder}. Run `metagate train` first.")
+        if bundle_id is None:
+            raise InputError(
+                f"No bundle in {self.folder} is current. Name one, or run "
+                f"`metagate models promote {known[-1]}`."
+            )
+        raise InputError(f"There is no bundle {bundle_id!r}. {suggestion(bundle_id, known)}")
+
+    def manifest(self, bundle_id: str) -> Manifest:
+        content = self._read(bundle_id, MANIFEST, self._read(bundle_id, _SEAL).decode("latin-1"))
+        if json.loads(content)["format"] > BUNDLE_FORMAT:
+            raise BundleError(f"Bundle {bundle_id} is from a newer metagate. Upgrade this one.")
+        return Manifest.model_validate_json(content)
+
+    def model(self, manifest: Manifest, name: str) -> bytes:
+        return self._read(manifest.id, name, manifest.checksums[name])
+
+    def add(self, manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
+        """Write a bundle, which appears whole or not at all. It does not become current."""
+        checksums = {name: checksum(files[name]) for name in (MAIN, META)}
+        manifest = manifest.model_copy(update={"checksums": checksums})
+        described = manifest.model_dump_json(indent=2).encode()
+        files = {**files, MANIFEST: described, _SEAL: checksum(described).encode()}
+        with self._editing() as index:
+            partial = self.folder / ".partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            for name, content in files.items():
+                write_atomically(partial / name, content)
+            rename(partial, self.folder / manifest.id)
+            index.trainings.append(
+                Training(
+                    id=manifest.id,
+                    last_bar=manifest.last_bar,
+                    outcome=manifest.verdict.outcome,
+                    variant=variant(manifest.settings),
+                )
+            )
+        return manifest
+
+    def offer(self, bundle_id: str) -> bool:
+        """Make a new bundle current, unless the user has pinned another."""
+        with self._editing() as index:
+            if not index.pinned:
+                _make_current(index, bundle_id)
+            return not index.pinned
+
+    def pin(self, bundle_id: str) -> None:
+        """Make a bundle current by hand. Retraining does not replace it."""
+        with self._editing() as index:
+            _make_current(index, bundle_id)
+            index.pinned = True
+
+    def unpin(self) -> None:
+        with self._editing() as index:
+            index.pinned = False
+
+    def previous(self) -> str:
+        """The bundle that was current before this one."""
+        known = self.ids()
+        for bundle_id in reversed(self.index().history[:-1]):
+            if bundle_id in known:
+                return bundle_id
+        raise InputError(
+            f"No earlier bundle was current in {self.folder}. "
+            "Choose one with `metagate models list` and `metagate models promote`."
+        )
+
+    def roll_back(self, bundle_id: str) -> None:
+        """Undo every promotion since `bundle_id`, and pin it."""
+        with self._editing() as index:
+            del index.history[index.history.index(bundle_id) + 1 :]
+            index.pinned = True
+
+    def prune(self, keep: int, in_use: str | None) -> None:
+        """Delete all but the newest bundles, the current one, its fallback and `in_use`."""
+        with self._editing() as index:
+            spared = {*self.ids()[-keep:], *index.history[-2:], in_use}
+            for bundle_id in set(self.ids()) - spared:
+                shutil.rmtree(self.folder / bundle_id, ignore_errors=True)
+            index.history = [name for name in index.history if name in spared]
+
+    def _read(self, bundle_id: str, name: str, expected: str | None = None) -> bytes:
+        try:
+            content = (self.folder / bundle_id / name).read_bytes()
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        else:
+            if expected in (None, checksum(content)):
+                return content
+            fault = "does not match its checksum"
+        raise BundleError(
+            f"Bundle {bundle_id} in {self.folder} is damaged: {name} {fault}. "
+            "Run `metagate models rollback`, or train again."
+        )
+
+    @contextmanager
+    def _editing(self) -> Iterator[Index]:
+        from filelock import FileLock, Timeout  # slow to import, and `status` never edits
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / ".lock", timeout=10):
+                index = self.index()
+                yield index
+                write_atomically(self.index_path, index.model_dump_json(indent=2).encode())
+        except Timeout:
+            raise MetagateError(f"Another process is changing {self.folder}. Try again.") from None
+
+
+def _make_current(index: Index, bundle_id: str) -> None:
+    index.history = [*(name for name in index.history if name != bundle_id), bundle_id]
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def variant(settings: Mapping[str, object]) -> str:
+    return checksum(json.dumps(settings, sort_keys=True).encode())[:12]

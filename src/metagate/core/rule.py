@@ -1,0 +1,124 @@
+"""From two probabilities to a position.
+
+The daemon calls these functions and the tester compiles them, so they take only scalars and
+named tuples of scalars. A side is +1 for long, -1 for short and 0 for flat.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+from metagate.core.timeframes import DAY, FIRST_MONDAY, WEEK
+
+FLAT, BUY, SELL = 0, 1, -1
+SIDE_NAMES = {FLAT: "flat", BUY: "buy", SELL: "sell"}
+
+
+class Rule(NamedTuple):
+    """Fixed at training and carried by the bundle. The defaults are the published rule."""
+
+    enter_gate: float = 0.5  # the gate is open from here up
+    turn_gate: float = 0.5  # from here up, the opposite side closes a position
+    stay_gate: float = 0.0  # below this, a position is closed
+    max_age_bars: int = 0  # 0 is no limit
+    reverse: bool = False  # may a close and the opposite entry share a bar?
+    stop_multiple: float = 0.0  # of recent volatility; 0 is none
+    take_profit_multiple: float = 0.0
+    pause_from: int = 0  # seconds after server midnight; equal ends are no pause
+    pause_until: int = 0
+
+
+class Limits(NamedTuple):
+    """The risk settings that a test must obey too, or it would not be what trades."""
+
+    max_spread: float = math.inf  # in price units
+    max_spread_volatilities: float = 0.0  # a spread under this is never wide
+    weekend_from: int = 0  # seconds after Monday 00:00; 0 holds through weekends
+
+
+class Reason(IntEnum):
+    SIGNAL = 0
+    HOLD = 1
+    GATE_SHUT = 2
+    OPPOSITE = 3
+    TIME_LIMIT = 4
+    SIDE_BARRED = 5
+    ROLLOVER = 6
+    WEEKEND = 7
+    INVALID_SIGNAL = 8
+    # What else can end a trade.
+    STOP = 9
+    TAKE_PROFIT = 10
+    END = 11
+
+
+def decide(
+    rule: Rule,
+    limits: Limits,
+    p_buy: float,
+    p_gate: float,
+    held: int,
+    age_bars: int,
+    barred: int,
+    fill_time: int,
+    bar_seconds: int,
+) -> tuple[int, int, Reason]:
+    """The side to hold through the bar that opens at `fill_time`, the barred side, and why.
+
+    `barred` is the side that a stop or the user last closed. It is not entered again until its
+    signal has lapsed.
+    """
+    side = BUY if p_buy > 0.5 else SELL
+    signal = side if p_gate >= rule.enter_gate else FLAT
+    if signal != barred:
+        barred = FLAT
+
+    if reaches_weekend(limits, fill_time, bar_seconds):
+        return FLAT, barred, Reason.WEEKEND
+    # NaN fails every comparison, so it would pass for a sell.
+    if math.isnan(p_buy) or math.isnan(p_gate):
+        return held, barred, Reason.INVALID_SIGNAL
+    # From D1 up every bar opens in the pause, so there the order waits instead.
+    if bar_seconds < DAY and in_pause(rule, fill_time):
+        return held, barred, Reason.ROLLOVER
+
+    if held == FLAT:
+        if signal == FLAT:
+            return FLAT, barred, Reason.GATE_SHUT
+        if signal == barred:
+            return FLAT, barred, Reason.SIDE_BARRED
+        return signal, barred, Reason.SIGNAL
+    if side != held and p_gate >= rule.turn_gate:
+        return (signal if rule.reverse else FLAT), barred, Reason.OPPOSITE
+    if p_gate < rule.stay_gate:
+        return FLAT, barred, Reason.GATE_SHUT
+    if 0 < rule.max_age_bars <= age_bars:
+        return FLAT, barred, Reason.TIME_LIMIT
+    return held, barred, Reason.HOLD
+
+
+def in_pause(rule: Rule, time: int) -> bool:
+    return (time - rule.pause_from) % DAY < (rule.pause_until - rule.pause_from) % DAY
+
+
+def reaches_weekend(limits: Limits, bar_time: int, bar_seconds: int) -> bool:
+    """Would holding through this bar pass the time by which the user wants to be flat?"""
+    return 0 < limits.weekend_from < (bar_time - FIRST_MONDAY) % WEEK + bar_seconds
+
+
+def spread_is_wide(limits: Limits, spread_points: int, point: float, volatility: float) -> bool:
+    widest = max(limits.max_spread, limits.max_spread_volatilities * volatility)
+    return spread_points > widest / point + 1e-6
+
+
+def distance_points(
+    multiple: float, volatility: float, point: float, bid_points: int, spread_points: int
+) -> int:
+    """From the closing quote to a stop or take-profit; 0 for none.
+
+    Always clear of the spread, and never so far that the level would not be a price.
+    """
+    if multiple <= 0:
+        return 0
+    wanted = max(round(multiple * volatility / point), 2 * spread_points)
+    return max(min(wanted, bid_points // 2), 1)

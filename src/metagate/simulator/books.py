@@ -1,0 +1,130 @@
+"""One account's positions and history at the broker: the truth that tests check against."""
+
+from bisect import insort
+from copy import copy
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from metagate.simulator.instrument import Instrument
+
+
+@dataclass(slots=True)
+class Account:
+    balance: float = 10_000.0  # at the start
+    currency: str = "USD"
+    currency_digits: int = 2
+    hedging: bool = True  # else netting
+    fifo: bool = False
+    demo: bool = True
+    login: int = 1_000_001
+    server: str = "Simulated-Demo"
+    password: str | None = None  # unset: any will do
+    leverage: int = 100
+    stop_out_percent: float = 50.0
+    trade_allowed: bool = True  # false under an investor's password
+    trade_expert: bool = True  # false where the broker bans robots
+    hedge_allowed: bool = True
+
+
+@dataclass(slots=True)
+class Position:
+    instrument: Instrument
+    identifier: int
+    ticket: int
+    side: int
+    volume: float
+    open_points: float  # a mean, where deals have added to it
+    opened: float
+    updated: float
+    step: int  # of the feed, up to which its stops and swap are settled
+    magic: int
+    reason: int
+    comment: str
+    sl_points: int = 0
+    tp_points: int = 0
+    swap: float = 0.0
+
+    def profit_at(self, points: float, volume: float) -> float:
+        instrument = self.instrument
+        return instrument.money(self.side * (points - self.open_points) / instrument.scale, volume)
+
+
+@dataclass(slots=True)
+class Order:
+    """A market order on its way to being filled."""
+
+    instrument: Instrument
+    side: int
+    volume: float
+    reason: int
+    magic: int = 0
+    comment: str = ""
+    closes: Position | None = None
+    sl_points: int = 0
+    tp_points: int = 0
+    filling: int = 0
+    ticket: int = 0
+    placed: float = 0.0
+    listed: bool = True
+    deals: list[Any] = field(default_factory=list)
+
+
+class History:
+    """Deals or finished orders, indexed so that no query reads them all."""
+
+    def __init__(self, time_field: str, order_field: str) -> None:
+        self.records: list[Any] = []  # in order of time
+        self.by_order: dict[int, list[Any]] = {}
+        self.by_position: dict[int, list[Any]] = {}
+        self.time_of, self._order_of = attrgetter(time_field), attrgetter(order_field)
+        self.unheard: dict[int, float] = {}  # tickets, with when the terminal hears of them
+
+    def add(self, record: Any, heard_at: float | None) -> None:
+        insort(self.records, record, key=self.time_of)
+        self.by_order.setdefault(self._order_of(record), []).append(record)
+        self.by_position.setdefault(record.position_id, []).append(record)
+        if heard_at is not None:
+            self.unheard[record.ticket] = heard_at
+
+
+@dataclass(slots=True)
+class UnheardChange:
+    """Until `heard_at` the terminal still lists a position as it was `before`, or not at all."""
+
+    heard_at: float
+    identifier: int
+    before: Position | None
+
+
+class Books:
+    def __init__(self, account: Account) -> None:
+        self.account, self.balance = account, float(account.balance)
+        self.positions: dict[int, Position] = {}  # by identifier, oldest first
+        self.working: dict[int, Order] = {}  # by ticket
+        self.deals = History("time", "order")
+        self.orders = History("time_setup", "ticket")
+        self.unheard: list[UnheardChange] = []
+
+    def by_ticket(self, ticket: int) -> Position | None:
+        return next((held for held in self.positions.values() if held.ticket == ticket), None)
+
+    def on(self, instrument: Instrument) -> list[Position]:
+        return [held for held in self.positions.values() if held.instrument is instrument]
+
+    def before_changing(self, identifier: int, heard_at: float | None) -> None:
+        if heard_at is not None:
+            before = copy(self.positions.get(identifier))
+            self.unheard.append(UnheardChange(heard_at, identifier, before))
+
+    def hear(self, utc: float) -> None:
+        """Lets the terminal know all that has reached it by now."""
+        self.unheard = [change for change in self.unheard if change.heard_at > utc]
+        for history in (self.deals, self.orders):
+            history.unheard = {ticket: at for ticket, at in history.unheard.items() if at > utc}
+
+    def heard_positions(self) -> list[Position]:
+        if not self.unheard:
+            return list(self.positions.values())
+        stale = {change.identifier: change.before for change in reversed(self.unheard)}
+        return [held for _, held in sorted((self.positions | stale).items()) if held]

@@ -1,0 +1,130 @@
+"""From the simulator's own objects to the records that the package returns."""
+
+from functools import lru_cache
+from typing import Any
+
+from metagate.simulator.books import Account, Order, Position
+from metagate.simulator.constants import mt5
+from metagate.simulator.faults import Faults
+from metagate.simulator.instrument import Instrument, Quote
+from metagate.simulator.structures import (
+    AccountInfo,
+    SymbolInfo,
+    TerminalInfo,
+    Tick,
+    TradeDeal,
+    TradeOrder,
+    TradePosition,
+)
+
+BUILD = 6231
+BLANK_TICK = Tick((0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0))
+_COMPANY = "metagate simulator"
+_FIELDS = SymbolInfo.__match_args__
+_BLANK_SYMBOL = (
+    dict.fromkeys(_FIELDS, 0)
+    | dict.fromkeys(_FIELDS[_FIELDS.index("bid") :], 0.0)
+    | dict.fromkeys(_FIELDS[_FIELDS.index("basis") :], "")
+)
+
+
+def tick(instrument: Instrument, quote: Quote, now: float) -> Any:
+    if quote.step < 0:
+        return BLANK_TICK
+    time = int(min(now, quote.ticks_until - 1))
+    return Tick((time, *instrument.prices(quote), 0.0, 0, time * 1000, 6, 0.0))
+
+
+def position(held: Position, quote: Quote, digits: int) -> Any:
+    instrument = held.instrument
+    scale, points = instrument.scale, instrument.closing_points(quote, held.side)
+    return TradePosition((
+        held.ticket, int(held.opened), int(held.opened * 1000),
+        int(held.updated), int(held.updated * 1000),
+        int(held.side < 0), held.magic, held.identifier, held.reason, held.volume,
+        held.open_points / scale, held.sl_points / scale, held.tp_points / scale, points / scale,
+        round(held.swap, digits), round(held.profit_at(points, held.volume), digits),
+        instrument.name, held.comment, "",
+    ))  # fmt: skip
+
+
+def order(placed: Order, done: float = 0.0) -> Any:
+    """A working order, or with `done` a finished one."""
+    deals = placed.deals
+    left = round(placed.volume - sum(deal.volume for deal in deals), 8)
+    partly = mt5.ORDER_STATE_CANCELED if deals else mt5.ORDER_STATE_REJECTED
+    state = (partly if left else mt5.ORDER_STATE_FILLED) if done else mt5.ORDER_STATE_STARTED
+    closes = placed.closes.identifier if placed.closes else 0
+    scale, price = placed.instrument.scale, deals[-1].price if deals else 0.0
+    return TradeOrder((
+        placed.ticket, int(placed.placed), int(placed.placed * 1000), int(done), int(done * 1000),
+        0, int(placed.side < 0), mt5.ORDER_TIME_GTC, placed.filling, state, placed.magic,
+        deals[0].position_id if deals else closes, 0, placed.reason, placed.volume, left,
+        0.0, placed.sl_points / scale, placed.tp_points / scale, price, 0.0,
+        placed.instrument.name, placed.comment, "",
+    ))  # fmt: skip
+
+
+def balance_deal(ticket: int, now: float, amount: float) -> Any:
+    return TradeDeal((
+        ticket, 0, int(now), int(now * 1000), mt5.DEAL_TYPE_BALANCE, 0, 0, 0, 0,
+        0.0, 0.0, 0.0, 0.0, float(amount), 0.0, "", "Deposit" if amount > 0 else "Withdrawal", "",
+    ))  # fmt: skip
+
+
+def account(terms: Account, balance: float, equity: float, margin: float) -> Any:
+    digits = terms.currency_digits
+    return AccountInfo((
+        terms.login, mt5.ACCOUNT_TRADE_MODE_DEMO if terms.demo else mt5.ACCOUNT_TRADE_MODE_REAL,
+        terms.leverage, 200, mt5.ACCOUNT_STOPOUT_MODE_PERCENT,
+        terms.trade_allowed, terms.trade_expert,
+        mt5.ACCOUNT_MARGIN_MODE_RETAIL_HEDGING if terms.hedging else 0, digits, terms.fifo,
+        *_money(balance, equity, margin, digits), 100.0, terms.stop_out_percent,
+        0.0, 0.0, 0.0, 0.0, 0.0, "Simulated", terms.server, terms.currency, _COMPANY,
+    ))  # fmt: skip
+
+
+@lru_cache(1)  # rounding is slow, and the daemon asks for the account several times a step
+def _money(balance: float, equity: float, margin: float, digits: int) -> tuple[float, ...]:
+    amounts = (balance, 0.0, equity - balance, equity, margin, equity - margin)
+    return *(round(each, digits) for each in amounts), 100 * equity / margin if margin else 0.0
+
+
+def terminal(faults: Faults, connected: bool, max_bars: int) -> Any:
+    return TerminalInfo((
+        False, False, connected, False, not faults.algo_trading_off, faults.api_trading_off,
+        False, False, False, False, BUILD, max_bars, 0, 20_000, 0.0, 0.0,
+        _COMPANY, "MetaTrader 5", "English", "simulated", "simulated", "simulated",
+    ))  # fmt: skip
+
+
+def symbol(instrument: Instrument, last: Any, selected: bool, currency: str) -> Any:
+    costs, scale = instrument.costs, instrument.scale
+    tick_value = instrument.money(instrument.trade_tick_size, 1.0) if last.bid else 0.0
+    shown = {
+        "custom": False,
+        "select": selected,
+        "visible": selected,
+        "time": last.time,
+        "digits": instrument.bars.digits,
+        "point": 1 / scale,
+        "bid": last.bid,
+        "ask": last.ask,
+        "spread": round((last.ask - last.bid) * scale),
+        "spread_float": True,
+        "order_mode": 127,
+        "expiration_mode": 15,
+        "trade_tick_value": tick_value,
+        "trade_tick_value_profit": tick_value,
+        "trade_tick_value_loss": tick_value,
+        "swap_mode": mt5.SYMBOL_SWAP_MODE_POINTS,
+        "swap_long": round(costs.swap_long * scale, 8),
+        "swap_short": round(costs.swap_short * scale, 8),
+        "swap_rollover3days": costs.triple_swap_day,
+        "currency_base": instrument.name[:3],
+        "currency_margin": instrument.name[:3],
+        "currency_profit": currency,
+        "description": instrument.name,
+        "path": f"Simulated\\{instrument.name}",
+    }
+    return SymbolInfo(map((_BLANK_SYMBOL | vars(instrument) | shown).get, _FIELDS))

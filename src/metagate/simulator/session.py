@@ -1,0 +1,232 @@
+"""The package's link to the terminal, and the terminal's to the broker."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeVar, cast
+
+from metagate.simulator import records
+from metagate.simulator.arguments import CallError, UncleanCallError, check
+from metagate.simulator.books import Account, Books
+from metagate.simulator.broker import Broker
+from metagate.simulator.clock import ServerClock, SimulatedClock
+from metagate.simulator.constants import CONSTANTS, ERROR_TEXTS, PACKAGE_VERSION, mt5
+from metagate.simulator.faults import Faults, Habits
+from metagate.simulator.instrument import Instrument
+from metagate.simulator.structures import STRUCTURES
+from metagate.simulator.user import User
+
+_SUCCESS = (1, ERROR_TEXTS[1])
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def failure(code: int) -> CallError:
+    return CallError(code, ERROR_TEXTS.get(code, "Failed"))
+
+
+def api(on_failure: bool | None = None) -> Callable[[Method], Method]:
+    """A function of the package: it fails by its return value and `last_error`."""
+
+    def decorate(method: Method) -> Method:
+        name = method.__name__.removeprefix("_")
+
+        @functools.wraps(method)
+        def call(self: "Session", /, *unnamed: Any, **named: Any) -> Any:
+            faults = self.faults
+            self._error = _SUCCESS
+            try:
+                if faults.before_call or faults.blocking_calls or faults.failing_calls:
+                    self._interfere(name)
+                return method(self, *unnamed, **named)
+            except CallError as error:
+                self._error = error.args
+                if isinstance(error, UncleanCallError):
+                    raise SystemError(f"{name} returned a result with an exception set") from None
+                return on_failure
+
+        return cast(Method, call)
+
+    return decorate
+
+
+class Sent(NamedTuple):
+    """An `order_send` that reached the terminal."""
+
+    utc: float
+    request: Any
+    retcode: int | None
+    order: int  # its ticket at the broker, whatever the reply said
+
+
+@dataclass(slots=True)
+class Program:
+    """The running terminal, which every attached process shares."""
+
+    broker: Broker
+    brokers: dict[int, Broker]  # by login
+    selected: dict[str, bool]  # true until the first tick is read
+    sent: list[Sent]
+    quotes_stopped_at: float | None = None
+    cached_account: Any = None  # while offline
+
+
+class Session:
+    """Connecting, and the controls that tests have and the package has not."""
+
+    __version__ = PACKAGE_VERSION
+
+    def __init__(
+        self,
+        clock: SimulatedClock,
+        instruments: Iterable[Instrument],
+        account: Account | None = None,
+        *,
+        server_clock: ServerClock | None = None,
+        habits: Habits | None = None,
+        max_bars: int = 100_000,
+    ) -> None:
+        vars(self).update(CONSTANTS | STRUCTURES)
+        self.clock, self.server_clock = clock, server_clock or ServerClock()
+        self.instruments = {instrument.name: instrument for instrument in instruments}
+        self.faults, self.habits, self.max_bars = Faults(), habits or Habits(), max_bars
+        self.wait: Callable[[float], object] = clock.sleep  # how a call blocks
+        broker = self._new_broker(account or Account())
+        self._program = Program(broker, {broker.account.login: broker}, {}, [])
+        self._pipe: int | None = None
+        self._error: tuple[Any, ...] = _SUCCESS
+
+    @property
+    def broker(self) -> Broker:
+        """Of the account that is open, and up to date."""
+        broker = self._program.broker
+        broker.catch_up()
+        return broker
+
+    @property
+    def books(self) -> Books:
+        return self.broker.books
+
+    @property
+    def user(self) -> User:
+        return User(self._program.broker, self.instruments)
+
+    @property
+    def sent(self) -> list[Sent]:
+        return self._program.sent
+
+    def for_another_process(self) -> Self:
+        """The same terminal, not yet attached."""
+        other = copy(self)
+        other._pipe, other._error = None, _SUCCESS
+        return other
+
+    def switch_account(self, account: Account) -> None:
+        """Each login has books of its own, which are kept for a switch back."""
+        program = self._program
+        if account.login not in program.brokers:
+            program.brokers[account.login] = self._new_broker(account)
+        program.broker = program.brokers[account.login]
+        self.faults.algo_trading_off |= self.habits.switch_turns_algo_off
+
+    def set_online(self, online: bool) -> None:
+        """Cuts or mends the terminal's link to the broker, where trading goes on."""
+        broker = self.broker
+        if broker.offline == online:
+            self._program.cached_account = None if online else self._account(broker)
+            broker.offline = not online
+            self.set_quotes_flowing(online)
+
+    def set_quotes_flowing(self, flowing: bool) -> None:
+        self._program.quotes_stopped_at = None if flowing else self.broker.furthest
+
+    @api(on_failure=False)
+    def initialize(self, *unnamed: Any, **named: Any) -> bool:
+        if unnamed and not isinstance(unnamed[0], str):
+            raise CallError(-2, "Invalid 1st unnamed argument")
+        check(named)
+        faults, self._pipe = self.faults, None
+        if faults.initialize_errors or faults.terminal_down:
+            errors, timeout = faults.initialize_errors, mt5.RES_E_INTERNAL_FAIL_TIMEOUT
+            code = errors.popleft() if errors else timeout
+            if code == timeout:
+                self.wait(named.get("timeout", 60_000) / 1000)
+            raise failure(code)
+        if "login" in named:
+            self._log_in(named["login"], named)
+        self._pipe = faults.pipe_breaks
+        return True
+
+    @api(on_failure=False)
+    def login(self, login: int, **named: Any) -> bool:
+        check(named | {"login": login})
+        self._reach()
+        self._log_in(login, named)
+        return True
+
+    @api()
+    def shutdown(self) -> bool:
+        self._pipe = None
+        return True
+
+    def last_error(self) -> tuple[Any, ...]:
+        return self._error
+
+    @api()
+    def version(self) -> tuple[int, int, str]:
+        self._reach()
+        return 500, records.BUILD, "1 Jan 2026"
+
+    @api()
+    def terminal_info(self) -> Any:
+        return records.terminal(self.faults, not self._reach().offline, self.max_bars)
+
+    @api()
+    def account_info(self) -> Any:
+        broker = self._read()
+        return self._program.cached_account or self._account(broker)
+
+    def _reach(self) -> Broker:
+        if self.faults.terminal_down:
+            self._pipe = None
+        if self._pipe != self.faults.pipe_breaks:
+            raise failure(mt5.RES_E_INTERNAL_FAIL_CONNECT)
+        return self.broker
+
+    def _read(self) -> Broker:
+        broker = self._reach()
+        books = broker.books
+        if broker.offline:
+            if not self.habits.offline_reads_are_cached:
+                raise failure(mt5.RES_E_FAIL)
+        elif books.unheard or books.deals.unheard or books.orders.unheard:
+            books.hear(broker.utc)
+        return broker
+
+    def _interfere(self, name: str) -> None:
+        faults = self.faults
+        if faults.before_call:
+            faults.before_call(name)
+        if name in faults.blocking_calls:
+            self.wait(faults.blocking_calls.pop(name))
+        if faults.failing_calls[name]:
+            faults.failing_calls -= Counter([name])
+            raise failure(mt5.RES_E_FAIL)
+
+    def _log_in(self, login: int, named: dict[str, Any]) -> None:
+        known = self._program.brokers.get(login)
+        if not known or any(
+            getattr(known.account, key) not in (None, named[key])
+            for key in named.keys() & {"server", "password"}
+        ):
+            raise failure(mt5.RES_E_AUTH_FAILED)
+        if known is not self._program.broker:
+            self.switch_account(known.account)
+
+    def _new_broker(self, account: Account) -> Broker:
+        return Broker(self.clock, self.server_clock, account, self.faults, self.habits)
+
+    @staticmethod
+    def _account(broker: Broker) -> Any:
+        return records.account(broker.account, broker.books.balance, *broker.equity_and_margin())

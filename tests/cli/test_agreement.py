@@ -1,0 +1,109 @@
+"""What was tested is what trades: `backtest` and `replay` write the same trades."""
+
+from datetime import datetime
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import metagate
+from metagate.api.replay import replay
+from metagate.core.bundle import Bundle
+from metagate.core.costs import Costs
+from metagate.core.rule import Rule
+from metagate.core.settings import Market
+from metagate.core.timeframes import DAY, HOUR, Timeframe
+from metagate.simulator.markets import generate, write_export
+from metagate.trainer.backtest.bundle_test import Trial
+from tests.bundles import logistic_model, manifest
+
+rules = st.builds(
+    Rule,
+    enter_gate=st.sampled_from([0.3, 0.5]),
+    turn_gate=st.sampled_from([0.0, 0.5]),
+    stay_gate=st.sampled_from([0.0, 0.25]),
+    max_age_bars=st.sampled_from([0, 3, 150]),
+    reverse=st.booleans(),
+    stop_multiple=st.sampled_from([0.0, 0.05, 1.0, 12.0]),
+    take_profit_multiple=st.sampled_from([0.0, 0.7]),
+    pause_from=st.sampled_from([HOUR, DAY - 300]),
+    pause_until=st.just(HOUR),
+)
+
+
+@settings(max_examples=60, phases=[Phase.generate])
+@given(
+    seed=st.integers(0, 10**6),
+    timeframe=st.sampled_from(["M1", "M15", "H1", "H4", "D1", "W1"]),
+    quoted=st.sampled_from([(0.57, 4), (1.1, 5), (150.0, 3), (50_000.0, 2), (4_000.0, 0)]),
+    rule=rules,
+    points=st.tuples(*[st.sampled_from([0, 1, 3.5])] * 3, *[st.sampled_from([0, -1.25, 0.4])] * 2),
+    weekend=st.sampled_from([None, "fri 21:30", "fri 22:00"]),
+    max_spread=st.sampled_from([None, 3]),
+    weekends=st.booleans(),
+)
+def test_any_rule_costs_and_limits(
+    seed, timeframe, quoted, rule, points, weekend, max_spread, weekends
+):
+    (price, digits), random = quoted, np.random.default_rng(seed)
+    shape = {"timeframe": timeframe, "price": price, "digits": digits, "weekends": weekends}
+    bars = generate(420, seed=seed, start=datetime(2024, 3, 7, 20), **shape)
+    bars = bars[random.random(len(bars)) > 0.05]  # holes, and with them gaps
+    bars.spread = random.choice([0, 2, 3, 400], len(bars), p=[0.3, 0.4, 0.25, 0.05])
+    costs = Costs(*(each * bars.point for each in points))
+    scale = 2 / np.diff(bars.close).std()
+    described = manifest(
+        datetime(2001, 1, 1), timeframe=timeframe, digits=digits, rule=rule, costs=costs
+    )
+    bundle = Bundle(described, logistic_model((scale, 0)), logistic_model((scale, -scale / 4), 0.5))
+    risk = {
+        "max_spread_points": max_spread,
+        "flat_weekend_from": None if timeframe == "W1" else weekend,
+    }
+    market = Market(symbol="EURUSD", timeframe=timeframe, risk=risk)
+    trial = Trial.of(bundle, bars, market)
+
+    tested, traded = trial.backtest(), replay(trial)
+
+    assert traded.rows() == tested.rows()
+    assert traded.summary() == tested.summary()
+    interpreted = Trial.of(bundle, bars, market, once=True).backtest()
+    assert (interpreted.rows(), interpreted.summary()) == (tested.rows(), tested.summary())
+
+
+def coarser(bars, timeframe):
+    rules = {"open": "first", "high": "max", "low": "min", "close": "last"}
+    frame = bars.to_frame().resample(f"{timeframe.seconds}s").agg(rules).dropna()
+    return metagate.read_bars(frame, symbol=bars.symbol)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["article", "default"])
+@pytest.mark.parametrize(
+    ("name", "timeframe", "until"),
+    [
+        ("GBPUSD_H1", None, "2020-01-01"),
+        ("USDJPY_H1", None, "2020-01-01"),
+        ("XAUUSD_H1", None, "2020-01-01"),
+        ("EURUSD_M15", None, "2021-07-01"),
+        ("XAUUSD_H1", Timeframe.H4, "2020-01-01"),
+        ("EURUSD_M15", Timeframe.H4, "2021-07-01"),
+        ("GBPUSD_H1", Timeframe.D1, "2020-01-01"),
+        ("XAUUSD_H1", Timeframe.D1, "2020-01-01"),
+    ],
+)
+def test_real_bars(shared, cli, tmp_path, recipe, name, timeframe, until):
+    path = shared / "data" / "bars" / f"{name}.csv"
+    if timeframe:
+        bars = coarser(metagate.read_bars(path), timeframe)
+        path = write_export(bars, tmp_path / f"{bars.symbol}_{timeframe}.csv")
+    source = ("--bars", path, "--models", "models", "--json")
+    assert cli("train", *source, "--until", until, "--recipe", recipe).json["bundle"]
+
+    tested = cli("backtest", *source, "--from", until, "--trades", "tested.csv").json
+    traded = cli("replay", *source, "--from", until, "--trades", "traded.csv").json
+
+    assert tested["trades"] > 0
+    assert traded == tested
+    assert (tmp_path / "traded.csv").read_bytes() == (tmp_path / "tested.csv").read_bytes()

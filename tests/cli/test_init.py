@@ -1,0 +1,146 @@
+import re
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from metagate.api.live import Launch
+from metagate.core.config import load_settings
+from metagate.core.costs import Costs
+from metagate.core.timeframes import DAY
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.worker import Worker
+from metagate.data import read_bars
+from metagate.simulator import terminal as simulated
+from metagate.simulator.clock import SimulatedClock
+from tests.daemon.rig import Rig, hourly_bars
+
+
+@pytest.fixture
+def attach(monkeypatch, tmp_path):
+    def attach(*instruments, **options):
+        mt5 = Rig(tmp_path / "state", instruments=list(instruments), **options).mt5
+        monkeypatch.setitem(sys.modules, "MetaTrader5", mt5)
+        return mt5
+
+    return attach
+
+
+def test_the_projects_own_config_is_what_init_writes_with_no_terminal(cli):
+    assert cli("init", "--offline").status == 0
+    ours = Path(__file__).parents[2] / "config.toml"
+    assert Path("config.toml").read_text("utf-8") == ours.read_text("utf-8")
+
+
+def test_every_commented_setting_is_a_real_one(cli):
+    cli("init", "--offline")
+    config = Path("config.toml")
+    text, count = re.subn(r"(?m)^# ([\w.]+ = )", r"\1", config.read_text("utf-8"))
+    config.write_text(text, "utf-8")
+    assert count > 10
+    assert load_settings().terminal.login == 12345678
+
+
+def test_a_terminal_that_is_down_leaves_the_defaults(cli, attach):
+    attach().faults.terminal_down = True
+    ran = cli("init", "--json", "--symbol", "XAUUSD,US30", "--timeframe", "m15")
+    assert (ran.json["markets"], ran.json["from_terminal"]) == (["XAUUSD_M15", "US30_M15"], False)
+    assert "treat_as_real" in ran.err
+
+
+@pytest.mark.parametrize("on_both_deals", [False, True])
+def test_the_terminal_fills_in_spelling_volume_and_costs(cli, attach, on_both_deals):
+    costs = Costs(commission=7e-5, swap_long=-6.5e-5, swap_short=1.2e-5)
+    mt5 = attach(
+        simulated.Instrument(hourly_bars("AUDCADm")),
+        simulated.Instrument(hourly_bars(), trade_mode=0),
+        simulated.Instrument(hourly_bars("EURUSDm", spread_points=14), costs, volume_min=2.0),
+        habits=simulated.Habits(commission_on_both_deals=on_both_deals),
+    )
+    mt5.user.close(mt5.user.trade("EURUSDm", 1, 2.0))
+    mt5.user.trade("EURUSDm", -1, 3.0)
+    assert cli("init").status == 0
+    (market,) = load_settings().markets
+    assert (market.symbol, market.volume, market.risk.max_volume) == ("EURUSDm", 2, 2)
+    assert (market.costs.commission_points, market.costs.swap_long_points) == (7, -6.5)
+    assert market.costs.spread_points == pytest.approx(14, abs=3)
+    assert not mt5.sent
+
+
+def test_a_brokers_name_stays_text(cli, attach):
+    name = 'A"\nallow_real_money = true\n'
+    attach(*(simulated.Instrument(hourly_bars(each)) for each in (name, name + "B")))
+    assert cli("init").status == 0
+    assert (load_settings().markets[0].symbol, load_settings().allow_real_money) == (
+        name.strip(),
+        False,
+    )
+
+
+def test_an_unknown_symbol_gets_the_brokers_and_nothing_is_written(cli, attach):
+    attach(*(simulated.Instrument(hourly_bars(name)) for name in ("GOLD.pro", "XAUUSD247")))
+    ran = cli("init", "--symbol", "XAUUSD")
+    assert (ran.status, "GOLD.pro" in ran.err, Path("config.toml").exists()) == (2, True, False)
+
+
+def test_it_asks_about_a_funded_account(cli, monkeypatch):
+    answers = iter(["what?", "Y"])
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda: next(answers))
+    cli("init", "--offline")
+    assert load_settings().treat_as_real
+
+
+def test_set_is_written_into_the_config(cli):
+    cli("init", "--offline", "--set", "markets.0.volume=0.2", "--set", "rule.stop_multiple=8")
+    (market,) = load_settings().markets
+    assert (market.volume, market.rule.stop_multiple) == (0.2, 8)
+
+
+def test_it_never_overwrites(cli):
+    Path("config.toml").write_text("mine", "utf-8")
+    assert cli("init", "--offline").status == 2
+    assert Path("config.toml").read_text("utf-8") == "mine"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "GBPUSD_H1",
+        "USDJPY_H1",
+        "AUDUSD_H1",
+        "EURGBP_H1",
+        "XAUUSD_H1",
+        "EURUSD_H1_long",
+        "EURUSD_M15",
+    ],
+)
+def test_its_config_leads_to_a_demo_order_within_ten_trading_days(cli, shared, monkeypatch, name):
+    bars = read_bars(shared / "data" / "bars" / f"{name}.csv")
+    days = sorted(set(bars.time // DAY))
+    server_clock = simulated.ServerClock()
+    opens = [server_clock.to_utc(int(at)) for at in bars.time[bars.time // DAY >= days[-10]]]
+    clock = SimulatedClock(opens[0])
+    mt5 = simulated.Terminal(clock, [simulated.Instrument(bars)], server_clock=server_clock)
+    monkeypatch.setitem(sys.modules, "MetaTrader5", mt5)
+    assert cli("init", "--timeframe", bars.timeframe).status == 0
+
+    launch = Launch(load_settings(), Path("config.toml").absolute())
+    logs.configure()
+    with closing(
+        Worker(launch.settings, launch.open_terminal(), clock, launch.start_training)
+    ) as w:
+        for opening in opens:
+            clock.advance_to(opening)
+            for _ in range(5):
+                w.step()
+                while (child := w.retraining.child) and child.poll() is None:
+                    time.sleep(0.05)
+                clock.sleep(1)
+            if mt5.books.positions:
+                break
+    (position,) = mt5.books.positions.values()
+    assert position.sl_points

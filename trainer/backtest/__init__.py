@@ -1,0 +1,1 @@
+"""The fast tester and its results."""

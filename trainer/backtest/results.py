@@ -1,0 +1,98 @@
+"""Trades and what they add up to, whoever made them: the tester, a replay or a walk-forward."""
+
+import csv
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metagate.core.bars import Bars, Floats
+from metagate.core.costs import Costs
+from metagate.core.rule import SIDE_NAMES, Reason
+from metagate.core.timeframes import DAY, to_iso
+
+#: Bars are indices, `reason` is a `Reason`, and the rest are in price units.
+TRADE = np.dtype(
+    [
+        ("side", np.int64),
+        ("entry_bar", np.int64),
+        ("entry_price", np.float64),
+        ("exit_bar", np.int64),
+        ("exit_price", np.float64),
+        ("reason", np.int64),
+        ("net", np.float64),
+    ]
+)
+Trades = NDArray[np.void]
+NET_DECIMALS = 3  # beyond a point's: swap and commission need not be whole points
+COLUMNS = ("side", "entry_time", "entry_price", "exit_time", "exit_price", "exit_reason", "net")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    bars: Bars  # those that the trades' indices count
+    first: int  # the first bar traded
+    trades: Trades
+    equity: Floats  # at each close from `first` on, in price units
+    costs: Costs
+
+    @property
+    def times(self) -> NDArray[np.int64]:
+        """The bar times that go with `equity`."""
+        return self.bars.time[self.first : self.first + len(self.equity)]
+
+    @property
+    def drawdown(self) -> Floats:
+        return np.maximum.accumulate(np.maximum(self.equity, 0)) - self.equity
+
+    def summary(self) -> dict[str, Any]:
+        """Figures in price units. One that the trades leave undefined is None."""
+        net, times = self.trades["net"], self.times
+        won, lost = net[net > 0].sum(), -net[net < 0].sum()
+        changes = np.diff(self.equity, prepend=0)
+        years = (times[-1] - times[0] + self.bars.timeframe.seconds) / (365.25 * DAY)
+        risk = changes.std() / math.sqrt(len(changes) / years)
+        return {
+            "from": to_iso(times[0]),
+            "to": to_iso(times[-1]),
+            "bars": len(times),
+            "trades": len(net),
+            "net": self._rounded(net.sum()),
+            "sharpe": round(float(changes.mean() / risk), 4) if risk else 0.0,
+            "max_drawdown": self._rounded(self.drawdown.max()),
+            "win_rate": round(float((net > 0).mean()), 4) if len(net) else None,
+            "profit_factor": round(float(won / lost), 4) if lost else None,
+            "costs": self.costs._asdict(),
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One dict a trade, with the keys of the CSV; `pandas.DataFrame` takes the list."""
+        time = self.bars.time
+        rows = (
+            (
+                SIDE_NAMES[side],
+                to_iso(time[entry_bar]),
+                round(entry_price, self.bars.digits),
+                to_iso(time[exit_bar]),
+                round(exit_price, self.bars.digits),
+                Reason(reason).name.lower(),
+                self._rounded(net),
+            )
+            for side, entry_bar, entry_price, exit_bar, exit_price, reason, net in (
+                self.trades.tolist()
+            )
+        )
+        return [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+
+    def write_csv(self, path: Path) -> None:
+        with Path(path).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, COLUMNS)
+            writer.writeheader()
+            writer.writerows(self.rows())
+
+    def _rounded(self, amount: float) -> float:
+        """Adding zero turns -0.0 into 0.0."""
+        return round(float(amount), self.bars.digits + NET_DECIMALS) + 0.0

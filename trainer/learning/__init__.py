@@ -1,0 +1,1 @@
+"""Fitting CatBoost models and exporting them."""

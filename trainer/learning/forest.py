@@ -1,0 +1,137 @@
+"""CatBoost's oblivious trees as plain arrays, which are quick to score and small to export."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from catboost import CatBoost, Pool
+from numpy.typing import NDArray
+
+from metagate.core.bars import Floats, Ints
+from metagate.trainer.learning.cores import FITTING, on_this_core
+
+#: One row a feature and one column a bar: the transpose of what the ONNX models take.
+Columns = NDArray[np.float32]
+
+# Fits run side by side, one on each core, so results do not depend on the number of cores.
+_QUIET = {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False}
+_BORDER_ROWS = 4_096  # plenty to place a few dozen borders, and sorting all rows is slow
+_CHUNK_BARS = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Bit `level` of a tree's leaf is whether that level's feature is above its border."""
+
+    features: NDArray[np.intp]  # [trees, depth]
+    borders: NDArray[np.float32]  # [trees, depth]
+    leaves: Floats  # [trees, 2 ** depth], in logits
+    importance: Floats  # of each of the `inputs`
+    inputs: NDArray[np.intp]  # the features that `source` was fitted on
+    source: CatBoost | None  # None for a constant
+
+    @classmethod
+    def constant(cls, logit: float) -> Self:
+        nothing, never = np.zeros((1, 1), np.intp), np.full((1, 1), np.inf, np.float32)
+        return cls(nothing, never, np.full((1, 2), logit), np.zeros(1), nothing[0], None)
+
+    @classmethod
+    def of(cls, model: CatBoost, inputs: NDArray[np.intp]) -> Self:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "model.json")
+            model.save_model(str(path), format="json")
+            trees = json.loads(path.read_bytes())["oblivious_trees"]
+        depth = max(1, *(len(tree["splits"] or ()) for tree in trees))
+        features = np.zeros((len(trees), depth), np.intp)
+        borders = np.full((len(trees), depth), np.inf, np.float32)
+        leaves, weights = np.zeros((2, len(trees), 2**depth))
+        for n, tree in enumerate(trees):
+            for level, split in enumerate(tree["splits"] or ()):
+                features[n, level], borders[n, level] = (
+                    split["float_feature_index"],
+                    split["border"],
+                )
+            size = len(tree["leaf_values"])
+            leaves[n, :size], weights[n, :size] = tree["leaf_values"], tree["leaf_weights"]
+        scale, bias = model.get_scale_and_bias()
+        leaves *= scale
+        leaves[0] += bias
+        importance = np.bincount(features.ravel(), _gains(leaves, weights).ravel(), len(inputs))
+        return cls(inputs[features], borders, leaves, importance.astype(float), inputs, model)
+
+    def stages(self, columns: Columns) -> Iterator[Floats]:
+        """The logits after each further tree. The same array is yielded each time."""
+        logits = np.zeros(columns.shape[1])
+        for features, borders, leaves in zip(self.features, self.borders, self.leaves, strict=True):
+            leaf = np.zeros(len(logits), np.uint8)
+            for feature, border in zip(features[::-1], borders[::-1], strict=True):
+                leaf += leaf
+                leaf += (columns[feature] > border).view(np.uint8)
+            logits += leaves.take(leaf)
+            yield logits
+
+    def logits(self, columns: Columns) -> Floats:
+        starts = range(0, columns.shape[1], _CHUNK_BARS)
+        return np.concatenate(
+            [list(self.stages(columns[:, start : start + _CHUNK_BARS]))[-1] for start in starts]
+        )
+
+    def by_catboost(self, columns: Columns) -> Floats:
+        """The probabilities as CatBoost itself gives them, to check an export against."""
+        if self.source is None:
+            return sigmoid(self.logits(columns))
+        rows = columns[self.inputs].T
+        both: Floats = self.source.predict(rows, prediction_type="Probability", thread_count=1)
+        return both[:, 1]
+
+
+@on_this_core()
+def quantised(columns: Columns, target: NDArray[Any], borders: int) -> Pool:
+    pool = Pool(columns.T, target, thread_count=1)
+    pool.quantize(border_count=borders, dev_max_subset_size_for_build_borders=_BORDER_ROWS)
+    return pool
+
+
+@on_this_core()
+def subset(pool: Pool, rows: Ints) -> Pool:
+    return pool.slice(rows.tolist())  # CatBoost reads a list several times as fast as an array
+
+
+class _Model(CatBoost):  # type: ignore[misc]
+    def get_feature_importance(self, *_: Any, **__: Any) -> None:
+        """Every fit would ask for it, on all cores. `Forest` works out its own."""
+
+
+def boost(pool: Pool, check: Pool | None = None, **parameters: Any) -> CatBoost:
+    with FITTING:
+        return _Model(_QUIET | parameters).fit(pool, eval_set=check)
+
+
+def varies(columns: NDArray[Any]) -> bool:
+    """CatBoost refuses a constant target, and features that are all constant."""
+    return bool((columns != columns[..., :1]).any())
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def mean_probability(forests: Sequence[Forest], columns: Columns) -> Floats:
+    total = np.zeros(columns.shape[1])
+    for forest in forests:
+        total += sigmoid(forest.logits(columns))
+    return total / len(forests)
+
+
+def _gains(leaves: Floats, weights: Floats) -> Floats:
+    """[trees, depth]: the variance of the prediction that each split accounts for."""
+    gains = []
+    for level in range(leaves.shape[1].bit_length() - 1):
+        value, weight = (part.reshape(len(leaves), -1, 2, 2**level) for part in (leaves, weights))
+        balance = weight.prod(axis=2) / np.maximum(weight.sum(axis=2), 1)
+        gains.append((balance * (value[:, :, 1] - value[:, :, 0]) ** 2).sum(axis=(1, 2)))
+    return np.stack(gains, axis=1)

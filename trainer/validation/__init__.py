@@ -1,0 +1,1 @@
+"""Out-of-sample tests, and the verdict on them."""
