@@ -25,9 +25,9 @@ from metagate.daemon.monitor.status import read_status
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.child import Child
 from metagate.daemon.runtime.worker import Worker
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import RunningClock, ServerClock, SimulatedClock
 from metagate.simulator.remote import serve
+from metagate.simulator.terminal import SimulatedSymbol, SimulatedTerminal
 
 FIRST_BAR = 1_002  # 18:00 on a Tuesday
 
@@ -57,9 +57,9 @@ def _host(recipe, markets, clock):
         for symbol in symbols:
             store = Store(Path(folder, "state", "models", f"{symbol}_H1"))
             store.offer(store.add(manifest.model_copy(update={"symbol": symbol}), files).id)
-        instruments = [simulated.Instrument(replace(bars, symbol=each)) for each in symbols]
+        instruments = [SimulatedSymbol(replace(bars, symbol=each)) for each in symbols]
         clock.advance_to(bars.time[FIRST_BAR] - MINUTE)
-        yield config, simulated.Terminal(clock, instruments, server_clock=ServerClock.fixed()), bars
+        yield config, SimulatedTerminal(clock, instruments, server_clock=ServerClock.fixed()), bars
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from metagate.deploy import windows
 from metagate.simulator.clock import RunningClock, ServerClock
 from metagate.simulator.markets import generate
 from metagate.simulator.remote import serve
-from metagate.simulator.terminal import Instrument, Terminal
+from metagate.simulator.terminal import SimulatedSymbol, SimulatedTerminal
 from tests.commands import METAGATE
 from tests.daemon.monitor.servers import receiving
 
@@ -35,7 +35,7 @@ def test_from_init_to_an_order_and_through_a_crash(tmp_path):
     clock, config = RunningClock(), tmp_path / "config.toml"
     start = to_datetime(ServerClock().from_utc(clock.time()) - 4_000 * Timeframe.H1.seconds)
     bars = generate(5_000, edge=0.8, symbol="EURUSDm", start=start, weekends=False)
-    mt5 = Terminal(clock, [Instrument(bars)])
+    mt5 = SimulatedTerminal(clock, [SimulatedSymbol(bars)])
 
     with serve(mt5) as served, receiving() as inbox:
         options = {"cwd": tmp_path, "env": os.environ | served.environment}

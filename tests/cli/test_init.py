@@ -13,8 +13,8 @@ from metagate.core.timeframes import DAY
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
 from metagate.data import read_bars
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import SimulatedClock
+from metagate.simulator.terminal import Habits, ServerClock, SimulatedSymbol, SimulatedTerminal
 from tests.daemon.rig import Rig, hourly_bars
 
 
@@ -54,10 +54,10 @@ def test_a_terminal_that_is_down_leaves_the_defaults(cli, attach):
 def test_the_terminal_fills_in_spelling_volume_and_costs(cli, attach, on_both_deals):
     costs = Costs(commission=7e-5, swap_long=-6.5e-5, swap_short=1.2e-5)
     mt5 = attach(
-        simulated.Instrument(hourly_bars("AUDCADm")),
-        simulated.Instrument(hourly_bars(), trade_mode=0),
-        simulated.Instrument(hourly_bars("EURUSDm", spread_points=14), costs, volume_min=2.0),
-        habits=simulated.Habits(commission_on_both_deals=on_both_deals),
+        SimulatedSymbol(hourly_bars("AUDCADm")),
+        SimulatedSymbol(hourly_bars(), trade_mode=0),
+        SimulatedSymbol(hourly_bars("EURUSDm", spread_points=14), costs, volume_min=2.0),
+        habits=Habits(commission_on_both_deals=on_both_deals),
     )
     mt5.user.close(mt5.user.trade("EURUSDm", 1, 2.0))
     mt5.user.trade("EURUSDm", -1, 3.0)
@@ -71,7 +71,7 @@ def test_the_terminal_fills_in_spelling_volume_and_costs(cli, attach, on_both_de
 
 def test_a_brokers_name_stays_text(cli, attach):
     name = 'A"\nallow_real_money = true\n'
-    attach(*(simulated.Instrument(hourly_bars(each)) for each in (name, name + "B")))
+    attach(*(SimulatedSymbol(hourly_bars(each)) for each in (name, name + "B")))
     assert cli("init").status == 0
     assert (load_settings().markets[0].symbol, load_settings().allow_real_money) == (
         name.strip(),
@@ -80,7 +80,7 @@ def test_a_brokers_name_stays_text(cli, attach):
 
 
 def test_an_unknown_symbol_gets_the_brokers_and_nothing_is_written(cli, attach):
-    attach(*(simulated.Instrument(hourly_bars(name)) for name in ("GOLD.pro", "XAUUSD247")))
+    attach(*(SimulatedSymbol(hourly_bars(name)) for name in ("GOLD.pro", "XAUUSD247")))
     ran = cli("init", "--symbol", "XAUUSD")
     assert (ran.status, "GOLD.pro" in ran.err, Path("config.toml").exists()) == (2, True, False)
 
@@ -121,10 +121,10 @@ def test_it_never_overwrites(cli):
 def test_its_config_leads_to_a_demo_order_within_ten_trading_days(cli, shared, monkeypatch, name):
     bars = read_bars(shared / "data" / "bars" / f"{name}.csv")
     days = sorted(set(bars.time // DAY))
-    server_clock = simulated.ServerClock()
+    server_clock = ServerClock()
     opens = [server_clock.to_utc(int(at)) for at in bars.time[bars.time // DAY >= days[-10]]]
     clock = SimulatedClock(opens[0])
-    mt5 = simulated.Terminal(clock, [simulated.Instrument(bars)], server_clock=server_clock)
+    mt5 = SimulatedTerminal(clock, [SimulatedSymbol(bars)], server_clock=server_clock)
     monkeypatch.setitem(sys.modules, "MetaTrader5", mt5)
     assert cli("init", "--timeframe", bars.timeframe).status == 0
 

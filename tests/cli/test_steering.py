@@ -13,7 +13,7 @@ import pytest
 from metagate.core.rule import BUY, FLAT
 from metagate.simulator.clock import RunningClock, ServerClock
 from metagate.simulator.remote import serve
-from metagate.simulator.terminal import Instrument, Terminal
+from metagate.simulator.terminal import SimulatedSymbol, SimulatedTerminal
 from tests.commands import METAGATE
 from tests.daemon.rig import START, Rig, hourly_bars
 
@@ -23,7 +23,7 @@ CONFIG = 'monitor.enabled = false\n[[markets]]\nsymbol = "{}"\ntimeframe = "H1"\
 def stopped_daemon(folder, monkeypatch, symbol="EURUSD"):
     """It has closed one trade, and left one position open."""
     (folder / "config.toml").write_text(CONFIG.format(symbol))
-    rig = Rig(folder / "state", instruments=[Instrument(hourly_bars(symbol))])
+    rig = Rig(folder / "state", instruments=[SimulatedSymbol(hourly_bars(symbol))])
     rig.start().next_bar(BUY).next_bar(FLAT).next_bar(BUY).worker.close()
     monkeypatch.setitem(sys.modules, "MetaTrader5", rig.mt5.for_another_process())
     return rig
@@ -113,7 +113,7 @@ def test_a_running_daemon_obeys_stands_alone_and_stops_cleanly(cli, tmp_path, st
     Rig(tmp_path / "state").write_bundle()
     bars = hourly_bars()
     clock = RunningClock(ServerClock().to_utc(int(bars.time[bars.index_of(START)])))
-    terminal = Terminal(clock, [Instrument(bars)])
+    terminal = SimulatedTerminal(clock, [SimulatedSymbol(bars)])
 
     def wait_for_a_position():
         deadline = time.monotonic() + 60

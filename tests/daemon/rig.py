@@ -12,9 +12,9 @@ from metagate.daemon.broker.mt5 import Terminal
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
 from metagate.daemon.state import commands as control
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate
+from metagate.simulator.terminal import ServerClock, SimulatedSymbol, SimulatedTerminal
 from tests.bundles import write_bundle
 
 START = datetime(2024, 1, 9, 10)  # a Tuesday, in server time
@@ -52,15 +52,15 @@ class FakeTraining:
 class Rig:
     def __init__(self, folder, config=None, instruments=None, start=START, **terminal_options):
         """One market for each instrument, unless `config` lists them."""
-        instruments = instruments or [simulated.Instrument(hourly_bars())]
+        instruments = instruments or [SimulatedSymbol(hourly_bars())]
         markets = [
             {"symbol": each.name, "timeframe": each.bars.timeframe, "volume": 0.1}
             for each in instruments
         ]
         self.config = {"state_dir": folder, "markets": markets} | (config or {})
-        server_clock = terminal_options.setdefault("server_clock", simulated.ServerClock())
+        server_clock = terminal_options.setdefault("server_clock", ServerClock())
         self.clock = SimulatedClock(server_clock.to_utc(to_seconds(start)))
-        self.mt5 = simulated.Terminal(self.clock, instruments, **terminal_options)
+        self.mt5 = SimulatedTerminal(self.clock, instruments, **terminal_options)
         self.signal = FLAT  # a side or (p_buy, p_gate), or a dict of them by market; None asks ONNX
         self.alerts, self.trainings, self.worker = [], [], None
         logs.configure(on_alert=self.alerts.append)

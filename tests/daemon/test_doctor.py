@@ -8,7 +8,7 @@ import pytest
 from metagate.core.costs import Costs
 from metagate.daemon.broker.mt5 import Terminal
 from metagate.daemon.doctor.examination import examine
-from metagate.simulator.terminal import Account, Instrument, Outcome
+from metagate.simulator.terminal import Outcome, SimulatedAccount, SimulatedSymbol
 from tests.daemon.rig import hourly_bars
 
 EURUSD = {"symbol": "EURUSD", "timeframe": "H1"}
@@ -37,7 +37,7 @@ def test_a_sound_set_up_passes_and_sends_nothing(rig):
 
 
 def test_every_missing_permission_is_listed_at_once(make_rig):
-    rig = make_rig(account=Account(trade_allowed=False, trade_expert=False))
+    rig = make_rig(account=SimulatedAccount(trade_allowed=False, trade_expert=False))
     rig.mt5.faults.algo_trading_off = rig.mt5.faults.api_trading_off = True
     for word, trouble in zip(("Algo", "API", "investor", "robots"), troubles(rig), strict=True):
         assert word in trouble
@@ -46,9 +46,9 @@ def test_every_missing_permission_is_listed_at_once(make_rig):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"account": Account(demo=False)}, "fail account.*allow_real_money"),
+        ({"account": SimulatedAccount(demo=False)}, "fail account.*allow_real_money"),
         ({"config": {"treat_as_real": True}}, "fail account.*allow_real_money"),
-        ({"account": Account(balance=50)}, "fail EURUSD_H1 volume.*margin"),
+        ({"account": SimulatedAccount(balance=50)}, "fail EURUSD_H1 volume.*margin"),
         ({"config": {"markets": [EURUSD | {"volume": 0.015}]}}, "fail.*steps of 0.01"),
         ({"config": {"markets": [EURUSD | {"risk_percent": 0.001}]}}, "fail.*risk_percent"),
         ({"config": {"markets": [EURUSD | {"symbol": "eurusd"}]}}, "fail.*It has EURUSD"),
@@ -63,12 +63,15 @@ def test_a_trouble_is_named_with_its_remedy(make_rig, options, expected):
 
 
 def test_a_symbol_that_only_quotes_points_to_its_twin(make_rig):
-    instruments = [Instrument(hourly_bars(), trade_mode=0), Instrument(hourly_bars("EURUSD.a"))]
+    instruments = [
+        SimulatedSymbol(hourly_bars(), trade_mode=0),
+        SimulatedSymbol(hourly_bars("EURUSD.a")),
+    ]
     assert "EURUSD.a" in only_trouble(make_rig({"markets": [EURUSD]}, instruments))
 
 
 def test_a_commission_that_tests_leave_out_is_found(make_rig):
-    rig = make_rig(instruments=[Instrument(hourly_bars(), Costs(commission=7e-5))])
+    rig = make_rig(instruments=[SimulatedSymbol(hourly_bars(), Costs(commission=7e-5))])
     rig.mt5.user.close(rig.mt5.user.trade("EURUSD", 1, 1.0))
     assert "costs.commission_points = 7" in only_trouble(rig)
 
@@ -109,8 +112,8 @@ def test_bundles_are_checked_even_with_no_terminal(make_rig):
     ],
 )
 def test_a_test_order_opens_once_and_ends_flat(make_rig, hedging, outcomes):
-    instrument = Instrument(hourly_bars(), trade_stops_level=2_000)
-    rig = make_rig(None, [instrument], account=Account(hedging=hedging))
+    instrument = SimulatedSymbol(hourly_bars(), trade_stops_level=2_000)
+    rig = make_rig(None, [instrument], account=SimulatedAccount(hedging=hedging))
     rig.mt5.faults.outcomes.extend(outcomes)
     assert troubles(rig, test_order=True) == []
     rig.clock.sleep(100)
@@ -121,8 +124,8 @@ def test_a_test_order_opens_once_and_ends_flat(make_rig, hedging, outcomes):
 @pytest.mark.parametrize(
     "options",
     [
-        {"account": Account(demo=False)},
-        {"account": Account(demo=False), "config": {"allow_real_money": True}},
+        {"account": SimulatedAccount(demo=False)},
+        {"account": SimulatedAccount(demo=False), "config": {"allow_real_money": True}},
         {"config": {"treat_as_real": True, "allow_real_money": True}},
     ],
 )
@@ -134,7 +137,7 @@ def test_no_test_order_goes_to_real_money(make_rig, options):
 
 @pytest.mark.parametrize("hedging", [True, False])
 def test_a_test_order_leaves_other_positions_alone(make_rig, hedging):
-    rig = make_rig(account=Account(hedging=hedging))
+    rig = make_rig(account=SimulatedAccount(hedging=hedging))
     rig.mt5.user.trade("EURUSD", -1, 0.5)
     assert len(troubles(rig, test_order=True)) == (0 if hedging else 1)
     assert rig.exposure == [-0.5]

@@ -8,13 +8,13 @@ from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import HOUR, Timeframe, to_seconds
 from metagate.daemon.state.records import Deal
 from metagate.simulator.markets import generate
-from metagate.simulator.terminal import Account, Instrument
+from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import hourly_bars
 
 
 def two_symbols():
-    return [Instrument(hourly_bars()), Instrument(hourly_bars("GBPUSD", seed=1))]
+    return [SimulatedSymbol(hourly_bars()), SimulatedSymbol(hourly_bars("GBPUSD", seed=1))]
 
 
 def test_a_buy_signal_opens_one_position_with_a_stop_at_the_broker(rig):
@@ -84,14 +84,14 @@ def test_other_positions_are_left_alone_even_with_our_magic(rig):
 
 def test_a_real_account_is_refused_unless_allowed(make_rig):
     with pytest.raises(InputError, match="allow_real_money"):
-        make_rig(account=Account(demo=False)).start()
+        make_rig(account=SimulatedAccount(demo=False)).start()
     with pytest.raises(InputError, match="allow_real_money"):
         make_rig({"treat_as_real": True}).start()
 
 
 def test_a_state_folder_refuses_another_account_once_it_has_traded(rig):
     rig.next_bar(BUY)
-    rig.mt5.switch_account(Account(login=2))
+    rig.mt5.switch_account(SimulatedAccount(login=2))
 
     with pytest.raises(InputError, match="another state_dir"):
         rig.start()
@@ -99,12 +99,12 @@ def test_a_state_folder_refuses_another_account_once_it_has_traded(rig):
 
 def test_a_switch_of_account_is_waited_out(rig):
     rig.next_bar(BUY)
-    rig.mt5.switch_account(Account(login=2))
+    rig.mt5.switch_account(SimulatedAccount(login=2))
     rig.next_bar(SELL, seconds=10)
     assert "account 2" in rig.why()
     assert rig.exposure == []
 
-    rig.mt5.switch_account(Account())
+    rig.mt5.switch_account(SimulatedAccount())
     rig.run(60)
 
     assert rig.exposure == [-0.1]
@@ -141,12 +141,14 @@ def test_two_timeframes_of_a_symbol_trade_apart_on_a_hedging_account_only(make_r
     assert rig.next_bar().exposure == [0.1]
     assert rig.next_bar().exposure == [0.1, -0.1]
     with pytest.raises(InputError, match="netting"):
-        make_rig({"markets": markets}, account=Account(hedging=False)).start()
+        make_rig({"markets": markets}, account=SimulatedAccount(hedging=False)).start()
 
 
 def test_a_restarted_worker_never_nets_one_market_against_another(make_rig):
     markets = [{"symbol": "EURUSD", "timeframe": each, "volume": 0.1} for each in ("H1", "H4")]
-    rig = make_rig({"markets": markets}, account=Account(hedging=False)).start(first_start=False)
+    rig = make_rig({"markets": markets}, account=SimulatedAccount(hedging=False)).start(
+        first_start=False
+    )
     rig.signal = {"EURUSD_H1": BUY, "EURUSD_H4": SELL}
 
     assert rig.next_bar().next_bar().exposure == [0.1]
@@ -155,7 +157,7 @@ def test_a_restarted_worker_never_nets_one_market_against_another(make_rig):
 def test_a_daily_order_waits_for_the_rollover_pause_to_end(make_rig):
     bars = generate(300, timeframe=Timeframe.D1, end=datetime(2024, 3, 1))
     rule = RULE._replace(pause_from=86_100, pause_until=HOUR)
-    rig = make_rig(instruments=[Instrument(bars)]).start(rule=rule)
+    rig = make_rig(instruments=[SimulatedSymbol(bars)]).start(rule=rule)
 
     assert rig.next_bar(BUY).exposure == []
     assert rig.skip_to(datetime(2024, 1, 10, 1)).exposure == [0.1]
@@ -166,7 +168,7 @@ def test_a_daily_break_makes_no_signal_late(make_rig):
     bars = bars[bars.time % 86_400 // HOUR != 12]
     config = {"markets": [{"symbol": "EURUSD", "timeframe": "H4"}]}
     config |= {"risk": {"max_signal_age_seconds": 60}}
-    rig = make_rig(config, [Instrument(bars)]).start()
+    rig = make_rig(config, [SimulatedSymbol(bars)]).start()
     rig.signal = BUY
 
     rig.skip_to(to_seconds(datetime(2024, 1, 9, 13)) - 5, seconds=10)
@@ -175,7 +177,7 @@ def test_a_daily_break_makes_no_signal_late(make_rig):
 
 
 def test_a_dry_run_sends_nothing_and_keeps_its_own_journal(make_rig):
-    rig = make_rig(account=Account(demo=False)).start(dry_run=True)
+    rig = make_rig(account=SimulatedAccount(demo=False)).start(dry_run=True)
 
     rig.next_bar(BUY).next_bar(BUY).next_bar(FLAT).command("flatten")
 

@@ -8,7 +8,7 @@ from metagate.core.costs import Costs
 from metagate.core.registry import MAIN
 from metagate.core.rule import BUY, SELL
 from metagate.core.timeframes import DAY, HOUR
-from metagate.simulator.terminal import Instrument
+from metagate.simulator.terminal import SimulatedSymbol
 from tests.daemon.rig import hourly_bars
 
 SATURDAY = datetime(2024, 1, 13, 6, tzinfo=UTC).timestamp()
@@ -119,7 +119,7 @@ def test_old_bundles_are_pruned(make_rig):
 
 def test_the_archive_gets_the_terminals_swaps(make_rig):
     costs = Costs(swap_long=-7e-5, swap_short=2e-5, triple_swap_day=5)
-    rig = make_rig(instruments=[Instrument(hourly_bars(), costs)]).start(bundles=False).run(5)
+    rig = make_rig(instruments=[SimulatedSymbol(hourly_bars(), costs)]).start(bundles=False).run(5)
 
     stored = read_archive(archive_path(rig.settings.state_dir, "EURUSD_H1")).costs
     assert (stored.swap_long_points, stored.swap_short_points) == (-7, 2)

@@ -7,7 +7,7 @@ from metagate.core.manifest import Expectation
 from metagate.core.rule import BUY, FLAT, SELL, Rule
 from metagate.core.timeframes import HOUR
 from metagate.daemon.risk.pre_trade import falls_short
-from metagate.simulator.terminal import Account, Instrument
+from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import START, hourly_bars
 
@@ -37,7 +37,7 @@ def long(make_rig):
     """Holds 0.1 lots on an account of 10,000."""
 
     def start(config=None):
-        return make_rig(config, [Instrument(still_bars())]).start(rule=NO_STOP).next_bar(BUY)
+        return make_rig(config, [SimulatedSymbol(still_bars())]).start(rule=NO_STOP).next_bar(BUY)
 
     return start
 
@@ -97,7 +97,7 @@ def test_other_peoples_losses_do_not_count(long):
 def test_a_risk_exit_passes_every_guard_and_the_rollover_pause(make_rig):
     rule = NO_STOP._replace(pause_from=11 * HOUR + 60, pause_until=20 * HOUR)
     config = {"risk": {"max_orders_per_hour": 1}}
-    rig = make_rig(config, [Instrument(still_bars())]).start(rule=rule).next_bar(BUY).run(120)
+    rig = make_rig(config, [SimulatedSymbol(still_bars())]).start(rule=rule).next_bar(BUY).run(120)
     rig.mt5.instruments["EURUSD"].extra_spread_points = 500
 
     assert move(rig.command("pause"), -600).exposure == []
@@ -159,7 +159,7 @@ def test_an_ageing_bundle_warns_and_an_expired_one_does_not_enter(make_rig):
 
 
 def test_open_positions_are_capped_over_all_markets(make_rig):
-    instruments = [Instrument(hourly_bars(symbol)) for symbol in ("A", "B", "C")]
+    instruments = [SimulatedSymbol(hourly_bars(symbol)) for symbol in ("A", "B", "C")]
     rig = make_rig({"account": {"max_open_positions": 2}}, instruments).start()
 
     assert rig.next_bar(BUY).exposure == [0.1, 0.1]
@@ -183,7 +183,7 @@ def test_a_flat_weekend_closes_on_friday_and_enters_on_monday(make_rig):
 
 
 def test_a_stopped_side_waits_for_its_signal_to_lapse(make_rig):
-    rig = make_rig(instruments=[Instrument(still_bars())]).start().next_bar(BUY)
+    rig = make_rig(instruments=[SimulatedSymbol(still_bars())]).start().next_bar(BUY)
     rig.mt5.user.close(rig.positions[0].identifier)
 
     assert rig.next_bar().start().next_bar().exposure == []
@@ -200,7 +200,7 @@ def test_a_stopped_side_waits_for_its_signal_to_lapse(make_rig):
     ],
 )
 def test_real_money_needs_the_bundles_verdict_and_the_newest(make_rig, current, newest, enters):
-    rig = make_rig(REAL, account=Account(demo=False))
+    rig = make_rig(REAL, account=SimulatedAccount(demo=False))
     older = rig.write_bundle(outcome=current, last_bar=START - timedelta(days=7))
     rig.write_bundle(outcome=newest)
     rig.store().pin(older)
@@ -209,7 +209,7 @@ def test_real_money_needs_the_bundles_verdict_and_the_newest(make_rig, current, 
 
 
 def test_training_on_older_bars_does_not_undo_a_bad_verdict(make_rig):
-    rig = make_rig(REAL, account=Account(demo=False)).start(outcome="proven").next_bar(BUY)
+    rig = make_rig(REAL, account=SimulatedAccount(demo=False)).start(outcome="proven").next_bar(BUY)
     rig.write_bundle(outcome="losing")
     rig.write_bundle(outcome="proven", last_bar=START - timedelta(days=7))
 
@@ -220,7 +220,7 @@ def test_training_on_older_bars_does_not_undo_a_bad_verdict(make_rig):
 @pytest.mark.parametrize("demo", [True, False])
 def test_results_far_below_expectation_stop_real_money_until_resume(make_rig, demo):
     expected = Expectation(trades=500, mean=0.002, deviation=0.001)
-    rig = make_rig(REAL, [Instrument(still_bars())], account=Account(demo=demo))
+    rig = make_rig(REAL, [SimulatedSymbol(still_bars())], account=SimulatedAccount(demo=demo))
     rig.start(outcome="proven", expected=expected, rule=Rule(stay_gate=0.3))
     for _ in range(5):
         rig.next_bar(BUY).next_bar(FLAT)

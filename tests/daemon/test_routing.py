@@ -12,7 +12,7 @@ from metagate.daemon.broker.retcodes import RETCODES, Result, classify
 from metagate.daemon.state.records import Deal
 from metagate.simulator.constants import CONSTANTS, mt5
 from metagate.simulator.markets import generate
-from metagate.simulator.terminal import Account, Habits, Instrument, Outcome
+from metagate.simulator.terminal import Habits, Outcome, SimulatedAccount, SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import hourly_bars
 from tests.daemon.test_scenarios import NO_SCHEDULE, one_market, symbol
@@ -56,7 +56,7 @@ def test_an_unknown_outcome_blocks_only_its_own_market(make_rig):
     minutes = {"timeframe": "M1", "start": datetime(2024, 1, 9)}
     bars = [generate(999, symbol=name, **minutes) for name in ("EURUSD", "GBPUSD")]
     config = {"terminal": {"settle_seconds": 150}, "risk": {"max_spread_points": 99}}
-    rig = make_rig(config, list(map(Instrument, bars))).start()
+    rig = make_rig(config, list(map(SimulatedSymbol, bars))).start()
     rig.mt5.faults.outcomes.append(Outcome(10012))
     rig.next_bar(BUY).next_bar(SELL)
     assert [sent.request.symbol for sent in rig.mt5.sent] == ["EURUSD", *["GBPUSD"] * 3]
@@ -88,7 +88,7 @@ def test_closes_that_are_accepted_and_then_die_back_off_and_alert(rig):
 
 @pytest.mark.parametrize("account", [{}, NETTING, FIFO])
 def test_a_fill_after_the_order_was_given_up_is_adopted_and_the_surplus_closed(make_rig, account):
-    rig = make_rig(account=Account(**account)).start()
+    rig = make_rig(account=SimulatedAccount(**account)).start()
     rig.mt5.faults.outcomes.append(Outcome(None, 1.0, after_seconds=3_700, listed=False))
     rig.next_bar(BUY, seconds=70).next_bar(BUY, seconds=120)
     assert sum(rig.exposure) <= 0.1
@@ -110,11 +110,11 @@ def test_the_account_is_switched_between_two_calls(rig):
 
     def switch(name):
         if name == "positions_get":
-            rig.mt5.switch_account(Account(login=900))
+            rig.mt5.switch_account(SimulatedAccount(login=900))
             rig.mt5.user.trade("EURUSD", BUY, 0.1)
 
     rig.mt5.faults.before_call = switch
-    rig.run(2).mt5.switch_account(Account())
+    rig.run(2).mt5.switch_account(SimulatedAccount())
     rig.mt5.faults.before_call = None
     rig.run(5).mt5.faults.outcomes.append(Outcome(None, 1.0))
     assert rig.next_bar(BUY).next_bar(FLAT).exposure == []
@@ -122,7 +122,7 @@ def test_the_account_is_switched_between_two_calls(rig):
 
 @pytest.mark.parametrize("other", [{"login": 2}, {"server": "Other"}, {"demo": False}])
 def test_the_account_is_checked_again_between_a_close_and_the_entry(make_rig, other):
-    account = Account()
+    account = SimulatedAccount()
     rig = make_rig({"allow_real_money": True}, account=account).start().next_bar(BUY)
 
     def change(name):
@@ -162,7 +162,11 @@ def test_a_position_above_the_largest_deal_is_closed_in_parts(rig):
     ("balance", "terms", "cause"), [(100, {}, "margin"), (1e4, {"volume_limit": 0.05}, "limit")]
 )
 def test_an_entry_that_cannot_be_afforded_is_skipped(make_rig, balance, terms, cause):
-    rig = make_rig(instruments=symbol(**terms), account=Account(balance)).start().next_bar(BUY)
+    rig = (
+        make_rig(instruments=symbol(**terms), account=SimulatedAccount(balance))
+        .start()
+        .next_bar(BUY)
+    )
     assert rig.mt5.sent == []
     assert cause in rig.heard("entry_skipped")[0]
 
@@ -176,7 +180,7 @@ def test_a_fixed_volume_that_the_broker_lacks_is_refused_at_the_start(make_rig, 
 @pytest.mark.parametrize(("profit_rate", "side"), [(1.0, BUY), (0.65, SELL)])
 def test_a_share_of_equity_is_risked_in_the_accounts_currency(make_rig, profit_rate, side):
     instruments = symbol(profit_rate=profit_rate)
-    rig = make_rig(one_market(risk_percent=0.5), instruments, account=Account(100_000))
+    rig = make_rig(one_market(risk_percent=0.5), instruments, account=SimulatedAccount(100_000))
     (held,) = rig.start().next_bar(side).positions
     loss = -held.profit_at(held.sl_points, held.volume)
     assert loss <= 500 < loss / held.volume * (held.volume + 0.01)
@@ -184,12 +188,12 @@ def test_a_share_of_equity_is_risked_in_the_accounts_currency(make_rig, profit_r
 
 def test_a_computed_size_is_capped(make_rig):
     config = one_market(risk_percent=5) | {"risk": {"max_volume": 0.5}}
-    assert make_rig(config, account=Account(1e6)).start().next_bar(BUY).exposure == [0.5]
+    assert make_rig(config, account=SimulatedAccount(1e6)).start().next_bar(BUY).exposure == [0.5]
 
 
 @pytest.mark.parametrize("account", [NETTING, FIFO])
 def test_no_entry_beside_a_strangers_position_where_the_two_would_mix(make_rig, account):
-    rig = make_rig(account=Account(**account)).start()
+    rig = make_rig(account=SimulatedAccount(**account)).start()
     stranger = rig.mt5.user.trade("EURUSD", SELL, 0.3)
     assert (rig.next_bar(BUY).mt5.sent, "Someone else" in rig.why()) == ([], True)
     rig.mt5.user.close(stranger)
@@ -202,7 +206,7 @@ def test_a_stranger_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us
     make_rig, history_lag
 ):
     """The netted position has our magic, and no sign of a second deal."""
-    rig = make_rig(account=Account(**NETTING)).start()
+    rig = make_rig(account=SimulatedAccount(**NETTING)).start()
 
     def beat_us_to_it(name):
         if name == "order_send":
@@ -217,7 +221,7 @@ def test_a_stranger_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us
 
 
 def test_a_netted_position_is_adopted_from_the_list_if_history_stays_silent(make_rig):
-    rig = make_rig(account=Account(**NETTING)).start()
+    rig = make_rig(account=SimulatedAccount(**NETTING)).start()
     rig.mt5.faults.history_lag_seconds = DAY
     rig.mt5.faults.outcomes.append(Outcome(None, 1.0))
     assert rig.next_bar(BUY, seconds=70).exposure == [0.1]
@@ -227,7 +231,7 @@ def test_a_netted_position_is_adopted_from_the_list_if_history_stays_silent(make
 @pytest.mark.parametrize("history_lag", [0, 30])
 @pytest.mark.parametrize("deals", [[0.2], [-0.03], [-0.3], [-0.03, 0.03]])
 def test_a_foreign_deal_on_our_netted_position_halts_the_market(make_rig, deals, history_lag):
-    rig = make_rig(account=Account(**NETTING)).start().next_bar(BUY)
+    rig = make_rig(account=SimulatedAccount(**NETTING)).start().next_bar(BUY)
     rig.mt5.faults.history_lag_seconds = history_lag
     for lots in deals:
         rig.mt5.user.trade("EURUSD", BUY if lots > 0 else SELL, abs(lots), magic=77)
@@ -240,8 +244,8 @@ def test_a_foreign_deal_on_our_netted_position_halts_the_market(make_rig, deals,
 @pytest.mark.parametrize("account", [{}, NETTING, FIFO])
 def test_an_exit_made_while_we_were_down_is_journalled_as_it_was(make_rig, account, reason):
     costs, habits = Costs(commission=7e-5, swap_long=-4e-5), Habits(commission_on_both_deals=True)
-    instruments = [Instrument(hourly_bars(), costs)]
-    rig = make_rig(None, instruments, account=Account(**account), habits=habits).start()
+    instruments = [SimulatedSymbol(hourly_bars(), costs)]
+    rig = make_rig(None, instruments, account=SimulatedAccount(**account), habits=habits).start()
     (held,) = rig.next_bar(BUY).positions
     rig.clock.sleep(DAY)
     if reason == "hand":
@@ -255,7 +259,7 @@ def test_an_exit_made_while_we_were_down_is_journalled_as_it_was(make_rig, accou
 
 
 def test_deals_that_arrive_after_the_exit_are_added_to_the_trade(make_rig):
-    instruments = [Instrument(hourly_bars(), Costs(swap_long=-4e-5))]
+    instruments = [SimulatedSymbol(hourly_bars(), Costs(swap_long=-4e-5))]
     rig = make_rig(NO_SCHEDULE, instruments).start()
     (held,) = rig.next_bar(BUY).positions
     rig.clock.sleep(DAY)
@@ -278,7 +282,7 @@ def test_a_swap_by_reopening_is_no_exit_and_the_new_ticket_is_closed(rig):
 
 @pytest.mark.parametrize("account", [{}, NETTING])
 def test_a_stop_that_the_broker_dropped_is_set(make_rig, account):
-    rig = make_rig(account=Account(**account)).start()
+    rig = make_rig(account=SimulatedAccount(**account)).start()
     rig.mt5.faults.outcomes.append(Outcome(10009, 1.0, drops_stops=True))
     (held,) = rig.next_bar(BUY).positions
     assert held.sl_points == round(rig.mt5.sent[0].request.sl * 1e5)
@@ -287,7 +291,7 @@ def test_a_stop_that_the_broker_dropped_is_set(make_rig, account):
 
 def test_a_removed_stop_whose_level_was_passed_is_set_as_near_as_the_broker_allows(make_rig):
     instruments = symbol(floating_stops_level=70)
-    rig = make_rig(instruments=instruments, account=Account(1e6)).start()
+    rig = make_rig(instruments=instruments, account=SimulatedAccount(1e6)).start()
     (held,) = rig.next_bar(BUY).positions
     rig.mt5.user.set_stops(held.identifier)
     instruments[0].spike_points = -3_000

@@ -12,13 +12,19 @@ from metagate.core.timeframes import HOUR, to_seconds
 from metagate.daemon.monitor.status import read_status
 from metagate.daemon.runtime import logs
 from metagate.daemon.state.records import Deal
-from metagate.simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock
+from metagate.simulator.terminal import (
+    Habits,
+    Outcome,
+    ServerClock,
+    SimulatedAccount,
+    SimulatedSymbol,
+)
 from tests.bundles import RULE, logistic_model
 from tests.daemon.rig import hourly_bars
 
 
 def symbol(**terms):
-    return [Instrument(hourly_bars(), **terms)]
+    return [SimulatedSymbol(hourly_bars(), **terms)]
 
 
 def one_market(**settings):
@@ -54,10 +60,10 @@ def test_every_call_fails_while_a_position_is_open(rig):
     rig.mt5.faults.terminal_down = True
     rig.next_bar(BUY, seconds=5)
     assert (len(rig.journal.open_positions()), bool(rig.why())) == (1, True)
-    rig.mt5.switch_account(Account(login=5))
+    rig.mt5.switch_account(SimulatedAccount(login=5))
     rig.mt5.faults.terminal_down = False
     assert "Switch back" in rig.run(70).why()
-    rig.mt5.switch_account(Account())
+    rig.mt5.switch_account(SimulatedAccount())
     assert (rig.run(70).why(), rig.exposure, len(rig.mt5.sent)) == (None, [0.1], 1)
     assert rig.next_bar(SELL).exposure == [-0.1]
 
@@ -108,7 +114,7 @@ def test_the_price_has_passed_a_stop_worked_out_from_the_last_close(make_rig):
 def test_sizing_falls_between_the_steps(make_rig, lots, step, exposure):
     bars = hourly_bars()
     bars.open[:], bars.close[:], bars.high[:], bars.low[:] = 1.1, 1.1, 1.1005, 1.0995
-    instruments = [Instrument(bars, volume_min=step, volume_step=step)]
+    instruments = [SimulatedSymbol(bars, volume_min=step, volume_step=step)]
     lost_on_one_lot = 12 * 100 + 10  # the stop's distance and the spread
     rig = make_rig(one_market(risk_percent=lots * lost_on_one_lot / 100), instruments)
     assert rig.start().next_bar(BUY).exposure == exposure
@@ -134,7 +140,7 @@ def test_a_timeout_fills_five_seconds_later(rig, restart):
 
 
 def test_a_lot_is_asked_and_part_is_filled(make_rig):
-    rig = make_rig(one_market(volume=1.0), account=Account(balance=1e6)).start()
+    rig = make_rig(one_market(volume=1.0), account=SimulatedAccount(balance=1e6)).start()
     rig.mt5.faults.outcomes.append(Outcome(10010, 0.4))
     assert rig.next_bar(BUY, seconds=90).next_bar(BUY).exposure == [0.4]
     assert [position.volume for position in rig.journal.open_positions()] == [0.4]
@@ -169,7 +175,7 @@ def test_our_magic_becomes_zero_after_a_stop_is_changed(make_rig):
 
 @pytest.mark.parametrize("hedging", [True, False])
 def test_the_user_closes_just_before_we_do(make_rig, hedging):
-    rig = make_rig(account=Account(hedging=hedging)).start()
+    rig = make_rig(account=SimulatedAccount(hedging=hedging)).start()
     (position,) = rig.next_bar(BUY).positions
     rig.mt5.faults.positions_lag_seconds = rig.mt5.faults.history_lag_seconds = 5
     rig.mt5.faults.before_call = lambda name: (
@@ -193,7 +199,7 @@ def test_server_and_host_are_eight_hours_apart(make_rig):
 @pytest.mark.parametrize("weekends", [True, False])
 def test_the_servers_offset_changes_on_the_us_date(make_rig, weekends):
     rig = make_rig(
-        NO_SCHEDULE, [Instrument(hourly_bars(weekends=weekends))], datetime(2023, 11, 3, 20)
+        NO_SCHEDULE, [SimulatedSymbol(hourly_bars(weekends=weekends))], datetime(2023, 11, 3, 20)
     ).start()
     assert rig.desk.feed.utc_offset == 3 * HOUR
     sides = (BUY, SELL)
@@ -210,7 +216,7 @@ def test_the_servers_offset_changes_on_the_us_date(make_rig, weekends):
 
 
 def test_the_broker_spells_the_symbol_otherwise(make_rig):
-    instruments = [Instrument(hourly_bars(name)) for name in ("BTCUSD!", "EURUSDm")]
+    instruments = [SimulatedSymbol(hourly_bars(name)) for name in ("BTCUSD!", "EURUSDm")]
     with pytest.raises(InputError, match=r"BTCUSD!.*EURUSDm"):
         make_rig(
             {"markets": [{"symbol": name, "timeframe": "H1"} for name in ("BTCUSD", "eurusd")]},
@@ -265,7 +271,9 @@ def test_the_process_dies_while_writing_a_bundle(rig, monkeypatch, writes):
 
 
 def test_one_symbols_model_file_vanishes(make_rig):
-    rig = make_rig(instruments=[Instrument(hourly_bars(name)) for name in ("EURUSD", "GBPUSD")])
+    rig = make_rig(
+        instruments=[SimulatedSymbol(hourly_bars(name)) for name in ("EURUSD", "GBPUSD")]
+    )
     rig.start().next_bar(BUY)
     (rig.store().folder / rig.desk.bundle.manifest.id / store_module.MAIN).unlink()
     rig.next_bar(SELL)

@@ -3,7 +3,7 @@
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import DAY, HOUR
 from metagate.simulator.constants import mt5 as codes
-from metagate.simulator.terminal import Account, Outcome
+from metagate.simulator.terminal import Outcome, SimulatedAccount
 from tests.faults.world import ACCOUNTS, Crash, World
 
 # Written out from the vendor's list, apart from the daemon's own table.
@@ -252,7 +252,9 @@ class Storm:
 
     def fault_account_switch(self):
         def switch(away):
-            self._mt5.switch_account(Account(login=1_000_900) if away else self._world.account)
+            self._mt5.switch_account(
+                SimulatedAccount(login=1_000_900) if away else self._world.account
+            )
             self._switch_is_unseen = True
             if away:
                 self._mt5.user.trade("EURUSD", BUY, 0.1, self._world.settings.markets[0].magic)

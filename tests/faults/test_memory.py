@@ -11,7 +11,7 @@ from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import DAY, to_seconds
 from metagate.simulator.books import Books
 from metagate.simulator.markets import generate
-from metagate.simulator.terminal import Account, Instrument, Outcome
+from metagate.simulator.terminal import Outcome, SimulatedAccount, SimulatedSymbol
 from tests.daemon.rig import Rig
 
 START = datetime(2020, 1, 6)
@@ -27,7 +27,13 @@ def five_years(folder):
         "schedule": {"cron": "0 6 1 * *"},
         "training": {"history_bars": 500, "min_bars": 500},
     }
-    rig = Rig(folder, config, list(map(Instrument, markets)), START, account=Account(balance=1e9))
+    rig = Rig(
+        folder,
+        config,
+        list(map(SimulatedSymbol, markets)),
+        START,
+        account=SimulatedAccount(balance=1e9),
+    )
     rig.start()
     draw, marks, deals, swaps = random.Random(0), [], 0, 0
     times, year_end = markets[0].time, to_seconds(START) + 365 * DAY

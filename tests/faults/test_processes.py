@@ -24,7 +24,13 @@ from metagate.daemon.state.paths import StateFolder
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate
 from metagate.simulator.remote import serve
-from metagate.simulator.terminal import Account, Instrument, Outcome, ServerClock, Terminal
+from metagate.simulator.terminal import (
+    Outcome,
+    ServerClock,
+    SimulatedAccount,
+    SimulatedSymbol,
+    SimulatedTerminal,
+)
 from tests.bundles import RULE, logistic_model, write_bundle
 from tests.commands import METAGATE
 from tests.faults.audit import Audit
@@ -48,7 +54,7 @@ OUTCOMES = (
 )
 
 
-class Exchange(Terminal):
+class Exchange(SimulatedTerminal):
     """Each quote moves its time on, so bars come as fast as the daemon asks."""
 
     def _order_send(self, unnamed, named, unpacked):
@@ -76,8 +82,10 @@ class Site:
         sides = (BUY if p > 0.5 else SELL for p in p_buy)
         self.signals = {self.market.name: dict(zip(bars.time.tolist(), sides, strict=True))}
 
-        clock, account = SimulatedClock(bars.time[3_000]), Account(balance=1e6)
-        self.mt5 = Exchange(clock, [Instrument(bars)], account, server_clock=ServerClock.fixed())
+        clock, account = SimulatedClock(bars.time[3_000]), SimulatedAccount(balance=1e6)
+        self.mt5 = Exchange(
+            clock, [SimulatedSymbol(bars)], account, server_clock=ServerClock.fixed()
+        )
         self.mt5.audit = self.audit = Audit(self)
         self.mt5.faults.before_call = self._before_call
         self.on_call, self.time_runs = lambda name: None, True

@@ -16,9 +16,15 @@ from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands as control
 from metagate.daemon.state.paths import StateFolder
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate
+from metagate.simulator.terminal import (
+    Habits,
+    ServerClock,
+    SimulatedAccount,
+    SimulatedSymbol,
+    SimulatedTerminal,
+)
 from tests.bundles import ALWAYS, manifest
 from tests.daemon.rig import SIGNALS
 from tests.faults.audit import Audit
@@ -42,9 +48,9 @@ class World:
         self.trace = []
         self.at_seam = lambda name: None
         instruments = [self._instrument(symbol) for symbol in ("EURUSD", "GBPUSD")]
-        self.clock = SimulatedClock(simulated.ServerClock().to_utc(_first_time(instruments)))
-        self.account = simulated.Account(balance=1e6, **ACCOUNTS[kind])
-        self.mt5 = simulated.Terminal(self.clock, instruments, self.account, habits=self._habits())
+        self.clock = SimulatedClock(ServerClock().to_utc(_first_time(instruments)))
+        self.account = SimulatedAccount(balance=1e6, **ACCOUNTS[kind])
+        self.mt5 = SimulatedTerminal(self.clock, instruments, self.account, habits=self._habits())
         self.mt5.faults.before_call = self._seam
         second = ("EURUSD", "M3") if kind == "hedging" else ("GBPUSD", "M3")
         markets = [
@@ -135,7 +141,7 @@ class World:
         if draw.random() < 0.2:  # the market closes for a while
             closes = bars.time[FIRST_BAR + draw.randrange(2, 12)]
             bars = bars[(bars.time < closes) | (bars.time >= closes + 180)]
-        return simulated.Instrument(
+        return SimulatedSymbol(
             bars,
             _COSTS,
             filling_mode=draw.choice((1, 2, 3)),
@@ -145,7 +151,7 @@ class World:
         )
 
     def _habits(self):
-        habits = simulated.Habits(comment_length=self.random.choice((0, 31)))
+        habits = Habits(comment_length=self.random.choice((0, 31)))
         for name in habits.__slots__:
             if isinstance(usual := getattr(habits, name), bool) and self.random.random() < 0.3:
                 setattr(habits, name, not usual)

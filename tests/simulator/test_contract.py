@@ -8,7 +8,7 @@ import pytest
 
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.constants import CONSTANTS
-from metagate.simulator.terminal import Terminal
+from metagate.simulator.terminal import SimulatedTerminal
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def contract(shared):
 
 
 def without_a_terminal():
-    mt5 = Terminal(SimulatedClock(1e9), [])
+    mt5 = SimulatedTerminal(SimulatedClock(1e9), [])
     mt5.faults.initialize_errors.append(-10003)
     return mt5
 

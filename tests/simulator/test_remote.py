@@ -6,15 +6,17 @@ import time
 
 from metagate.simulator.clock import RunningClock, SimulatedClock
 from metagate.simulator.markets import generate
-from metagate.simulator.remote import ADDRESS_VARIABLE, Package, serve
-from metagate.simulator.terminal import Instrument, Outcome, ServerClock, Terminal
+from metagate.simulator.remote import ADDRESS_VARIABLE, RemotePackage, serve
+from metagate.simulator.terminal import Outcome, ServerClock, SimulatedSymbol, SimulatedTerminal
 
 BARS = generate(300)
 BUY = {"action": 1, "symbol": "EURUSD", "volume": 0.1, "type": 0, "type_filling": 1}
 
 
 def terminal(clock=SimulatedClock):
-    return Terminal(clock(BARS.time[200]), [Instrument(BARS)], server_clock=ServerClock.fixed())
+    return SimulatedTerminal(
+        clock(BARS.time[200]), [SimulatedSymbol(BARS)], server_clock=ServerClock.fixed()
+    )
 
 
 def test_positions_outlive_the_process_that_opened_them():
@@ -30,7 +32,7 @@ def test_positions_outlive_the_process_that_opened_them():
 
 def test_faults_refusals_and_blocks_cross_the_wire():
     with serve(terminal()) as served:
-        mt5 = Package(served.environment[ADDRESS_VARIABLE])
+        mt5 = RemotePackage(served.environment[ADDRESS_VARIABLE])
         assert mt5.initialize()
         with served as local:
             local.faults.outcomes.append(Outcome(None, fills=1.0))
@@ -47,12 +49,12 @@ def test_faults_refusals_and_blocks_cross_the_wire():
 
 def test_a_caller_without_the_key_is_not_served():
     with serve(terminal()) as served:
-        assert not Package(f"{served.server_address[1]}:{'0' * 32}").initialize()
+        assert not RemotePackage(f"{served.server_address[1]}:{'0' * 32}").initialize()
 
 
 def test_the_package_has_every_public_function_of_the_terminal(shared):
     contract = json.loads((shared / "mt5" / "contract.json").read_text(encoding="utf-8"))
-    assert all(callable(getattr(Package("0:key"), name)) for name in contract["functions"])
+    assert all(callable(getattr(RemotePackage("0:key"), name)) for name in contract["functions"])
 
 
 def test_the_command_prints_how_to_reach_a_live_market():
@@ -61,7 +63,7 @@ def test_the_command_prints_how_to_reach_a_live_market():
     ) as server:
         try:
             lines = [server.stdout.readline().decode().strip() for _ in range(2)]
-            mt5 = Package(dict(line.split("=", 1) for line in lines)[ADDRESS_VARIABLE])
+            mt5 = RemotePackage(dict(line.split("=", 1) for line in lines)[ADDRESS_VARIABLE])
             assert mt5.initialize()
             assert mt5.order_send(BUY).retcode == mt5.TRADE_RETCODE_DONE
         finally:

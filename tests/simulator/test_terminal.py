@@ -8,7 +8,14 @@ from metagate.core.costs import Costs
 from metagate.core.timeframes import DAY, HOUR, Timeframe, to_seconds
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate
-from metagate.simulator.terminal import Account, Habits, Instrument, Outcome, ServerClock, Terminal
+from metagate.simulator.terminal import (
+    Habits,
+    Outcome,
+    ServerClock,
+    SimulatedAccount,
+    SimulatedSymbol,
+    SimulatedTerminal,
+)
 
 WEDNESDAY_22H = to_seconds(datetime(2024, 1, 3, 22))
 CALM = (100, 100, 100, 100)
@@ -20,8 +27,10 @@ def opened(bars, account=None, habits=None, **terms):
         count = len(bars)
         times, prices = WEDNESDAY_22H + HOUR * np.arange(count), np.array(bars, float).T
         bars = Bars(times, *prices, np.full(count, 40.0), np.full(count, 10), "X", Timeframe.H1, 2)
-    clock, instruments = SimulatedClock(bars.time[0]), [Instrument(bars, name="X", **terms)]
-    mt5 = Terminal(clock, instruments, account, server_clock=ServerClock.fixed(), habits=habits)
+    clock, instruments = SimulatedClock(bars.time[0]), [SimulatedSymbol(bars, name="X", **terms)]
+    mt5 = SimulatedTerminal(
+        clock, instruments, account, server_clock=ServerClock.fixed(), habits=habits
+    )
     assert mt5.initialize()
     assert mt5.symbol_select("X", True)
     return mt5
@@ -120,7 +129,7 @@ def test_a_round_trip_pays_the_spread_floor_slippage_commission_and_triple_swap(
 
 
 def test_an_opposite_deal_hedges_or_nets_as_the_account_does():
-    hedging, netting = opened([CALM]), opened([CALM], Account(hedging=False))
+    hedging, netting = opened([CALM]), opened([CALM], SimulatedAccount(hedging=False))
     for mt5 in (hedging, netting):
         first, second = send(mt5, magic=1), send(mt5, type=1, volume=3.0, magic=2)
     assert [p.volume for p in hedging.positions_get()] == [1, 3]
@@ -131,7 +140,7 @@ def test_an_opposite_deal_hedges_or_nets_as_the_account_does():
 
 
 def test_a_fifo_account_closes_the_oldest_first():
-    mt5 = opened([CALM], Account(fifo=True))
+    mt5 = opened([CALM], SimulatedAccount(fifo=True))
     older, newer = send(mt5).order, send(mt5).order
     closes = [send(mt5, type=1, position=ticket).retcode for ticket in (newer, older, newer, newer)]
     assert closes == [10045, 10009, 10009, 10036]
@@ -181,7 +190,7 @@ def test_a_stop_change_removes_what_it_omits():
 
 
 def test_a_margin_call_closes_the_position():
-    mt5 = opened([CALM, (99.4,) * 4], Account(balance=110))
+    mt5 = opened([CALM, (99.4,) * 4], SimulatedAccount(balance=110))
     send(mt5, magic=7)
     mt5.clock.sleep(HOUR)
     assert (deals(mt5)[-1].reason, deals(mt5)[-1].magic, mt5.positions_get()) == (6, 0, ())
@@ -247,9 +256,11 @@ def test_a_broken_pipe_needs_a_new_initialize():
 
 
 def test_each_account_has_its_own_books_and_password():
-    mt5 = opened([CALM], Account(login=1, password="right"), Habits(switch_turns_algo_off=True))
+    mt5 = opened(
+        [CALM], SimulatedAccount(login=1, password="right"), Habits(switch_turns_algo_off=True)
+    )
     send(mt5)
-    mt5.switch_account(Account(login=2, demo=False))
+    mt5.switch_account(SimulatedAccount(login=2, demo=False))
     assert (mt5.account_info()[:2], mt5.positions_get(), send(mt5).retcode) == ((2, 2), (), 10027)
     assert (mt5.login(1, password="wrong"), mt5.last_error()[0]) == (False, -6)
     assert (mt5.login(1, password="right"), mt5.positions_total()) == (True, 1)

@@ -17,9 +17,9 @@ from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Position
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate, write_export
+from metagate.simulator.terminal import ServerClock, SimulatedSymbol, SimulatedTerminal
 
 CONFIG = """\
 # Written by `metagate demo`, which replaces this folder's state when it runs again.
@@ -47,10 +47,10 @@ def prepare(out: Path, overrides: list[str]) -> tuple[Launch, Bars]:
 
 def trade(launch: Launch, bars: Bars, say: Callable[[str], None]) -> list[Position]:
     """Two simulated weeks. Returns the closed trades."""
-    server_clock = simulated.ServerClock()
+    server_clock = ServerClock()
     start, end = (server_clock.to_utc(bars.time[bars.index_of(at)]) for at in (_START, _END))
     clock, settings = SimulatedClock(start), launch.settings
-    mt5 = simulated.Terminal(clock, [simulated.Instrument(bars)], server_clock=server_clock)
+    mt5 = SimulatedTerminal(clock, [SimulatedSymbol(bars)], server_clock=server_clock)
 
     def tell(text: str) -> None:
         say(f"{to_datetime(server_clock.from_utc(clock.time())):%a %d %b %H:%M}  {text}")

@@ -15,8 +15,8 @@ from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
-from metagate.simulator import terminal as simulated
 from metagate.simulator.clock import ServerClock, SimulatedClock
+from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol, SimulatedTerminal
 from metagate.trainer.backtest.bundle_test import Trial
 from metagate.trainer.backtest.results import TRADE, Result, Trades
 
@@ -29,10 +29,10 @@ def replay(trial: Trial, progress: Callable[[float], None] | None = None) -> Res
     settings = _without_account_limits(trial.market)
     (market,) = settings.markets
     clock = SimulatedClock(times[trial.first - 1])
-    mt5 = simulated.Terminal(
+    mt5 = SimulatedTerminal(
         clock,
-        [simulated.Instrument(bars, trial.tester.costs, market.symbol)],
-        simulated.Account(balance=_UNLIMITED, currency_digits=8),
+        [SimulatedSymbol(bars, trial.tester.costs, market.symbol)],
+        SimulatedAccount(balance=_UNLIMITED, currency_digits=8),
         server_clock=ServerClock.fixed(),
     )
     logs.configure()

@@ -13,7 +13,7 @@ from metagate.core.timeframes import Timeframe, to_datetime
 from metagate.simulator.clock import RunningClock, ServerClock
 from metagate.simulator.markets import generate
 from metagate.simulator.remote import serve
-from metagate.simulator.terminal import Account, Instrument, Terminal
+from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol, SimulatedTerminal
 
 _PAST_BARS, _FUTURE_BARS = 20_000, 20_000
 
@@ -28,7 +28,7 @@ def main() -> None:
     clock = RunningClock()
     start = to_datetime(ServerClock().from_utc(clock.time()) - _PAST_BARS * given.timeframe.seconds)
     instruments = [
-        Instrument(
+        SimulatedSymbol(
             generate(
                 _PAST_BARS + _FUTURE_BARS,
                 seed=seed,
@@ -42,7 +42,7 @@ def main() -> None:
         )
         for seed, symbol in enumerate(given.symbols)
     ]
-    terminal = Terminal(clock, instruments, Account(hedging=not given.netting))
+    terminal = SimulatedTerminal(clock, instruments, SimulatedAccount(hedging=not given.netting))
     with serve(terminal) as served, suppress(KeyboardInterrupt):
         for name, value in served.environment.items():
             sys.stdout.buffer.write(f"{name}={value}\n".encode())  # whatever the code page

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from metagate.simulator.instrument import Instrument
+from metagate.simulator.symbol import SimulatedSymbol
 
 
 @dataclass(slots=True)
-class Account:
+class SimulatedAccount:
     balance: float = 10_000.0  # at the start
     currency: str = "USD"
     currency_digits: int = 2
@@ -28,8 +28,8 @@ class Account:
 
 
 @dataclass(slots=True)
-class Position:
-    instrument: Instrument
+class ServerPosition:
+    instrument: SimulatedSymbol
     identifier: int
     ticket: int
     side: int
@@ -51,16 +51,16 @@ class Position:
 
 
 @dataclass(slots=True)
-class Order:
+class ServerOrder:
     """A market order on its way to being filled."""
 
-    instrument: Instrument
+    instrument: SimulatedSymbol
     side: int
     volume: float
     reason: int
     magic: int = 0
     comment: str = ""
-    closes: Position | None = None
+    closes: ServerPosition | None = None
     sl_points: int = 0
     tp_points: int = 0
     filling: int = 0
@@ -70,7 +70,7 @@ class Order:
     deals: list[Any] = field(default_factory=list)
 
 
-class History:
+class ServerHistory:
     """Deals or finished orders, indexed so that no query reads them all."""
 
     def __init__(self, time_field: str, order_field: str) -> None:
@@ -94,22 +94,22 @@ class UnheardChange:
 
     heard_at: float
     identifier: int
-    before: Position | None
+    before: ServerPosition | None
 
 
 class Books:
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: SimulatedAccount) -> None:
         self.account, self.balance = account, float(account.balance)
-        self.positions: dict[int, Position] = {}  # by identifier, oldest first
-        self.working: dict[int, Order] = {}  # by ticket
-        self.deals = History("time", "order")
-        self.orders = History("time_setup", "ticket")
+        self.positions: dict[int, ServerPosition] = {}  # by identifier, oldest first
+        self.working: dict[int, ServerOrder] = {}  # by ticket
+        self.deals = ServerHistory("time", "order")
+        self.orders = ServerHistory("time_setup", "ticket")
         self.unheard: list[UnheardChange] = []
 
-    def by_ticket(self, ticket: int) -> Position | None:
+    def by_ticket(self, ticket: int) -> ServerPosition | None:
         return next((held for held in self.positions.values() if held.ticket == ticket), None)
 
-    def on(self, instrument: Instrument) -> list[Position]:
+    def on(self, instrument: SimulatedSymbol) -> list[ServerPosition]:
         return [held for held in self.positions.values() if held.instrument is instrument]
 
     def before_changing(self, identifier: int, heard_at: float | None) -> None:
@@ -123,7 +123,7 @@ class Books:
         for history in (self.deals, self.orders):
             history.unheard = {ticket: at for ticket, at in history.unheard.items() if at > utc}
 
-    def heard_positions(self) -> list[Position]:
+    def heard_positions(self) -> list[ServerPosition]:
         if not self.unheard:
             return list(self.positions.values())
         stale = {change.identifier: change.before for change in reversed(self.unheard)}

@@ -3,10 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
-from metagate.simulator.books import Account, Order, Position
+from metagate.simulator.books import ServerOrder, ServerPosition, SimulatedAccount
 from metagate.simulator.constants import mt5
 from metagate.simulator.faults import Faults
-from metagate.simulator.instrument import Instrument, Quote
 from metagate.simulator.structures import (
     AccountInfo,
     SymbolInfo,
@@ -16,6 +15,7 @@ from metagate.simulator.structures import (
     TradeOrder,
     TradePosition,
 )
+from metagate.simulator.symbol import SimulatedSymbol, StepQuote
 
 BUILD = 6231
 BLANK_TICK = Tick((0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0))
@@ -28,14 +28,14 @@ _BLANK_SYMBOL = (
 )
 
 
-def tick(instrument: Instrument, quote: Quote, now: float) -> Any:
+def tick(instrument: SimulatedSymbol, quote: StepQuote, now: float) -> Any:
     if quote.step < 0:
         return BLANK_TICK
     time = int(min(now, quote.ticks_until - 1))
     return Tick((time, *instrument.prices(quote), 0.0, 0, time * 1000, 6, 0.0))
 
 
-def position(held: Position, quote: Quote, digits: int) -> Any:
+def position(held: ServerPosition, quote: StepQuote, digits: int) -> Any:
     instrument = held.instrument
     scale, points = instrument.scale, instrument.closing_points(quote, held.side)
     return TradePosition((
@@ -48,7 +48,7 @@ def position(held: Position, quote: Quote, digits: int) -> Any:
     ))  # fmt: skip
 
 
-def order(placed: Order, done: float = 0.0) -> Any:
+def order(placed: ServerOrder, done: float = 0.0) -> Any:
     """A working order, or with `done` a finished one."""
     deals = placed.deals
     left = round(placed.volume - sum(deal.volume for deal in deals), 8)
@@ -72,7 +72,7 @@ def balance_deal(ticket: int, now: float, amount: float) -> Any:
     ))  # fmt: skip
 
 
-def account(terms: Account, balance: float, equity: float, margin: float) -> Any:
+def account(terms: SimulatedAccount, balance: float, equity: float, margin: float) -> Any:
     digits = terms.currency_digits
     return AccountInfo((
         terms.login, mt5.ACCOUNT_TRADE_MODE_DEMO if terms.demo else mt5.ACCOUNT_TRADE_MODE_REAL,
@@ -98,7 +98,7 @@ def terminal(faults: Faults, connected: bool, max_bars: int) -> Any:
     ))  # fmt: skip
 
 
-def symbol(instrument: Instrument, last: Any, selected: bool, currency: str) -> Any:
+def symbol(instrument: SimulatedSymbol, last: Any, selected: bool, currency: str) -> Any:
     costs, scale = instrument.costs, instrument.scale
     tick_value = instrument.money(instrument.trade_tick_size, 1.0) if last.bid else 0.0
     shown = {

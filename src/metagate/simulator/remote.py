@@ -1,6 +1,6 @@
 """A simulated terminal for other processes, which outlives them as a real one does.
 
-with serve(Terminal(RunningClock(), instruments)) as served:
+with serve(SimulatedTerminal(RunningClock(), instruments)) as served:
     subprocess.Popen(["metagate", "run"], env=os.environ | served.environment)
     with served as terminal:  # no call is answered meanwhile
         terminal.faults.algo_trading_off = True
@@ -24,8 +24,8 @@ from typing import Any
 
 from metagate.simulator.arguments import unpacks_keywords
 from metagate.simulator.constants import CONSTANTS, ERROR_TEXTS, PACKAGE_VERSION, mt5
-from metagate.simulator.structures import STRUCTURES, Record
-from metagate.simulator.terminal import Terminal
+from metagate.simulator.structures import STRUCTURES, Structure
+from metagate.simulator.terminal import SimulatedTerminal
 
 ADDRESS_VARIABLE = "SIMULATED_TERMINAL"
 _LOOPBACK = "127.0.0.1"
@@ -40,7 +40,7 @@ _FUNCTIONS = """Buy Close Sell account_info copy_rates_from copy_rates_from_pos 
 class Served(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: SimulatedTerminal) -> None:
         super().__init__((_LOOPBACK, 0), _Process)
         self._terminal, self._lock = terminal, threading.RLock()
         self.key = secrets.token_hex(16)
@@ -54,7 +54,7 @@ class Served(socketserver.ThreadingTCPServer):
             ADDRESS_VARIABLE: f"{self.server_address[1]}:{self.key}",
         }
 
-    def __enter__(self) -> Terminal:  # type: ignore[override]
+    def __enter__(self) -> SimulatedTerminal:  # type: ignore[override]
         self._lock.acquire()
         return self._terminal
 
@@ -63,7 +63,7 @@ class Served(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def serve(terminal: Terminal) -> Iterator[Served]:
+def serve(terminal: SimulatedTerminal) -> Iterator[Served]:
     served = Served(terminal)
     threading.Thread(target=served.serve_forever, args=(0.05,), daemon=True).start()
     try:
@@ -89,7 +89,7 @@ class _Process(socketserver.StreamRequestHandler):
                 while True:
                     self.wfile.write(self._answer(terminal, *pickle.load(self.rfile)))
 
-    def _answer(self, terminal: Terminal, name: str, unnamed: Any, named: Any) -> bytes:
+    def _answer(self, terminal: SimulatedTerminal, name: str, unnamed: Any, named: Any) -> bytes:
         waits: list[float] = []
         terminal.wait = waits.append  # the caller does the waiting, so that others are served
         with self.server:
@@ -101,7 +101,7 @@ class _Process(socketserver.StreamRequestHandler):
         return _pickled((result, terminal.last_error(), real_seconds))
 
 
-class Package:
+class RemotePackage:
     """What `import MetaTrader5` gives in a process that has a server's environment."""
 
     __version__ = PACKAGE_VERSION
@@ -165,7 +165,7 @@ def _record(name: str, values: tuple[Any, ...]) -> Any:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Record):
+        if isinstance(value, Structure):
             return _record, (type(value).__name__, tuple(value))
         return NotImplemented
 

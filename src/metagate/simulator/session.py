@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from metagate.simulator import records
 from metagate.simulator.arguments import CallError, UncleanCallError, check
-from metagate.simulator.books import Account, Books
-from metagate.simulator.broker import Broker
+from metagate.simulator.books import Books, SimulatedAccount
 from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.constants import CONSTANTS, ERROR_TEXTS, PACKAGE_VERSION, mt5
 from metagate.simulator.faults import Faults, Habits
-from metagate.simulator.instrument import Instrument
 from metagate.simulator.structures import STRUCTURES
-from metagate.simulator.user import User
+from metagate.simulator.symbol import SimulatedSymbol
+from metagate.simulator.trade_server import TradeServer
+from metagate.simulator.user import TerminalUser
 
 _SUCCESS = (1, ERROR_TEXTS[1])
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -33,7 +33,7 @@ def api(on_failure: bool | None = None) -> Callable[[Method], Method]:
         name = method.__name__.removeprefix("_")
 
         @functools.wraps(method)
-        def call(self: "Session", /, *unnamed: Any, **named: Any) -> Any:
+        def call(self: "TerminalSession", /, *unnamed: Any, **named: Any) -> Any:
             faults = self.faults
             self._error = _SUCCESS
             try:
@@ -51,7 +51,7 @@ def api(on_failure: bool | None = None) -> Callable[[Method], Method]:
     return decorate
 
 
-class Sent(NamedTuple):
+class SentRequest(NamedTuple):
     """An `order_send` that reached the terminal."""
 
     utc: float
@@ -61,18 +61,18 @@ class Sent(NamedTuple):
 
 
 @dataclass(slots=True)
-class Program:
+class RunningTerminal:
     """The running terminal, which every attached process shares."""
 
-    broker: Broker
-    brokers: dict[int, Broker]  # by login
+    broker: TradeServer
+    brokers: dict[int, TradeServer]  # by login
     selected: dict[str, bool]  # true until the first tick is read
-    sent: list[Sent]
+    sent: list[SentRequest]
     quotes_stopped_at: float | None = None
     cached_account: Any = None  # while offline
 
 
-class Session:
+class TerminalSession:
     """Connecting, and the controls that tests have and the package has not."""
 
     __version__ = PACKAGE_VERSION
@@ -80,8 +80,8 @@ class Session:
     def __init__(
         self,
         clock: SimulatedClock,
-        instruments: Iterable[Instrument],
-        account: Account | None = None,
+        instruments: Iterable[SimulatedSymbol],
+        account: SimulatedAccount | None = None,
         *,
         server_clock: ServerClock | None = None,
         habits: Habits | None = None,
@@ -92,13 +92,13 @@ class Session:
         self.instruments = {instrument.name: instrument for instrument in instruments}
         self.faults, self.habits, self.max_bars = Faults(), habits or Habits(), max_bars
         self.wait: Callable[[float], object] = clock.sleep  # how a call blocks
-        broker = self._new_broker(account or Account())
-        self._program = Program(broker, {broker.account.login: broker}, {}, [])
+        broker = self._new_broker(account or SimulatedAccount())
+        self._program = RunningTerminal(broker, {broker.account.login: broker}, {}, [])
         self._pipe: int | None = None
         self._error: tuple[Any, ...] = _SUCCESS
 
     @property
-    def broker(self) -> Broker:
+    def broker(self) -> TradeServer:
         """Of the account that is open, and up to date."""
         broker = self._program.broker
         broker.catch_up()
@@ -109,11 +109,11 @@ class Session:
         return self.broker.books
 
     @property
-    def user(self) -> User:
-        return User(self._program.broker, self.instruments)
+    def user(self) -> TerminalUser:
+        return TerminalUser(self._program.broker, self.instruments)
 
     @property
-    def sent(self) -> list[Sent]:
+    def sent(self) -> list[SentRequest]:
         return self._program.sent
 
     def for_another_process(self) -> Self:
@@ -122,7 +122,7 @@ class Session:
         other._pipe, other._error = None, _SUCCESS
         return other
 
-    def switch_account(self, account: Account) -> None:
+    def switch_account(self, account: SimulatedAccount) -> None:
         """Each login has books of its own, which are kept for a switch back."""
         program = self._program
         if account.login not in program.brokers:
@@ -187,14 +187,14 @@ class Session:
         broker = self._read()
         return self._program.cached_account or self._account(broker)
 
-    def _reach(self) -> Broker:
+    def _reach(self) -> TradeServer:
         if self.faults.terminal_down:
             self._pipe = None
         if self._pipe != self.faults.pipe_breaks:
             raise failure(mt5.RES_E_INTERNAL_FAIL_CONNECT)
         return self.broker
 
-    def _read(self) -> Broker:
+    def _read(self) -> TradeServer:
         broker = self._reach()
         books = broker.books
         if broker.offline:
@@ -224,9 +224,9 @@ class Session:
         if known is not self._program.broker:
             self.switch_account(known.account)
 
-    def _new_broker(self, account: Account) -> Broker:
-        return Broker(self.clock, self.server_clock, account, self.faults, self.habits)
+    def _new_broker(self, account: SimulatedAccount) -> TradeServer:
+        return TradeServer(self.clock, self.server_clock, account, self.faults, self.habits)
 
     @staticmethod
-    def _account(broker: Broker) -> Any:
+    def _account(broker: TradeServer) -> Any:
         return records.account(broker.account, broker.books.balance, *broker.equity_and_margin())

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 
-class Record(tuple[Any, ...]):
+class Structure(tuple[Any, ...]):
     """Like a C struct sequence: made from one tuple, read by name, and not to be pickled."""
 
     __slots__ = ()
@@ -31,7 +31,9 @@ def _structure(name: str, fields: str) -> Any:
     names = tuple(fields.split())
     template = namedtuple(name, names)  # type: ignore[misc]
     members = {field: getattr(template, field) for field in names}
-    STRUCTURES[name] = type(name, (Record,), members | {"__slots__": (), "__match_args__": names})
+    STRUCTURES[name] = type(
+        name, (Structure,), members | {"__slots__": (), "__match_args__": names}
+    )
     return STRUCTURES[name]
 
 

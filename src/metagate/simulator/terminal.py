@@ -1,6 +1,6 @@
 """An object that can stand in for the `MetaTrader5` package.
 
-terminal = Terminal(SimulatedClock(utc), [Instrument(bars)], Account(hedging=False))
+terminal = SimulatedTerminal(SimulatedClock(utc), [SimulatedSymbol(bars)])
 terminal.faults.outcomes.append(Outcome(retcode=None, fills=1.0))  # a reply is lost
 terminal.user.trade("EURUSD", +1, 0.1)                             # someone buys by hand
 terminal.books.positions                                           # the truth
@@ -19,23 +19,36 @@ from metagate.simulator.arguments import (
     trade_request,
     unpacks_keywords,
 )
-from metagate.simulator.books import Account, History
+from metagate.simulator.books import ServerHistory, SimulatedAccount
 from metagate.simulator.clock import ServerClock
 from metagate.simulator.constants import RETCODE_TEXTS, mt5
-from metagate.simulator.dealing import FILLED, Dealing, RefusedError, remove, require
 from metagate.simulator.faults import Habits, Outcome
-from metagate.simulator.instrument import Instrument
-from metagate.simulator.prices import Prices
-from metagate.simulator.session import Sent, api, failure
+from metagate.simulator.market_data import MarketDataFunctions
+from metagate.simulator.session import SentRequest, api, failure
 from metagate.simulator.structures import OrderCheckResult, OrderSendResult
+from metagate.simulator.symbol import SimulatedSymbol
+from metagate.simulator.trade_requests import (
+    FILLED,
+    RequestHandler,
+    RequestRefusedError,
+    remove,
+    require,
+)
 
-__all__ = ["Account", "Habits", "Instrument", "Outcome", "ServerClock", "Terminal"]
+__all__ = [
+    "Habits",
+    "Outcome",
+    "ServerClock",
+    "SimulatedAccount",
+    "SimulatedSymbol",
+    "SimulatedTerminal",
+]
 
 Records = tuple[Any, ...]
 _FILLS = (mt5.TRADE_RETCODE_DONE, mt5.TRADE_RETCODE_DONE_PARTIAL)
 
 
-class Terminal(Prices):
+class SimulatedTerminal(MarketDataFunctions):
     """Adds the package's functions for trading and its history."""
 
     @api()
@@ -129,10 +142,10 @@ class Terminal(Prices):
         equity, margin = broker.equity_and_margin()
         try:
             self._let_out()
-            dealing = Dealing(broker, self.instruments, request)
+            dealing = RequestHandler(broker, self.instruments, request)
             dealing.judge(sending=False)
             margin += dealing.margin
-        except RefusedError as refusal:
+        except RequestRefusedError as refusal:
             retcode = refusal.retcode
         after = records.account(broker.account, broker.books.balance, equity, margin)
         money = (after.balance, after.equity, after.profit, after.margin, after.margin_free)
@@ -150,15 +163,15 @@ class Terminal(Prices):
             if request.action == mt5.TRADE_ACTION_REMOVE:
                 ticket, deals = remove(broker, request, outcome)
             else:
-                ticket, deals = Dealing(broker, self.instruments, request).carry_out(outcome)
-        except RefusedError as refusal:
+                ticket, deals = RequestHandler(broker, self.instruments, request).carry_out(outcome)
+        except RequestRefusedError as refusal:
             # A staged reply stands unless it would claim a fill, or the request never left.
             if retcode in (*_FILLS, mt5.TRADE_RETCODE_PLACED) or broker.offline:
                 retcode = refusal.retcode
         volume = round(sum((deal.volume for deal in deals), 0.0), 8)
         if retcode in _FILLS and deals:
             retcode = _FILLS[volume < request.volume - 1e-9]
-        self.sent.append(Sent(broker.utc, request, retcode, ticket))
+        self.sent.append(SentRequest(broker.utc, request, retcode, ticket))
         if retcode is None:
             raise failure(mt5.RES_E_INTERNAL_FAIL_RECEIVE)
 
@@ -189,7 +202,7 @@ class Terminal(Prices):
         if len(window) != 2 and not named.keys() & {"ticket", "position"}:
             raise CallError(-2, "Invalid arguments")
         ends = [seconds(moment) for moment in window]
-        history: History = getattr(self._read().books, kind)
+        history: ServerHistory = getattr(self._read().books, kind)
         if "ticket" in named:
             found = history.by_order.get(named["ticket"], [])
         elif "position" in named:

@@ -1,27 +1,29 @@
 """What a person at the terminal, or another robot, does to the account."""
 
-from metagate.simulator.books import Order, Position
-from metagate.simulator.broker import Broker
+from metagate.simulator.books import ServerOrder, ServerPosition
 from metagate.simulator.constants import mt5
-from metagate.simulator.instrument import Instrument
+from metagate.simulator.symbol import SimulatedSymbol
+from metagate.simulator.trade_server import TradeServer
 
 
-class User:
+class TerminalUser:
     """Acts at once and is never refused. Positions are named by their identifiers."""
 
-    def __init__(self, broker: Broker, instruments: dict[str, Instrument]) -> None:
+    def __init__(self, broker: TradeServer, instruments: dict[str, SimulatedSymbol]) -> None:
         broker.catch_up()
         self._broker, self._instruments = broker, instruments
 
     def trade(self, symbol: str, side: int, volume: float, magic: int = 0) -> int:
         """Buys (+1) or sells (-1); with a magic, as a robot. Gives the position that it touched."""
         reason = mt5.DEAL_REASON_EXPERT if magic else mt5.DEAL_REASON_CLIENT
-        return self._fill(Order(self._instruments[symbol], side, volume, reason, magic))
+        return self._fill(ServerOrder(self._instruments[symbol], side, volume, reason, magic))
 
     def close(self, identifier: int, volume: float | None = None) -> None:
         held = self._position(identifier)
         volume = volume or held.volume
-        self._fill(Order(held.instrument, -held.side, volume, mt5.DEAL_REASON_CLIENT, closes=held))
+        self._fill(
+            ServerOrder(held.instrument, -held.side, volume, mt5.DEAL_REASON_CLIENT, closes=held)
+        )
 
     def set_stops(self, identifier: int, sl: float = 0.0, tp: float = 0.0) -> None:
         held = self._position(identifier)
@@ -32,9 +34,9 @@ class User:
         """A negative amount is a withdrawal."""
         self._broker.deposit(amount)
 
-    def _position(self, identifier: int) -> Position:
+    def _position(self, identifier: int) -> ServerPosition:
         return self._broker.books.positions[identifier]
 
-    def _fill(self, order: Order) -> int:
+    def _fill(self, order: ServerOrder) -> int:
         (deal,) = self._broker.fill(self._broker.place(order), [order.volume])
         return int(deal.position_id)

@@ -18,7 +18,7 @@ from metagate.daemon.monitor.costs import costs_paid
 from metagate.daemon.monitor.service import Monitor
 from metagate.daemon.monitor.web import build_app
 from metagate.daemon.runtime.child import Child
-from metagate.simulator import terminal as simulated
+from metagate.simulator.terminal import SimulatedSymbol
 from tests.browser import HOSTILE, check_page
 from tests.daemon.monitor.servers import eventually, free_port
 from tests.daemon.rig import hourly_bars
@@ -145,7 +145,7 @@ def test_a_busy_port_is_told_once_and_waited_for_and_slow_clients_block_nobody(m
 
 def test_costs_paid_are_the_broker_s_and_costs_assumed_the_bundle_s(make_rig):
     real = Costs(spread_floor=25e-5, commission=7e-5, slippage=2e-5, swap_long=-6e-5)
-    rig = make_rig(instruments=[simulated.Instrument(hourly_bars(), real)])
+    rig = make_rig(instruments=[SimulatedSymbol(hourly_bars(), real)])
     rig.start(costs=Costs(10e-5, swap_long=-1e-5)).next_bar(BUY)
     rig.skip_to(rig.server_time + 86_400).next_bar(FLAT)
 

@@ -14,7 +14,7 @@ from metagate.deploy.windows import under_wine
 from metagate.simulator.clock import RunningClock, ServerClock
 from metagate.simulator.markets import generate
 from metagate.simulator.remote import serve
-from metagate.simulator.terminal import Instrument, Terminal
+from metagate.simulator.terminal import SimulatedSymbol, SimulatedTerminal
 from tests.bundles import write_bundle
 from tests.commands import METAGATE
 from tests.daemon.monitor.servers import eventually, free_port
@@ -32,7 +32,9 @@ def test_a_running_daemon_serves_beats_and_alerts_in_little_memory(tmp_path, rec
     )
     (tmp_path / "config.toml").write_text(config, encoding="utf-8")
     (tmp_path / "secrets.env").write_text(secrets, encoding="utf-8")
-    terminal = Terminal(RunningClock(speed=5), [Instrument(bars)], server_clock=ServerClock.fixed())
+    terminal = SimulatedTerminal(
+        RunningClock(speed=5), [SimulatedSymbol(bars)], server_clock=ServerClock.fixed()
+    )
 
     def get(path):
         return requests.get(f"http://127.0.0.1:{port}{path}", auth=("", "s3cret"))

@@ -3,6 +3,6 @@
 import os
 import sys
 
-from metagate.simulator.remote import ADDRESS_VARIABLE, Package
+from metagate.simulator.remote import ADDRESS_VARIABLE, RemotePackage
 
-sys.modules[__name__] = Package(os.environ[ADDRESS_VARIABLE])  # type: ignore[assignment]
+sys.modules[__name__] = RemotePackage(os.environ[ADDRESS_VARIABLE])  # type: ignore[assignment]

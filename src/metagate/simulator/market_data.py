@@ -12,12 +12,12 @@ import numpy as np
 from metagate.simulator import records
 from metagate.simulator.arguments import CallError, check, in_group, seconds
 from metagate.simulator.constants import TIMEFRAMES, mt5
-from metagate.simulator.instrument import STEPS, Instrument, Quote, Rates
-from metagate.simulator.session import Session, api, failure
+from metagate.simulator.session import TerminalSession, api, failure
 from metagate.simulator.structures import RATE, TICK
+from metagate.simulator.symbol import STEPS, Rates, SimulatedSymbol, StepQuote
 
 
-class Prices(Session):
+class MarketDataFunctions(TerminalSession):
     @api()
     def symbols_total(self) -> int:
         self._reach()
@@ -85,7 +85,7 @@ class Prices(Session):
     def market_book_get(self, symbol: str, /) -> None:
         self.market_book_add(symbol)
 
-    def _instrument(self, symbol: str, code_if_unknown: int = mt5.RES_E_FAIL) -> Instrument:
+    def _instrument(self, symbol: str, code_if_unknown: int = mt5.RES_E_FAIL) -> SimulatedSymbol:
         if not isinstance(symbol, str):
             raise CallError(-2, "Invalid arguments")
         self._read()
@@ -93,23 +93,23 @@ class Prices(Session):
             raise failure(code_if_unknown)
         return self.instruments[symbol]
 
-    def _quote(self, instrument: Instrument) -> Quote:
+    def _quote(self, instrument: SimulatedSymbol) -> StepQuote:
         """The last that the terminal has heard."""
         program = self._program
         return instrument.feed.at(program.quotes_stopped_at or program.broker.furthest)
 
-    def _tick(self, instrument: Instrument) -> Any:
+    def _tick(self, instrument: SimulatedSymbol) -> Any:
         program = self._program
         if program.selected.get(instrument.name, True):
             return records.BLANK_TICK
         now = program.quotes_stopped_at or program.broker.now
         return records.tick(instrument, self._quote(instrument), now)
 
-    def _described(self, instrument: Instrument) -> Any:
+    def _described(self, instrument: SimulatedSymbol) -> Any:
         selected, currency = instrument.name in self._program.selected, self.broker.account.currency
         return records.symbol(instrument, self._tick(instrument), selected, currency)
 
-    def _ticks(self, time: float, until: float, instrument: Instrument) -> Iterator[Any]:
+    def _ticks(self, time: float, until: float, instrument: SimulatedSymbol) -> Iterator[Any]:
         while time <= min(until, self._program.broker.furthest):
             quote = instrument.feed.at(time)
             if time < quote.ticks_until:

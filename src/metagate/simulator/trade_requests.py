@@ -4,27 +4,27 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from metagate.simulator.books import Order, Position
-from metagate.simulator.broker import Broker
+from metagate.simulator.books import ServerOrder, ServerPosition
 from metagate.simulator.constants import HEDGE_PROHIBITED, mt5
 from metagate.simulator.faults import Outcome
-from metagate.simulator.instrument import Instrument
+from metagate.simulator.symbol import SimulatedSymbol
+from metagate.simulator.trade_server import TradeServer
 
 FILLED = Outcome(mt5.TRADE_RETCODE_DONE, fills=1.0)
 _NEEDS_PRICE = (mt5.SYMBOL_TRADE_EXECUTION_REQUEST, mt5.SYMBOL_TRADE_EXECUTION_INSTANT)
 
 
-class RefusedError(Exception):
+class RequestRefusedError(Exception):
     def __init__(self, retcode: int) -> None:
         self.retcode = retcode
 
 
 def require(holds: object, retcode: int) -> None:
     if not holds:
-        raise RefusedError(retcode)
+        raise RequestRefusedError(retcode)
 
 
-def remove(broker: Broker, request: Any, outcome: Outcome) -> tuple[int, list[Any]]:
+def remove(broker: TradeServer, request: Any, outcome: Outcome) -> tuple[int, list[Any]]:
     """Cancels what is left of a working order."""
     require(request.order in broker.books.working, mt5.TRADE_RETCODE_INVALID)
     if outcome.fills:
@@ -32,17 +32,19 @@ def remove(broker: Broker, request: Any, outcome: Outcome) -> tuple[int, list[An
     return request.order, []
 
 
-class Dealing:
+class RequestHandler:
     """One request on one symbol. Pending orders and close-by are not simulated."""
 
-    def __init__(self, broker: Broker, instruments: dict[str, Instrument], request: Any) -> None:
+    def __init__(
+        self, broker: TradeServer, instruments: dict[str, SimulatedSymbol], request: Any
+    ) -> None:
         self._broker, self._request = broker, request
         self._named = broker.books.by_ticket(request.position) if request.position else None
         require(request.symbol in instruments, mt5.TRADE_RETCODE_INVALID)
         self.instrument = instruments[request.symbol]
         self.margin = 0.0
 
-    def judge(self, *, sending: bool) -> Order | Position:
+    def judge(self, *, sending: bool) -> ServerOrder | ServerPosition:
         """The order to fill, or the position whose stops change. A check ignores the hour."""
         request, broker, instrument = self._request, self._broker, self.instrument
         actions = (mt5.TRADE_ACTION_DEAL, mt5.TRADE_ACTION_SLTP)
@@ -60,7 +62,7 @@ class Dealing:
     def carry_out(self, outcome: Outcome) -> tuple[int, list[Any]]:
         """The order's ticket, if there is one, and the deals made at once."""
         broker, judged = self._broker, self.judge(sending=True)
-        if isinstance(judged, Position):
+        if isinstance(judged, ServerPosition):
             if outcome.fills:
                 magic = self._request.magic if broker.habits.stop_change_keeps_magic else 0
                 broker.set_stops(judged, *self._levels(judged.side), magic)
@@ -83,15 +85,15 @@ class Dealing:
         shares = ((steps + index) // outcome.deals for index in range(outcome.deals))
         return [round(share * step, 8) for share in shares if share]
 
-    def _restopped(self) -> Position:
+    def _restopped(self) -> ServerPosition:
         held = self._named or self._netted()
         if not held:
-            raise RefusedError(mt5.TRADE_RETCODE_INVALID)
+            raise RequestRefusedError(mt5.TRADE_RETCODE_INVALID)
         changes = self._levels(held.side) != (held.sl_points, held.tp_points)
         require(changes, mt5.TRADE_RETCODE_NO_CHANGES)
         return held
 
-    def _order(self) -> Order:
+    def _order(self) -> ServerOrder:
         request, instrument, closes = self._request, self.instrument, self._named
         side, volume = -1 if request.type else 1, request.volume
         within = instrument.volume_min - 1e-9 <= volume <= instrument.volume_max + 1e-9
@@ -105,7 +107,7 @@ class Dealing:
             self._require_openable(side)
         comment = request.comment[: self._broker.habits.comment_length]
         sl, tp = (0, 0) if closes else self._levels(side)
-        return Order(
+        return ServerOrder(
             instrument, side, round(volume, 8), mt5.DEAL_REASON_EXPERT, request.magic, comment,
             closes, sl, tp, request.type_filling,
         )  # fmt: skip
@@ -125,7 +127,7 @@ class Dealing:
             )
             require(abs(moved) < request.deviation + 0.5, mt5.TRADE_RETCODE_REQUOTE)
 
-    def _require_closable(self, held: Position, side: int) -> None:
+    def _require_closable(self, held: ServerPosition, side: int) -> None:
         books = self._broker.books
         require(side != held.side, mt5.TRADE_RETCODE_INVALID)
         require(self._request.volume < held.volume + 1e-9, mt5.TRADE_RETCODE_INVALID_CLOSE_VOLUME)
@@ -154,7 +156,7 @@ class Dealing:
         equity, margin = broker.equity_and_margin()
         require(margin + self.margin <= equity, mt5.TRADE_RETCODE_NO_MONEY)
 
-    def _require_unfrozen(self, held: Position) -> None:
+    def _require_unfrozen(self, held: ServerPosition) -> None:
         points = self._broker.closing_points(held.instrument, held.side)
         for level in filter(None, (held.sl_points, held.tp_points)):
             freeze = held.instrument.trade_freeze_level
@@ -172,7 +174,7 @@ class Dealing:
                 require(clear and valid, mt5.TRADE_RETCODE_INVALID_STOPS)
         return round(request.sl * instrument.scale), round(request.tp * instrument.scale)
 
-    def _netted(self) -> Position | None:
+    def _netted(self) -> ServerPosition | None:
         books = self._broker.books
         return None if books.account.hedging else next(iter(books.on(self.instrument)), None)
 

@@ -8,22 +8,22 @@ from typing import Any
 
 from metagate.core.costs import swap_nights
 from metagate.simulator import records
-from metagate.simulator.books import Account, Books, Order, Position
+from metagate.simulator.books import Books, ServerOrder, ServerPosition, SimulatedAccount
 from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.constants import mt5
 from metagate.simulator.faults import Faults, Habits
-from metagate.simulator.instrument import STEPS, Instrument, Quote
 from metagate.simulator.structures import TradeDeal
+from metagate.simulator.symbol import STEPS, SimulatedSymbol, StepQuote
 
 
-class Broker:
+class TradeServer:
     """Serves one account. Nothing happens until `catch_up`, which then plays out what it missed."""
 
     def __init__(
         self,
         clock: SimulatedClock,
         server_clock: ServerClock,
-        account: Account,
+        account: SimulatedAccount,
         faults: Faults,
         habits: Habits,
     ) -> None:
@@ -49,19 +49,19 @@ class Broker:
     def later(self, seconds: float, action: Callable[[], object]) -> None:
         heapq.heappush(self._agenda, (self.utc + seconds, next(self.tickets), action))
 
-    def quote(self, instrument: Instrument) -> Quote:
+    def quote(self, instrument: SimulatedSymbol) -> StepQuote:
         return instrument.feed.at(self.furthest)
 
-    def is_open(self, instrument: Instrument) -> bool:
+    def is_open(self, instrument: SimulatedSymbol) -> bool:
         return self.furthest < self.quote(instrument).ticks_until
 
-    def closing_points(self, instrument: Instrument, side: int) -> int:
+    def closing_points(self, instrument: SimulatedSymbol, side: int) -> int:
         return instrument.closing_points(self.quote(instrument), side)
 
-    def margin_for(self, instrument: Instrument, volume: float, price: float) -> float:
+    def margin_for(self, instrument: SimulatedSymbol, volume: float, price: float) -> float:
         return instrument.money(price, volume) / self.account.leverage
 
-    def floating(self, held: Position) -> float:
+    def floating(self, held: ServerPosition) -> float:
         points = self.closing_points(held.instrument, held.side)
         return held.profit_at(points, held.volume) + held.swap
 
@@ -73,19 +73,23 @@ class Broker:
             margin += self.margin_for(instrument, held.volume, held.open_points / instrument.scale)
         return equity, margin
 
-    def place(self, order: Order) -> Order:
+    def place(self, order: ServerOrder) -> ServerOrder:
         order.ticket, order.placed = next(self.tickets), self.now
         self.books.working[order.ticket] = order
         return order
 
-    def fill(self, order: Order, volumes: list[float], points: int | None = None) -> list[Any]:
+    def fill(
+        self, order: ServerOrder, volumes: list[float], points: int | None = None
+    ) -> list[Any]:
         """Trades these pieces of a placed order, at the market unless told, and drops the rest."""
         deals = self.trade(order, volumes, points)
         if self.books.working.pop(order.ticket, None):
             self.books.orders.add(records.order(order, self.now), self._heard_of_history())
         return deals
 
-    def trade(self, order: Order, volumes: list[float], points: int | None = None) -> list[Any]:
+    def trade(
+        self, order: ServerOrder, volumes: list[float], points: int | None = None
+    ) -> list[Any]:
         """The same, but the rest goes on working. An order does not outlive its position."""
         instrument, books, before = order.instrument, self.books, len(order.deals)
         if points is None:
@@ -101,7 +105,7 @@ class Broker:
         return order.deals[before:]
 
     def close(
-        self, held: Position, reason: int, points: int | None = None, comment: str = ""
+        self, held: ServerPosition, reason: int, points: int | None = None, comment: str = ""
     ) -> None:
         """An exit that the server itself makes."""
         habits = self.habits
@@ -109,18 +113,20 @@ class Broker:
             habits.stop_outs_keep_magic if reason == mt5.DEAL_REASON_SO else habits.stops_keep_magic
         )
         magic = held.magic if keeps else 0
-        order = Order(held.instrument, -held.side, held.volume, reason, magic, comment, held)
+        order = ServerOrder(held.instrument, -held.side, held.volume, reason, magic, comment, held)
         self.fill(self.place(order), [held.volume], points)
 
-    def set_stops(self, held: Position, sl_points: int, tp_points: int, magic: int) -> None:
+    def set_stops(self, held: ServerPosition, sl_points: int, tp_points: int, magic: int) -> None:
         self._before_changing(held.identifier)
         held.sl_points, held.tp_points, held.magic = sl_points, tp_points, magic
 
-    def reopen(self, held: Position) -> None:
+    def reopen(self, held: ServerPosition) -> None:
         """A swap by reopening: two rollover deals, a new ticket and the same identifier."""
         self._before_changing(held.identifier)
         points, ticket = self.closing_points(held.instrument, held.side), next(self.tickets)
-        out = Order(held.instrument, -held.side, held.volume, mt5.DEAL_REASON_ROLLOVER, held.magic)
+        out = ServerOrder(
+            held.instrument, -held.side, held.volume, mt5.DEAL_REASON_ROLLOVER, held.magic
+        )
         profit = held.profit_at(points, held.volume)
         self._book(out, held, mt5.DEAL_ENTRY_OUT, held.volume, points, 0.0, held.swap, profit)
         self._book(replace(out, side=held.side), held, mt5.DEAL_ENTRY_IN, held.volume, points)
@@ -140,7 +146,7 @@ class Broker:
         if books.positions:
             self._call_margin()
 
-    def _follow(self, held: Position, last_step: int, ahead_of_utc: float) -> None:
+    def _follow(self, held: ServerPosition, last_step: int, ahead_of_utc: float) -> None:
         """Takes a position through each step that the price has made."""
         instrument, side = held.instrument, held.side
         feed, costs = instrument.feed, instrument.costs
@@ -185,7 +191,7 @@ class Broker:
                 return
             self.close(min(trading, key=self.floating), mt5.DEAL_REASON_SO, comment="[so]")
 
-    def _deal(self, order: Order, volume: float, points: int) -> Any:
+    def _deal(self, order: ServerOrder, volume: float, points: int) -> Any:
         books, instrument = self.books, order.instrument
         held = order.closes or books.positions.get(order.ticket)
         if not held and not self.account.hedging:
@@ -216,16 +222,16 @@ class Broker:
         entry = leaving if closed else mt5.DEAL_ENTRY_IN
         return self._book(order, held, entry, volume, points, commission, swap, profit)
 
-    def _empty_position(self, order: Order) -> Position:
-        return Position(
+    def _empty_position(self, order: ServerOrder) -> ServerPosition:
+        return ServerPosition(
             order.instrument, order.ticket, order.ticket, order.side, 0.0, 0.0, self.now, self.now,
             self.quote(order.instrument).step, order.magic, order.reason, order.comment,
         )  # fmt: skip
 
     def _book(
         self,
-        order: Order,
-        held: Position,
+        order: ServerOrder,
+        held: ServerPosition,
         entry: int,
         volume: float,
         points: int,

@@ -26,7 +26,7 @@ _ROW = struct.Struct("<q4dQiQ")
 
 
 @dataclass(eq=False)
-class Instrument:
+class SimulatedSymbol:
     """Fields are named as in `symbol_info`. All but `bars` and `costs` may change during a run."""
 
     bars: Bars
@@ -54,23 +54,23 @@ class Instrument:
         self.trade_contract_size = self.trade_contract_size or self.scale
         self.trade_tick_size = self.trade_tick_size or 1 / self.scale
         self.slippage_points = whole_points(self.costs.slippage, self.bars.point)
-        self.feed = Feed(self.bars, whole_points(self.costs.spread_floor, self.bars.point))
+        self.feed = PricePath(self.bars, whole_points(self.costs.spread_floor, self.bars.point))
 
     def money(self, price_units: float, volume: float) -> float:
         return price_units * volume * self.trade_contract_size * self.profit_rate
 
-    def closing_points(self, quote: "Quote", side: int) -> int:
+    def closing_points(self, quote: "StepQuote", side: int) -> int:
         """The bid for a long position, the ask for a short one."""
         bid = quote.bid + self.spike_points
         return bid if side > 0 else bid + quote.spread + self.extra_spread_points
 
-    def prices(self, quote: "Quote") -> tuple[float, float]:
+    def prices(self, quote: "StepQuote") -> tuple[float, float]:
         """The bid and the ask."""
         scale = self.scale
         return self.closing_points(quote, 1) / scale, self.closing_points(quote, -1) / scale
 
 
-class Quote(NamedTuple):
+class StepQuote(NamedTuple):
     """The price during one step, in whole points. Times are the server's."""
 
     step: int  # counted through all the bars; negative before the first
@@ -81,21 +81,21 @@ class Quote(NamedTuple):
     ticks_until: float  # the end of the bar
 
 
-class Feed:
+class PricePath:
     """Answers what the quote and the bars were at any server time."""
 
     def __init__(self, bars: Bars, spread_floor_points: int) -> None:
         self._bars, self._floor, self._scale = bars, spread_floor_points, 10.0**bars.digits
         self._bar_seconds = bars.timeframe.seconds
         self.times = np.ascontiguousarray(bars.time).data
-        own = Series(bars, bars.timeframe)
-        self._series: dict[Timeframe, Series | None] = {bars.timeframe: own}
+        own = TimeframeBars(bars, bars.timeframe)
+        self._series: dict[Timeframe, TimeframeBars | None] = {bars.timeframe: own}
         self._rows = own.raw
-        self._latest = self._before = Quote(-1, 0, 0, -math.inf, self.times[0], 0)
+        self._latest = self._before = StepQuote(-1, 0, 0, -math.inf, self.times[0], 0)
         # Each step of a bar asks again, for the quote, the stops and the forming bar.
         self._span, self._path = lru_cache(2)(self._find_span), lru_cache(2)(self._find_path)
 
-    def at(self, time: float) -> Quote:
+    def at(self, time: float) -> StepQuote:
         quote = self._latest
         if quote.since <= time < quote.until:
             return quote
@@ -107,11 +107,11 @@ class Feed:
         self._latest = self.step(bar * STEPS + bisect_right(_STEP_TENTHS, tenths) - 1)
         return self._latest
 
-    def step(self, step: int) -> Quote:
+    def step(self, step: int) -> StepQuote:
         bar, phase = divmod(step, STEPS)
         opened, span, following = self._span(bar)
         path, _, spread = self._path(bar)
-        return Quote(
+        return StepQuote(
             step,
             round(path[phase] * self._scale),
             max(spread, self._floor),
@@ -120,14 +120,14 @@ class Feed:
             opened + span,
         )
 
-    def series(self, timeframe: Timeframe) -> "Series | None":
+    def series(self, timeframe: Timeframe) -> "TimeframeBars | None":
         """Nothing for a timeframe that these bars cannot be added up to."""
         if timeframe not in self._series:
             divides = timeframe.seconds % self._bar_seconds == 0
-            self._series[timeframe] = Series(self._bars, timeframe) if divides else None
+            self._series[timeframe] = TimeframeBars(self._bars, timeframe) if divides else None
         return self._series[timeframe]
 
-    def forming(self, series: "Series", row: int, step: int, spike: float) -> bytes:
+    def forming(self, series: "TimeframeBars", row: int, step: int, spike: float) -> bytes:
         """Row `row` of the series, as far as it has got at `step`."""
         bar, phase = divmod(step, STEPS)
         path, volume, spread = self._path(bar)
@@ -155,7 +155,7 @@ class Feed:
         return (opening, high, low, closing), volume, spread
 
 
-class Series:
+class TimeframeBars:
     """The finished bars of one timeframe, as bytes, which copy faster than records do."""
 
     def __init__(self, bars: Bars, timeframe: Timeframe) -> None:
