@@ -9,7 +9,7 @@ import pandas as pd
 import metagate
 from benchmarks import plain
 from metagate.core.bundle import Bundle
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.simulator.markets import generate, write_export
 
 _scratch = tempfile.TemporaryDirectory()
@@ -39,7 +39,7 @@ def models(recipe, timeframe="H1"):
 
 
 def bundle(recipe):
-    store = Store(models(recipe) / "EURUSD_H1")
+    store = ModelRegistry(models(recipe) / "EURUSD_H1")
     return Bundle.load(store, store.resolve(None))
 
 

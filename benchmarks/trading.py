@@ -18,7 +18,7 @@ import psutil
 from benchmarks import inputs, plain
 from benchmarks.measure import METAGATE, Row, duration, run, versus
 from metagate.core.config import load_settings
-from metagate.core.registry import MAIN, META, Store
+from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.core.timeframes import HOUR, MINUTE, to_datetime
 from metagate.daemon.broker.mt5 import Terminal
 from metagate.daemon.monitor.status import read_status
@@ -44,7 +44,7 @@ def rows():
 @contextmanager
 def _host(recipe, markets, clock):
     """A config, a state folder with a bundle for each market, and a terminal."""
-    bars, source = inputs.bars(57_000)[:5_000], Store(inputs.models(recipe) / "EURUSD_H1")
+    bars, source = inputs.bars(57_000)[:5_000], ModelRegistry(inputs.models(recipe) / "EURUSD_H1")
     manifest, symbols = source.manifest(source.resolve(None)), [f"S{n}" for n in range(markets)]
     files = {name: source.model(manifest, name) for name in (MAIN, META)}
     with tempfile.TemporaryDirectory() as folder:
@@ -55,7 +55,7 @@ def _host(recipe, markets, clock):
             + "".join(f'[[markets]]\nsymbol = "{each}"\ntimeframe = "H1"\n' for each in symbols)
         )
         for symbol in symbols:
-            store = Store(Path(folder, "state", "models", f"{symbol}_H1"))
+            store = ModelRegistry(Path(folder, "state", "models", f"{symbol}_H1"))
             store.offer(store.add(manifest.model_copy(update={"symbol": symbol}), files).id)
         instruments = [SimulatedSymbol(replace(bars, symbol=each)) for each in symbols]
         clock.advance_to(bars.time[FIRST_BAR] - MINUTE)

@@ -11,7 +11,7 @@ import numpy as np
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
 from metagate.core.manifest import Manifest
-from metagate.core.registry import MAIN, META, REPORT, Store, variant
+from metagate.core.registry import MAIN, META, REPORT, ModelRegistry, variant
 from metagate.core.settings import Market
 from metagate.core.timeframes import to_datetime
 from metagate.trainer.learning.diagnostics import describe
@@ -45,7 +45,7 @@ class Trained:
 def train(
     bars: Bars,
     market: Market,
-    store: Store,
+    store: ModelRegistry,
     costs: Costs,
     *,
     promote: bool = True,

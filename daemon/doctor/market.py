@@ -6,7 +6,7 @@ from contextlib import suppress
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.clock import Clock
 from metagate.core.errors import InputError, MetagateError
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import DAY, to_seconds
@@ -91,7 +91,7 @@ def check_costs(terminal: Terminal, market: Market, spec: Record) -> Iterator[Fi
 
 
 def check_bundle(settings: Settings, market: Market, real: bool, now: float) -> Finding:
-    check, store = f"{market.name} bundle", Store(settings.models_dir / market.name)
+    check, store = f"{market.name} bundle", ModelRegistry(settings.models_dir / market.name)
     try:
         index = store.index()
         if not index.current:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from metagate.core.bars import SERVER_CLOCK
 from metagate.core.bundle import Bundle
 from metagate.core.errors import MetagateError
-from metagate.core.registry import MAIN, MANIFEST, META, BundleError, Index, Store
+from metagate.core.registry import MAIN, MANIFEST, META, BundleError, Index, ModelRegistry
 from metagate.core.settings import Market
 from metagate.daemon.risk.pre_trade import bundle_age_days
 from metagate.daemon.runtime.logs import Trouble, alert, log
@@ -15,7 +15,7 @@ from metagate.daemon.strategy import Desk
 _RETRY_SECONDS = 60  # a file may only have been locked
 
 
-def load_for_live(store: Store, bundle_id: str, market: Market) -> Bundle:
+def load_for_live(store: ModelRegistry, bundle_id: str, market: Market) -> Bundle:
     """A bundle that has passed every check for going live."""
     bundle = Bundle.load(store, bundle_id, market.training.extension)
     bundle.check_fits(market.symbol, market.timeframe)
@@ -28,7 +28,7 @@ def load_for_live(store: Store, bundle_id: str, market: Market) -> Bundle:
 
 
 class Shelf:
-    def __init__(self, desk: Desk, store: Store) -> None:
+    def __init__(self, desk: Desk, store: ModelRegistry) -> None:
         self.desk, self.store = desk, store
         self.index = Index()
         self._seen: object = None

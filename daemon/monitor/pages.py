@@ -7,7 +7,7 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from metagate.core.errors import MetagateError
-from metagate.core.registry import REPORT, Store
+from metagate.core.registry import REPORT, ModelRegistry
 from metagate.core.settings import Settings
 from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.costs import Cost, costs_paid
@@ -47,7 +47,7 @@ def status_page(settings: Settings, comparison: Comparison) -> str:
     facts = read_status(settings)
     with Journal.reading(folder_in_use(settings).journal) as journal:
         for market in facts["markets"]:
-            name, store = market["name"], Store(settings.models_dir / market["name"])
+            name, store = market["name"], ModelRegistry(settings.models_dir / market["name"])
             trades = journal.select(
                 Position, f"state = 'closed' AND market = ? {_LATEST}", name, _COSTED_TRADES
             )
@@ -69,7 +69,7 @@ def trades_page(
     markets = []
     for name in dict.fromkeys([*compared, *(trade.market for trade in trades)]):
         own = [trade for trade in trades if trade.market == name]
-        costs = _costs(journal, own, Store(settings.models_dir / name))
+        costs = _costs(journal, own, ModelRegistry(settings.models_dir / name))
         found = _charted(compared.get(name, {"note": "It is no longer in the config."}))
         markets.append({"name": name, "costs": costs, "costed": len(own), "compared": found})
     return render(
@@ -84,7 +84,7 @@ def trades_page(
     )
 
 
-def _costs(journal: Journal, trades: Sequence[Position], store: Store) -> list[Cost]:
+def _costs(journal: Journal, trades: Sequence[Position], store: ModelRegistry) -> list[Cost]:
     with suppress(MetagateError):  # with no sound bundle, nothing is assumed
         if trades:
             return costs_paid(journal, trades, store.manifest(store.resolve(None)))

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from metagate.core.errors import InputError, MetagateError
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import SIDE_NAMES
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
@@ -168,7 +168,7 @@ def _bundle(settings: Settings, market: Market | None, in_use: str | None) -> Fa
     facts: Facts = dict.fromkeys(("bundle", "verdict", "newest_verdict", "trained_until"))
     facts |= {"reasons": [], "pinned": False, "config_moved_on": []}
     if market:
-        store = Store(settings.models_dir / market.name)
+        store = ModelRegistry(settings.models_dir / market.name)
         with suppress(MetagateError):  # a running daemon names the damage among its warnings
             index = store.index()
             facts |= {"pinned": index.pinned, "bundle": in_use or index.current}

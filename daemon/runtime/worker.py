@@ -10,7 +10,7 @@ import psutil
 
 from metagate.core.clock import Clock
 from metagate.core.files import write_atomically
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.settings import Settings
 from metagate.daemon.broker.mt5 import Terminal
 from metagate.daemon.data.recorder import RecentBars
@@ -45,7 +45,7 @@ class Worker:
             settings, terminal, self.journal, clock, dry_run=dry_run, first_start=first_start
         )
         self.shelves = {
-            name: Shelf(self.engine.desks[name], Store(settings.models_dir / name))
+            name: Shelf(self.engine.desks[name], ModelRegistry(settings.models_dir / name))
             for name in (market.name for market in settings.markets)
         }
         self.retraining = Retraining(

@@ -15,7 +15,7 @@ from metagate.core.rule import Rule
 from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, HOUR, Timeframe
 from metagate.simulator.markets import generate, write_export
-from metagate.trainer.backtest.bundle_test import Trial
+from metagate.trainer.backtest.bundle_test import BundleTest
 from tests.bundles import logistic_model, manifest
 
 rules = st.builds(
@@ -62,13 +62,13 @@ def test_any_rule_costs_and_limits(
         "flat_weekend_from": None if timeframe == "W1" else weekend,
     }
     market = Market(symbol="EURUSD", timeframe=timeframe, risk=risk)
-    trial = Trial.of(bundle, bars, market)
+    trial = BundleTest.of(bundle, bars, market)
 
     tested, traded = trial.backtest(), replay(trial)
 
     assert traded.rows() == tested.rows()
     assert traded.summary() == tested.summary()
-    interpreted = Trial.of(bundle, bars, market, once=True).backtest()
+    interpreted = BundleTest.of(bundle, bars, market, once=True).backtest()
     assert (interpreted.rows(), interpreted.summary()) == (tested.rows(), tested.summary())
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 import metagate
-from metagate.core.registry import MAIN, Store
+from metagate.core.registry import MAIN, ModelRegistry
 from metagate.core.timeframes import Timeframe
 from metagate.simulator.markets import generate, write_export
 from tests.bundles import logistic_model, write_bundle
@@ -15,7 +15,7 @@ SOURCE = ("--bars", "EURUSD_H1.csv", "--models", "models")
 @pytest.fixture
 def bundle(tmp_path):
     write_export(generate(600), tmp_path / "EURUSD_H1.csv")
-    store = Store(tmp_path / "models" / "EURUSD_H1")
+    store = ModelRegistry(tmp_path / "models" / "EURUSD_H1")
     main = logistic_model((1e3, 0))
     return store.folder / write_bundle(store, datetime(2015, 1, 20, 23), main=main)
 

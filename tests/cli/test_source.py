@@ -7,7 +7,7 @@ import pytest
 from metagate.api.source import find_store, open_source
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.errors import InputError
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.settings import CostSettings, Settings
 from metagate.simulator.markets import generate, write_export
 from tests.bundles import write_bundle
@@ -21,7 +21,7 @@ def settings(tmp_path):
     held = {"euro": "EURUSD H1", "GBPUSD_H1": "GBPUSD H1", "XAUUSD_H4": "XAUUSD H4"}
     for name, market in held.items():
         symbol, timeframe = market.split()
-        store = Store(settings.models_dir / name)
+        store = ModelRegistry(settings.models_dir / name)
         write_bundle(store, datetime(2024, 1, 1), symbol=symbol, timeframe=timeframe)
     return settings
 

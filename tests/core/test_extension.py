@@ -5,7 +5,7 @@ import metagate
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError
 from metagate.core.extension import Extension
-from metagate.core.registry import Store, checksum
+from metagate.core.registry import ModelRegistry, checksum
 from metagate.simulator.markets import generate
 
 HEAD = "import numpy as np, pandas as pd\nfrom metagate import feature, label\n"
@@ -63,7 +63,7 @@ def test_a_bundle_runs_only_the_file_that_the_config_names_and_it_was_trained_wi
     path, bars = tmp_path / "own.py", generate(4_000, edge=1)
     path.write_text(HEAD + GOOD)
     trained = metagate.train(bars, tmp_path, settings={"training.extension": path})
-    store, manifest = Store(trained.path.parent), trained.manifest
+    store, manifest = ModelRegistry(trained.path.parent), trained.manifest
     bundle = Bundle.load(store, manifest.id, path)
     p_buy, p_gate = bundle.signals(bars)
 
@@ -88,6 +88,6 @@ def test_the_users_label_is_what_is_learnt(tmp_path, recipe):
     small = {"candidates": 1, "learners": 2, "main_iterations": 10, "meta_iterations": 5}
     chosen = {"training": {"extension": path, "article": small}}
     trained = metagate.train(bars, tmp_path, recipe=recipe, settings=chosen)
-    p_buy, _ = Bundle.load(Store(trained.path.parent), trained.manifest.id).signals(bars)
+    p_buy, _ = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id).signals(bars)
 
     assert np.corrcoef(p_buy[500:], bars.close[500:] - bars.close[490:-10])[0, 1] > 0.5

@@ -6,7 +6,7 @@ import pytest
 from metagate.core.archive import extend_archive, read_archive
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError
-from metagate.core.registry import MAIN, MANIFEST, META, BundleError, Store
+from metagate.core.registry import MAIN, MANIFEST, META, BundleError, ModelRegistry
 from metagate.core.settings import CostSettings
 from metagate.simulator.markets import generate
 from tests.bundles import write_bundle
@@ -16,7 +16,7 @@ DAY = datetime(2024, 1, 1)
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path / "EURUSD_H1")
+    return ModelRegistry(tmp_path / "EURUSD_H1")
 
 
 @pytest.mark.parametrize("name", [MAIN, META, MANIFEST])

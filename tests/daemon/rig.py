@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 
 from metagate.core.bundle import Bundle
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.settings import Settings
 from metagate.core.timeframes import to_datetime, to_seconds
@@ -91,7 +91,7 @@ class Rig:
         return [round(position.side * position.volume, 8) for position in self.positions]
 
     def store(self, market=None):
-        return Store(self.settings.models_dir / (market or self.settings.markets[0]).name)
+        return ModelRegistry(self.settings.models_dir / (market or self.settings.markets[0]).name)
 
     def write_bundle(self, market=None, **fields):
         market = market or self.settings.markets[0]

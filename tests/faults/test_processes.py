@@ -14,7 +14,7 @@ import pytest
 
 from metagate.core.bundle import Bundle
 from metagate.core.config import load_settings
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SELL
 from metagate.daemon.monitor.status import read_snapshot
 from metagate.daemon.runtime.child import kill_tree
@@ -75,7 +75,7 @@ class Site:
         self.folder, self.settings = folder, load_settings(folder / "config.toml", ())
         (self.market,) = self.settings.markets
         bars = generate(40_000, timeframe="M1", spread_points=2, weekends=False)
-        store = Store(self.settings.models_dir / self.market.name)
+        store = ModelRegistry(self.settings.models_dir / self.market.name)
         main, rule = logistic_model((1e4, 0), 1e-3), RULE._replace(stop_multiple=2.0)
         bundle_id = write_bundle(store, datetime(2015, 1, 5), main=main, rule=rule, timeframe="M1")
         p_buy, _ = Bundle.load(store, bundle_id).signals(bars)

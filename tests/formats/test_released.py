@@ -11,7 +11,7 @@ import pytest
 from metagate.core.archive import read_archive
 from metagate.core.bundle import Bundle
 from metagate.core.config import load_settings
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Deal, Decision, Order
 
@@ -34,7 +34,7 @@ def test_the_journal_keeps_every_trade_order_and_deal(state, cli):
 
 
 def test_a_stored_bundle_scores_the_stored_bars_as_it_did_then(state):
-    store = Store(state / "models" / MARKET)
+    store = ModelRegistry(state / "models" / MARKET)
     bundle = Bundle.load(store, store.previous())
     bars = read_archive(state / "bars" / f"{MARKET}.npz").bars
     with Journal.reading(state / "journal.sqlite") as journal:

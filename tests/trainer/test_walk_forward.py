@@ -5,7 +5,7 @@ import pytest
 
 import metagate
 from metagate.core.bundle import Bundle
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.timeframes import to_datetime
 from metagate.simulator.markets import generate, write_export
 from tests.trainer.making import with_other_future
@@ -18,7 +18,9 @@ def test_it_retrains_each_saturday_on_the_bars_that_the_daemon_would_have_had(tm
     evidence = metagate.walk_forward(BARS, start=START, settings={"training.history_bars": 2_500})
     stops = [window.stop for window in evidence.windows]
     trained = metagate.train(BARS[stops[1] - 2_500 : stops[1]], tmp_path)
-    p_buy, p_gate = Bundle.load(Store(trained.path.parent), trained.manifest.id).signals(BARS)
+    p_buy, p_gate = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id).signals(
+        BARS
+    )
     week = slice(stops[1] - 1, stops[2] - 1)
 
     assert stops == [3_000, 3_120, 3_240, 3_360]

@@ -50,7 +50,7 @@ def pricing_caveats(bars: Bars, rule: Rule) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class BundleTest:
     """One bundle on one stretch of bars. `backtest` and `replay` both start from here."""
 
     bundle: Bundle

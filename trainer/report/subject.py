@@ -6,10 +6,10 @@ from typing import Self
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Manifest, Verdict
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import Rule
 from metagate.core.timeframes import to_seconds
-from metagate.trainer.backtest.bundle_test import Trial, pricing_caveats
+from metagate.trainer.backtest.bundle_test import BundleTest, pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.validation.evidence import Evidence, Findings
@@ -41,7 +41,7 @@ class Subject:
         return cls._of_evidence("Walk-forward", evidence.tester.bars.symbol, about, evidence)
 
     @classmethod
-    def of_trial(cls, kind: str, trial: Trial, traded: Result, store: Store) -> Self:
+    def of_trial(cls, kind: str, trial: BundleTest, traded: Result, store: ModelRegistry) -> Self:
         manifest, findings = trial.bundle.manifest, None
         with suppress(OSError, ValueError):  # no checksum guards them, and trading needs none
             findings = Findings.read(store, manifest.id)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Verdict
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import Rule
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
@@ -32,7 +32,7 @@ class Findings(BaseModel, frozen=True):
     curves: Curves
 
     @classmethod
-    def read(cls, store: Store, bundle_id: str) -> Self:
+    def read(cls, store: ModelRegistry, bundle_id: str) -> Self:
         return cls.model_validate_json((store.folder / bundle_id / FINDINGS).read_bytes())
 
 

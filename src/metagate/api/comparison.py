@@ -11,7 +11,7 @@ from metagate.core.archive import archive_path, merged, read_archive, recent_pat
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
@@ -58,7 +58,7 @@ def compare_markets(
 def _compare(
     settings: Settings, market: Market, journal: Journal, start: float, until: float
 ) -> dict[str, Any]:
-    store, bars = Store(settings.models_dir / market.name), _bars(settings, market)
+    store, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
     every = [Reign(*row) for row in journal.reigns(market.name)]
     kept = set(store.ids())
     gone = max((k + 1 for k, reign in enumerate(every) if reign.bundle not in kept), default=0)
@@ -116,7 +116,7 @@ def _bars(settings: Settings, market: Market) -> Bars:
 
 
 def _test(
-    market: Market, store: Store, bars: Bars, reigns: Sequence[Reign]
+    market: Market, store: ModelRegistry, bars: Bars, reigns: Sequence[Reign]
 ) -> tuple[int, list[Trade]]:
     """The time of the first bar traded, and the closed trades."""
     trades: list[Trade] = []

@@ -17,13 +17,13 @@ from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
 from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol, SimulatedTerminal
-from metagate.trainer.backtest.bundle_test import Trial
+from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.backtest.results import TRADE, Result, Trades
 
 _UNLIMITED = 10**15
 
 
-def replay(trial: Trial, progress: Callable[[float], None] | None = None) -> Result:
+def replay(trial: BundleTest, progress: Callable[[float], None] | None = None) -> Result:
     bars, rule = trial.tester.bars, trial.bundle.manifest.rule
     times, seconds = bars.time.tolist(), bars.timeframe.seconds
     settings = _without_account_limits(trial.market)

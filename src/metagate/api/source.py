@@ -10,7 +10,7 @@ from metagate.cli.output import remark
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars
 from metagate.core.errors import InputError
-from metagate.core.registry import BundleError, Store
+from metagate.core.registry import BundleError, ModelRegistry
 from metagate.core.settings import CostSettings, Market, Settings
 from metagate.core.timeframes import Timeframe
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Source(NamedTuple):
     bars: Bars
     market: Market
-    store: Store
+    store: ModelRegistry
     costs: CostSettings  # those that the terminal gave the archive; none for a file
     notes: list[str]  # what the reader put right
 
@@ -55,7 +55,7 @@ def open_source(
         remark(note)
     folder = models or settings.models_dir
     found = chosen or settings.market_for(read.symbol, read.timeframe)
-    store = Store(folder / found.name)
+    store = ModelRegistry(folder / found.name)
     if needs_bundle and not chosen and not store.ids():
         store, trained_on = _store_for(read, folder)
         read = replace(read, symbol=read.symbol or trained_on)
@@ -63,7 +63,7 @@ def open_source(
     return Source(read, found, store, costs, notes)
 
 
-def find_stores(settings: Settings, models: Path | None, market: str | None) -> list[Store]:
+def find_stores(settings: Settings, models: Path | None, market: str | None) -> list[ModelRegistry]:
     """Every store that holds a bundle, or just the named market's."""
     folder = models or settings.models_dir
     stores = _stores_in(folder)
@@ -77,7 +77,7 @@ def find_stores(settings: Settings, models: Path | None, market: str | None) -> 
 
 def find_store(
     settings: Settings, models: Path | None, market: str | None, bundle_id: str | None = None
-) -> Store:
+) -> ModelRegistry:
     """The one store that is meant: the named market's, the bundle's, or the only one."""
     stores = find_stores(settings, models, market)
     stores = [store for store in stores if bundle_id in store.ids()] or stores
@@ -104,7 +104,7 @@ def _as_market(bars: Bars, market: Market, path: Path | str) -> Bars:
     return replace(bars, symbol=market.symbol)
 
 
-def _store_for(bars: Bars, folder: Path) -> tuple[Store, str]:
+def _store_for(bars: Bars, folder: Path) -> tuple[ModelRegistry, str]:
     """The only store that these bars fit, and its symbol."""
     if not (stores := _stores_in(folder)):
         raise InputError(f"There is no bundle in {folder}. Run `metagate train` first.")
@@ -129,16 +129,16 @@ def _store_for(bars: Bars, folder: Path) -> tuple[Store, str]:
     )
 
 
-def _stores_in(folder: Path) -> list[Store]:
+def _stores_in(folder: Path) -> list[ModelRegistry]:
     """`folder` may also be one market's own."""
-    if (own := Store(folder)).index_path.is_file():
+    if (own := ModelRegistry(folder)).index_path.is_file():
         return [own]
     markets = {manifest.parent.parent for manifest in folder.glob("*/[!.]*/manifest.json")}
     markets |= {index.parent for index in folder.glob("*/index.json")}
-    return [store for store in map(Store, sorted(markets)) if store.ids()]
+    return [store for store in map(ModelRegistry, sorted(markets)) if store.ids()]
 
 
-def _trained_on(store: Store) -> tuple[str, Timeframe]:
+def _trained_on(store: ModelRegistry) -> tuple[str, Timeframe]:
     *older, newest = store.ids()
     for bundle_id in older:
         with suppress(BundleError):  # any sound bundle can say
@@ -158,5 +158,5 @@ def _label(symbol: str, timeframe: Timeframe) -> str:
     return f"{symbol} {timeframe}".strip()
 
 
-def _names(stores: list[Store]) -> str:
+def _names(stores: list[ModelRegistry]) -> str:
     return ", ".join(store.folder.name for store in stores)

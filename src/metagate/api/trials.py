@@ -9,8 +9,8 @@ from metagate.api.arguments import File, settings_from
 from metagate.api.source import open_source
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
-from metagate.core.registry import Store
-from metagate.trainer.backtest.bundle_test import Trial
+from metagate.core.registry import ModelRegistry
+from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.backtest.results import Result
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def open_trial(
     settings: Mapping[str, Any] | list[str] | None,
     *,
     once: bool = False,
-) -> tuple[Trial, Store]:
+) -> tuple[BundleTest, ModelRegistry]:
     source = open_source(
         settings_from(config, settings, {}),
         bars=bars,
@@ -59,4 +59,4 @@ def open_trial(
     store, extension = source.store, source.market.training.extension
     loaded = Bundle.load(store, store.resolve(bundle), extension)
     first, end = span.start if start else None, span.until if until else None
-    return Trial.of(loaded, source.bars, source.market, first, end, once=once), store
+    return BundleTest.of(loaded, source.bars, source.market, first, end, once=once), store

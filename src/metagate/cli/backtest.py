@@ -10,11 +10,13 @@ from metagate.cli.output import emit, remark, table
 from metagate.cli.train import progress_bar
 
 if TYPE_CHECKING:
-    from metagate.trainer.backtest.bundle_test import Trial
+    from metagate.trainer.backtest.bundle_test import BundleTest
     from metagate.trainer.backtest.results import Result
 
 
-def _command(name: str, trade: Callable[["Trial"], "Result"], purpose: str) -> Callable[..., None]:
+def _command(
+    name: str, trade: Callable[["BundleTest"], "Result"], purpose: str
+) -> Callable[..., None]:
     def command(
         bars: options.BarsFile = None,
         models: options.Models = None,
@@ -65,7 +67,7 @@ def summary_text(summary: dict[str, Any], result: "Result") -> str:
     )
 
 
-def _replay(trial: "Trial") -> "Result":
+def _replay(trial: "BundleTest") -> "Result":
     from metagate.api.replay import replay
 
     with progress_bar("Replaying") as progress:

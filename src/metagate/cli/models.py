@@ -12,7 +12,7 @@ from metagate.core.errors import InputError
 
 if TYPE_CHECKING:
     from metagate.core.manifest import Manifest
-    from metagate.core.registry import Store
+    from metagate.core.registry import ModelRegistry
     from metagate.core.settings import Settings
 
 app = Typer(
@@ -163,7 +163,7 @@ def _find(
     models: Path | None,
     market: str | None,
     bundle: str | None = None,
-) -> tuple["Settings", "Store"]:
+) -> tuple["Settings", "ModelRegistry"]:
     from metagate.api.source import find_store
     from metagate.core.config import load_settings
 
@@ -171,7 +171,7 @@ def _find(
     return settings, find_store(settings, models, market, bundle)
 
 
-def _check(settings: "Settings", store: "Store", bundle_id: str) -> None:
+def _check(settings: "Settings", store: "ModelRegistry", bundle_id: str) -> None:
     """Load it as the daemon would."""
     from metagate.core.bundle import Bundle
 
@@ -182,7 +182,7 @@ def _check(settings: "Settings", store: "Store", bundle_id: str) -> None:
     bundle.check_fits(market.symbol, market.timeframe)
 
 
-def _say_current(store: "Store", as_json: bool) -> None:
+def _say_current(store: "ModelRegistry", as_json: bool) -> None:
     index = store.index()
     until = "until `metagate models unpin`" if index.pinned else "until the next training"
     text = f"Bundle {index.current} is current for {store.folder.name} {until}."
@@ -197,7 +197,7 @@ def _say_current(store: "Store", as_json: bool) -> None:
     )
 
 
-def _entry(store: "Store", bundle_id: str) -> dict[str, Any]:
+def _entry(store: "ModelRegistry", bundle_id: str) -> dict[str, Any]:
     from metagate.core.registry import MAIN, META
 
     index = store.index()

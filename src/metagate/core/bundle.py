@@ -14,7 +14,7 @@ from metagate.core.bars import Bars, Floats
 from metagate.core.extension import Extension, read_source
 from metagate.core.features import Features, Rows
 from metagate.core.manifest import Manifest
-from metagate.core.registry import MAIN, META, BundleError, Store, checksum
+from metagate.core.registry import MAIN, META, BundleError, ModelRegistry, checksum
 from metagate.core.timeframes import Timeframe
 
 INPUT, OUTPUT = "features", "probability"
@@ -50,7 +50,7 @@ class Bundle:
         self._main, self._meta = Model(main), Model(meta)
 
     @classmethod
-    def load(cls, store: Store, bundle_id: str, extension: Path | None = None) -> Self:
+    def load(cls, store: ModelRegistry, bundle_id: str, extension: Path | None = None) -> Self:
         """`extension` is the config's `training.extension`. It runs only if the bundle needs it."""
         manifest = store.manifest(bundle_id)
         main, meta = store.model(manifest, MAIN), store.model(manifest, META)

@@ -52,7 +52,7 @@ class Index(BaseModel, defer_build=True):
         return max(reversed(self.trainings), key=lambda run: run.last_bar, default=None)
 
 
-class Store:
+class ModelRegistry:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.index_path = folder / "index.json"

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import requests
 
-from metagate.core.registry import Store
+from metagate.core.registry import ModelRegistry
 from metagate.core.timeframes import Timeframe, to_datetime
 from metagate.daemon.runtime.child import kill_tree
 from metagate.deploy.windows import under_wine
@@ -24,7 +24,7 @@ from tests.daemon.monitor.servers import eventually, free_port
 def test_a_running_daemon_serves_beats_and_alerts_in_little_memory(tmp_path, receiver):
     now, port = to_datetime(time.time()), free_port()
     bars = generate(3_000, timeframe=Timeframe.M1, end=now + timedelta(hours=10), weekends=False)
-    write_bundle(Store(tmp_path / "state/models/EURUSD_M1"), now, timeframe="M1")
+    write_bundle(ModelRegistry(tmp_path / "state/models/EURUSD_M1"), now, timeframe="M1")
     config = f'[monitor]\nport = {port}\n[[markets]]\nsymbol = "EURUSD"\ntimeframe = "M1"\n'
     secrets = (
         f"METAGATE_ALERT_URLS=json://{receiver.address}/s3cret\nMETAGATE_TOKEN=s3cret\n"

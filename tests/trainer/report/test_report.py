@@ -10,11 +10,11 @@ import metagate
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.manifest import Verdict
-from metagate.core.registry import REPORT, Store
+from metagate.core.registry import REPORT, ModelRegistry
 from metagate.core.settings import Market
 from metagate.core.timeframes import Timeframe, to_datetime
 from metagate.simulator.markets import generate, write_export
-from metagate.trainer.backtest.bundle_test import Trial
+from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.report import Subject, report, studies
 from metagate.trainer.validation.evidence import FINDINGS
 from tests.browser import HOSTILE, check_page
@@ -34,8 +34,8 @@ def subject(bars, trained_bars=1, models=REVERTING, **fields):
         last_bar, timeframe=bars.timeframe, first_bar=datetime(1980, 1, 1), **fields
     )
     market = Market(symbol="EURUSD", timeframe=bars.timeframe)
-    trial = Trial.of(Bundle(described, *models), bars, market, datetime(1980, 1, 1))
-    return Subject.of_trial("Backtest", trial, trial.backtest(), Store(Path("nowhere")))
+    trial = BundleTest.of(Bundle(described, *models), bars, market, datetime(1980, 1, 1))
+    return Subject.of_trial("Backtest", trial, trial.backtest(), ModelRegistry(Path("nowhere")))
 
 
 def tile(html, name):
@@ -53,7 +53,8 @@ def test_each_command_s_report_has_every_section_and_its_own_figures(cli, tmp_pa
         "b.html": cli("backtest", *source, "--models", "m", "--report", "b.html").json,
         "r.html": cli("replay", *source, "--models", "m", "--report", "r.html").json,
         "w.html": cli("walk-forward", *source, "--from", split, "--report", "w.html").json,
-        folder / REPORT: Store(folder.parent).manifest(folder.name).verdict.unseen | trained,
+        folder / REPORT: ModelRegistry(folder.parent).manifest(folder.name).verdict.unseen
+        | trained,
     }
     for name, summary in told.items():
         page = check_page(browser, (tmp_path / name).as_uri())

@@ -1,0 +1,23 @@
+"""`[costs]`: what a test pays to trade."""
+
+from metagate.core.settings.section import Section, setting
+
+
+class CostSettings(Section):
+    spread_points: float | None = setting(
+        None,
+        "The least spread that a test pays. Unset: the median non-zero spread of the training "
+        "bars, or one basis point of price.",
+        ge=0,
+    )
+    commission_points: float | None = setting(
+        None, "For a round trip. Unset: that of past deals in the daemon, else none.", ge=0
+    )
+    slippage_points: float | None = setting(None, "On each market order. Unset: none.", ge=0)
+    swap_long_points: float | None = setting(
+        None, "A night, negative for a cost. Unset: the terminal's in a retraining, else none."
+    )
+    swap_short_points: float | None = setting(None, "The same for a short position.")
+    triple_swap_day: int | None = setting(
+        None, "0 is Sunday. Unset: the terminal's in a retraining, else 3.", ge=0, le=7
+    )

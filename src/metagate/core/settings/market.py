@@ -1,0 +1,74 @@
+"""`[[markets]]`: a symbol and a timeframe, with the settings that it may override."""
+
+import re
+import zlib
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    Field,
+    model_validator,
+)
+
+from metagate.core.settings.costs import CostSettings
+from metagate.core.settings.risk import RiskSettings
+from metagate.core.settings.rule import RuleSettings
+from metagate.core.settings.section import (
+    Section,
+    recased,
+    setting,
+)
+from metagate.core.settings.training import TrainingSettings
+from metagate.core.timeframes import DAY, Timeframe
+
+OVERRIDABLE = ("training", "rule", "costs", "risk")
+
+
+class Market(Section):
+    symbol: Annotated[str, recased(str)] = setting(..., "As the broker spells it, case and all.")
+    timeframe: Annotated[Timeframe, recased(str.upper)] = setting(..., "`M1` to `MN1`.")
+    volume: float | None = setting(None, "Lots for each entry. Unset: the smallest.", gt=0)
+    risk_percent: float | None = setting(
+        None, "In place of `volume`: the share of equity lost if the stop is hit.", gt=0, le=20
+    )
+    name: str = setting(
+        "", "Names its folders. Unset: like `EURUSD_H1`.", pattern=r"^\w[\w.#!+-]{0,63}$"
+    )
+    magic: int = setting(0, "Marks its orders. Unset: derived from the name.", ge=1, lt=2**63)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    rule: RuleSettings = Field(default_factory=RuleSettings)
+    costs: CostSettings = Field(default_factory=CostSettings)
+    risk: RiskSettings = Field(default_factory=RiskSettings)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.volume and self.risk_percent:
+            raise ValueError("give volume or risk_percent, not both")
+        if self.risk_percent and not self.rule.stop_multiple:
+            raise ValueError("risk_percent needs a stop, but rule.stop_multiple is 0")
+        if self.volume and self.volume > self.risk.max_volume:
+            raise ValueError(f"volume is above risk.max_volume, {self.risk.max_volume}; raise that")
+        if self.risk.flat_weekend_from and self.timeframe.seconds > DAY:
+            raise ValueError("a bar longer than D1 cannot be flat at the weekend")
+        name = self.name or market_name(self.symbol, self.timeframe)
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "magic", self.magic or zlib.crc32(name.encode()) % 2**31 or 1)
+        return self
+
+    def trained_with(self) -> dict[str, Any]:
+        """The settings that a bundle fixes, by dotted key."""
+        upkeep = {"min_bars", "timeout_minutes", "keep_bundles", "until", "extension"}
+        return {
+            f"{section}.{key}": value
+            for section in ("training", "rule", "costs")
+            for key, value in getattr(self, section).model_dump(mode="json", by_alias=True).items()
+            if key not in upkeep
+        }
+
+    def moved_on_from(self, trained_with: dict[str, Any]) -> list[str]:
+        """The keys whose new values wait for the next training."""
+        now = self.trained_with()
+        return [key for key, value in trained_with.items() if now.get(key, value) != value]
+
+
+def market_name(symbol: str, timeframe: Timeframe) -> str:
+    return re.sub(r"^\W|[^\w.#!+-]", "_", f"{symbol or 'UNNAMED'}_{timeframe}")

@@ -1,0 +1,29 @@
+"""`[monitor]` and `[alerts]`: how the daemon reports on itself."""
+
+from datetime import time
+
+from pydantic import SecretStr
+
+from metagate.core.settings.section import (
+    Section,
+    TimeOfDay,
+    setting,
+)
+
+
+class MonitorSettings(Section):
+    enabled: bool = setting(True, "Serve the status page, `/healthz` and `/metrics`.")
+    host: str = setting("127.0.0.1", "Any but a loopback address needs `METAGATE_TOKEN`.")
+    port: int = setting(8765, "Of the status page.", ge=1, le=65_535)
+    hostnames: list[str] = setting([], "Further names that a browser may use for this host.")
+    heartbeat_url: SecretStr | None = setting(
+        None, "Fetched while the daemon is well. Also `METAGATE_HEARTBEAT_URL`."
+    )
+    heartbeat_seconds: float = setting(60.0, "Between heartbeats.", gt=0)
+
+
+class AlertSettings(Section):
+    urls: list[SecretStr] = setting([], "Apprise URLs. Also `METAGATE_ALERT_URLS`.")
+    fold_minutes: float = setting(30.0, "Repeats of an alert within this time become one.", ge=0)
+    daily_summary: bool = setting(True, "Send a summary every day,")
+    summary_time: TimeOfDay = setting(time(22), "at this time in `schedule.timezone`.")

@@ -1,0 +1,53 @@
+"""`[risk]` and `[account]`: the limits of one market, and of all of them together."""
+
+from typing import Annotated
+
+from metagate.core.rule import Limits
+from metagate.core.settings.section import Section, recased, setting
+from metagate.core.timeframes import DAY, HOUR, MINUTE
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class RiskSettings(Section):
+    max_volume: float = setting(1.0, "The most lots in one position.", gt=0)
+    max_orders_per_hour: int = setting(
+        60, "No entry after this many orders in an hour on one market.", ge=1
+    )
+    max_spread_points: float | None = setting(
+        None,
+        "No entry on a wider spread. Unset: three times the bundle's spread or half a mean true "
+        "range, whichever is more.",
+        ge=0,
+    )
+    max_quote_age_seconds: float = setting(60.0, "No entry on an older quote.", gt=0)
+    max_signal_age_seconds: float | None = setting(
+        None, "No entry later than this after the bar's first tick. Unset: a quarter bar.", gt=0
+    )
+    max_bundle_age_days: float = setting(
+        45.0, "No entry when the last training bar is older. A warning comes at two thirds.", gt=0
+    )
+    flat_weekend_from: Annotated[str, recased(str.lower)] | None = setting(
+        None,
+        "Be flat from this server time, such as `fri 22:00`, until Monday.",
+        pattern=rf"^({'|'.join(WEEKDAYS[3:])})[a-z]* +([01]?\d|2[0-3]):[0-5]\d$",
+    )
+
+    def limits(self, typical_spread: float, point: float) -> Limits:
+        weekend_from = 0
+        if self.flat_weekend_from:
+            day, hours, minutes = self.flat_weekend_from.replace(":", " ").split()
+            weekend_from = WEEKDAYS.index(day[:3]) * DAY + int(hours) * HOUR + int(minutes) * MINUTE
+        if self.max_spread_points is None:
+            return Limits(3 * typical_spread, 0.5, weekend_from)
+        return Limits(self.max_spread_points * point, 0.0, weekend_from)
+
+
+class AccountSettings(Section):
+    max_daily_loss_percent: float = setting(
+        5.0, "Our own loss in a server day that flattens and halts until the next.", gt=0, le=100
+    )
+    max_drawdown_percent: float = setting(
+        20.0, "Our own fall from a peak that flattens and halts until `resume`.", gt=0, le=100
+    )
+    max_open_positions: int = setting(10, "Over all markets.", ge=1)

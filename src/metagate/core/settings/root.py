@@ -1,0 +1,91 @@
+"""The config as a whole."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from metagate.core.errors import InputError, suggestion
+from metagate.core.settings.bars import BarSettings
+from metagate.core.settings.costs import CostSettings
+from metagate.core.settings.market import OVERRIDABLE, Market
+from metagate.core.settings.monitor import AlertSettings, MonitorSettings
+from metagate.core.settings.risk import AccountSettings, RiskSettings
+from metagate.core.settings.rule import RuleSettings
+from metagate.core.settings.schedule import ScheduleSettings
+from metagate.core.settings.section import ConfigPath, Section, setting
+from metagate.core.settings.terminal import TerminalSettings
+from metagate.core.settings.training import TrainingSettings
+from metagate.core.timeframes import Timeframe
+
+CONFIG_FORMAT = 1
+
+
+class Settings(Section):
+    format: Literal[1] = setting(CONFIG_FORMAT, "The version of this file's layout.")
+    state_dir: ConfigPath = setting(
+        Path("state"), "Holds the journal, bars, bundles and logs.", validate_default=True
+    )
+    allow_real_money: bool = setting(False, "Run on an account that is not a demo.")
+    treat_as_real: bool = setting(False, "For a funded account that reports itself as a demo.")
+    markets: list[Market] = Field(default_factory=list)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    rule: RuleSettings = Field(default_factory=RuleSettings)
+    costs: CostSettings = Field(default_factory=CostSettings)
+    risk: RiskSettings = Field(default_factory=RiskSettings)
+    bars: BarSettings = Field(default_factory=BarSettings)
+    account: AccountSettings = Field(default_factory=AccountSettings)
+    terminal: TerminalSettings = Field(default_factory=TerminalSettings)
+    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    monitor: MonitorSettings = Field(default_factory=MonitorSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_down(cls, given: Any) -> Any:
+        """A market inherits each shared setting that it does not override."""
+
+        def inherit(market: Any) -> Any:
+            for section in OVERRIDABLE if isinstance(market, dict) else ():
+                shared, own = given.get(section, {}), market.get(section, {})
+                if isinstance(shared, dict) and isinstance(own, dict):
+                    market = market | {section: shared | own}
+                    if all(isinstance(table.get("article"), dict) for table in (shared, own)):
+                        market[section]["article"] = shared["article"] | own["article"]
+            return market
+
+        if isinstance(given, dict) and isinstance(given.get("markets"), list):
+            return given | {"markets": [inherit(market) for market in given["markets"]]}
+        return given
+
+    @model_validator(mode="after")
+    def _markets_differ(self) -> Self:
+        if any(not market.symbol for market in self.markets):
+            raise ValueError("a market has an empty symbol")
+        for key in ("name", "magic"):
+            # Windows folders ignore case.
+            values = [str(getattr(market, key)).lower() for market in self.markets]
+            for market, value in zip(self.markets, values, strict=True):
+                if values.count(value) > 1:
+                    raise ValueError(f"two markets have the {key} {getattr(market, key)}")
+        return self
+
+    @property
+    def models_dir(self) -> Path:
+        return self.state_dir / "models"
+
+    def market(self, name: str) -> Market:
+        for market in self.markets:
+            if market.name.lower() == name.lower():
+                return market
+        names = [market.name for market in self.markets]
+        remedy = suggestion(name, names) if names else "Add it under [[markets]]."
+        raise InputError(f"The config has no market {name!r}. {remedy}")
+
+    def market_for(self, symbol: str, timeframe: Timeframe) -> Market:
+        """The configured market for these bars, or else one with the shared settings."""
+        for market in self.markets:
+            if (market.symbol.lower(), market.timeframe) == (symbol.lower(), timeframe):
+                return market
+        shared = {section: getattr(self, section) for section in OVERRIDABLE}
+        return Market(symbol=symbol, timeframe=timeframe, **shared)
