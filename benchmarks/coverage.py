@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from metagate.trainer.causal.clusters import cluster_if_needed
 from metagate.trainer.causal.crossfit import CrossFit
-from metagate.trainer.causal.effect import solve
+from metagate.trainer.causal.methods import solve
 from metagate.trainer.causal.study import prepare
 
 ROWS = 1000
@@ -78,6 +79,26 @@ def serial_amount(rng):
     return table(np.array(x), d, 2 * d + x[0] + np.tanh(x[1]) + noise)
 
 
+def panel(rng):
+    """Sixty firms over eight years. Each is treated or not throughout, and has its own level."""
+    firm = np.tile(np.arange(60), 8)
+    x = rng.normal(size=(2, len(firm)))
+    d = (rng.random(60) < 0.5)[firm]
+    y = 2 * d + x[0] + 2 * rng.normal(size=60)[firm] + rng.normal(size=len(firm))
+    return table(x, d, y).assign(firm=firm)
+
+
+def uneven_clusters(rng):
+    """Forty groups of very different sizes, which share a confounder, treatment and noise."""
+    sizes = rng.lognormal(0, 0.7, 40)
+    group = rng.choice(40, 600, p=sizes / sizes.sum())
+    shared, push, level = rng.normal(size=(3, 40))[:, group]
+    x = np.array([shared, rng.normal(size=600)])
+    d = rng.random(600) < expit(0.5 * x[0] + 0.5 * x[1] + push)
+    y = 2 * d + x[0] + x[1] + level + rng.normal(size=600)
+    return table(x, d, y).assign(place=[f"g{number}" for number in group])
+
+
 #: The average effect is 2 in all of them.
 WORLDS = {
     "randomised": (randomised, None, ("naive", *BINARY)),
@@ -89,16 +110,20 @@ WORLDS = {
     "serial": (serial, "time", BINARY),
     "serial-amount": (serial_amount, "time", ("dml", "r")),
     "serial-undeclared": (serial_amount, None, ("dml",)),
+    "panel": (panel, None, ("naive", *BINARY)),
+    "uneven-clusters": (uneven_clusters, None, BINARY),
 }
 
 
 def trial(world, seed, methods):
     """For each method: whether it covered, by how much it missed, and its standard error."""
     make, folds, _ = WORLDS[world]
-    fits = CrossFit(prepare(make(np.random.default_rng(seed)), "y", ["d"], None), folds)
-    found = [solve(fits, method) for method in methods]
+    rows = make(np.random.default_rng(seed))
+    study = prepare(rows, "y", ["d"], [name for name in rows if name.startswith("x")])
+    fits = CrossFit(cluster_if_needed(study, rows, adjusted=True), folds)
+    found = [solve(fits, method).estimates[0] for method in methods]
     return [
-        (one.interval()[0] < 2 < one.interval()[1], one.effect - 2, one.std_error) for one in found
+        (one.interval()[0] < 2 < one.interval()[1], one.value - 2, one.std_error) for one in found
     ]
 
 

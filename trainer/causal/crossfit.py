@@ -8,13 +8,21 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from metagate.core.errors import InputError
-from metagate.trainer.causal.folds import Fold, Rows, k_fold, leave_one_out, time_blocks
-from metagate.trainer.causal.inference import Floats, autocorrelation
+from metagate.trainer.causal.folds import (
+    Fold,
+    Rows,
+    k_fold,
+    leave_one_out,
+    rows_of_clusters,
+    time_blocks,
+)
+from metagate.trainer.causal.inference import Estimate, Floats, autocorrelation, from_influence
 from metagate.trainer.causal.learners import Predictor, fit, is_classifier
-from metagate.trainer.causal.smooth import residuals, spread
+from metagate.trainer.causal.ridge import linear_residuals, residuals, scale_of
 from metagate.trainer.causal.study import TINY_ROWS, Study, is_zero_or_one
 from metagate.trainer.learning.cores import cores
 
@@ -38,8 +46,8 @@ class CrossFit:
     def __post_init__(self) -> None:
         if isinstance(self.folds, str):
             self.folds = int(self.folds) if self.folds.isdecimal() else self.folds.lower()
-        if self.seed < 0 or (self.gap or 0) < 0:
-            raise InputError("Neither the seed nor the gap may be negative.")
+        if not 0 <= self.seed < 2**32 or (self.gap or 0) < 0:
+            raise InputError("The seed must be 0 to 4,294,967,295, and the gap not negative.")
         if self.gap is not None and not self.in_time_blocks:
             raise InputError("A gap lies between time blocks. Ask for the folds `time` too.")
         if self.effect_model is None and not is_classifier(self.outcome_model):
@@ -56,6 +64,24 @@ class CrossFit:
     @property
     def in_time_blocks(self) -> bool:
         return isinstance(self.folds, str) and self.folds == "time"
+
+    @property
+    def clusters(self) -> Rows | None:
+        """Each row's cluster, if errors are clustered."""
+        return self.study.clusters.of_row if self.study.clusters else None
+
+    def estimate(
+        self,
+        value: float,
+        influence: Floats,
+        weights: Floats,
+        used: NDArray[np.bool_] | None = None,
+    ) -> Estimate:
+        """Give `value` its standard error. `influence` and `weights` cover the `used` rows."""
+        clusters = self.clusters if used is None or self.clusters is None else self.clusters[used]
+        return from_influence(
+            value, influence, weights, serial=self.serial, clusters=clusters, modelled=True
+        )
 
     def predict(self, fit_on: Callable[[Rows], Predictor]) -> Floats:
         """Each row's prediction by a model that `fit_on` made from the rows of other folds."""
@@ -92,7 +118,7 @@ class CrossFit:
 
     @cached_property
     def expected_treatment(self) -> Floats:
-        """Rows by treatments."""
+        """The out-of-fold prediction of each treatment, one column for each."""
         fits = (partial(self.fit, self.treatment_model, dose) for dose in self.study.d.T)
         return np.column_stack([self.predict(fit_on) for fit_on in fits])
 
@@ -120,52 +146,60 @@ class CrossFit:
         if min((steps > 0).mean(), (steps < 0).mean()) < 0.02 * (steps != 0).mean():
             return False  # sorted by the outcome, which is no dependence
         y, d = self._linear_residuals
-        noise = residuals(y, d / spread(d))
-        chance = 1 / math.sqrt(len(y))
-        return abs(autocorrelation(noise)) > 3 * chance and any(
-            autocorrelation(noise * dose) > 2 * chance for dose in d.T
-        )
+        noise = residuals(y, d / scale_of(d))
+        series = [noise, *(noise * dose for dose in d.T)]
+        if self.clusters is not None:  # what matters then is whether neighbouring clusters do
+            series = [np.bincount(self.clusters, each).astype(np.float64) for each in series]
+        of_noise, *of_scores = map(autocorrelation, series)
+        by_chance = 1 / math.sqrt(len(series[0]))
+        return abs(of_noise) > 3 * by_chance and max(of_scores) > 2 * by_chance
 
     @property
     def _first_guess(self) -> Floats:
-        """Of the effects: least squares, with the treatment's residuals as instruments."""
-        surprise, (y, d) = self.treatment_residuals, self._linear_residuals
-        return np.linalg.lstsq(surprise.T @ d, surprise.T @ y)[0].astype(np.float64)
+        """Rough effects: least squares, with the treatment's residuals as instruments."""
+        instruments, (y, d) = self.treatment_residuals, self._linear_residuals
+        return np.linalg.lstsq(instruments.T @ d, instruments.T @ y)[0].astype(np.float64)
 
     @cached_property
     def _linear_residuals(self) -> tuple[Floats, Floats]:
-        x = self.study.x
-        design = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / spread(x)])
-        if design.shape[1] > len(x) / 2:  # least squares would leave nothing
-            design = design[:, :1]
-        return residuals(self.study.y, design), residuals(self.study.d, design)
+        return linear_residuals(self.study.x, self.study.y, self.study.d)
 
     def _split(self) -> list[Fold]:
-        rows, folds = len(self.study), self.folds
-        if folds is None:
-            folds = "loo" if rows <= TINY_ROWS else DEFAULT_FOLDS
+        study, rows = self.study, len(self.study)
         if self.in_time_blocks:
             gap = round(math.sqrt(rows) / 2) if self.gap is None else self.gap
             return time_blocks(rows, min(2 * DEFAULT_FOLDS, rows), gap)
-        if not isinstance(folds, str | int | float | np.number):
+        if not isinstance(self.folds, str | int | float | np.number | None):
             return self._given()
-        most = min(rows, MAX_FOLDS)
+        strata = study.treated if study.is_binary else None
+        # To adjust for the cluster's own column, a model must see other rows of each cluster.
+        if study.clusters is None or study.clusters.column in study.covariates:
+            return self._random_folds(rows, "row", strata)
+        of_row = study.clusters.of_row
+        if strata is not None:
+            strata = np.bincount(of_row, strata) > np.bincount(of_row) / 2
+        return rows_of_clusters(self._random_folds(study.clusters.count, "cluster", strata), of_row)
+
+    def _random_folds(self, count: int, unit: str, strata: NDArray[np.bool_] | None) -> list[Fold]:
+        """Folds of `count` units, which are rows or clusters."""
+        folds, most = self.folds, min(count, MAX_FOLDS)
+        if folds is None:
+            folds = "loo" if len(self.study) <= TINY_ROWS else min(DEFAULT_FOLDS, count)
         if folds == "loo":
-            if rows > most:
+            if count > most:
                 raise InputError(
-                    f"Leave-one-out fits models for every row, so it takes at most {most:,} "
-                    f"rows; there are {rows:,}. Use 10 folds, which is as good at this size."
+                    f"Leave-one-out fits models for every {unit}, so it takes at most {most:,} "
+                    f"{unit}s; there are {count:,}. Use 10 folds, which is as good at this size."
                 )
-            return leave_one_out(rows)
+            return leave_one_out(count)
         if not isinstance(folds, int | np.integer) or not 2 <= folds <= most:
             raise InputError(f"Folds must be 2 to {most:,}, `loo` or `time`, not {folds!r}.")
-        strata = self.study.treated if self.study.is_binary else None
-        return k_fold(rows, int(folds), self.seed, strata)
+        return k_fold(count, int(folds), self.seed, strata)
 
     def _given(self) -> list[Fold]:
         pairs: Any = self.folds
         if hasattr(pairs, "split"):
-            pairs = pairs.split(self.study.x, self.study.d[:, 0])
+            pairs = pairs.split(self.study.x, self.study.d[:, 0], self.clusters)
         folds = [Fold(np.asarray(train), np.asarray(test)) for train, test in pairs]
         tested = np.sort(np.concatenate([[], *(fold.test for fold in folds)]))
         leaks = any(np.isin(fold.test, fold.train).any() for fold in folds)

@@ -1,9 +1,8 @@
 """From a table to an effect, by any of the methods."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +10,17 @@ import numpy as np
 import pandas as pd
 
 from metagate.core.errors import InputError, suggestion
-from metagate.trainer.causal import assignment
-from metagate.trainer.causal.averages import Units, doubly_robust
+from metagate.trainer.causal.balance import Randomisation, check_randomisation
+from metagate.trainer.causal.clusters import FEW_CLUSTERS, cluster_by, cluster_if_needed
+from metagate.trainer.causal.columns import find_column
 from metagate.trainer.causal.crossfit import CrossFit, Folds
-from metagate.trainer.causal.inference import (
-    Estimate,
-    Floats,
-    effective_rows,
-    from_influence,
-    slopes,
-)
-from metagate.trainer.causal.matching import Match, match
-from metagate.trainer.causal.metalearners import ARM_MODELS, around, r_effects
-from metagate.trainer.causal.study import TINY_ROWS, Study, prepare, quoted
+from metagate.trainer.causal.doubly_robust import UnitEffects
+from metagate.trainer.causal.inference import Estimate, Floats
+from metagate.trainer.causal.matching import Match
+from metagate.trainer.causal.methods import METHODS as METHODS
+from metagate.trainer.causal.methods import naive_slopes, require_suitable_treatment, solve
+from metagate.trainer.causal.study import TINY_ROWS, prepare, quoted
 from metagate.trainer.causal.uplift import Uplift, uplift
-
-METHODS = {
-    "dml": "Double ML",
-    "aipw": "AIPW",
-    "s": "S-learner",
-    "t": "T-learner",
-    "x": "X-learner",
-    "r": "R-learner",
-    "match": "matching",
-    "naive": "naive comparison",
-}
 
 
 @dataclass(eq=False)
@@ -46,7 +31,7 @@ class Effect:
     fits: CrossFit
     estimates: list[Estimate]
     unit_effects: Floats | None = None
-    units: Units | None = None
+    units: UnitEffects | None = None
 
     @property
     def effect(self) -> float:
@@ -66,17 +51,17 @@ class Effect:
 
     @cached_property
     def naive(self) -> list[Estimate]:
-        return _naive(self.fits)
+        return naive_slopes(self.fits)
 
     @property
     def intercept(self) -> float:
-        """Of the line through the residuals. Far from zero, a model is off."""
+        """The intercept of the line through the residuals. Far from zero, a model is off."""
         values = [estimate.value for estimate in self.estimates]
         return float(np.mean(self.fits.outcome_residuals - self.fits.treatment_residuals @ values))
 
     @cached_property
-    def randomisation(self) -> list[assignment.Randomisation]:
-        return [assignment.check_randomisation(self.fits, k) for k in range(len(self.estimates))]
+    def randomisation(self) -> list[Randomisation]:
+        return [check_randomisation(self.fits, k) for k in range(len(self.estimates))]
 
     def uplift(self, threshold: float | None = None) -> Uplift:
         """A row responds if its expected outcome is above `threshold`, by default the mean."""
@@ -106,9 +91,25 @@ class Effect:
                 for check in self.randomisation
                 if check.overlap is not None and check.overlap < 0.98
             ]
+        remarks += filter(None, map(self._balance_failure, self.randomisation))
         if len(self.fits.study) <= TINY_ROWS:
             remarks.append("With so few rows, the interval is only a rough guide.")
+        elif (clusters := self.fits.study.clusters) and clusters.count < FEW_CLUSTERS:
+            remarks.append(f"With {clusters.count} clusters, the interval is only a rough guide.")
         return remarks
+
+    def _unbalanced(self, check: Randomisation) -> dict[str, float]:
+        return check.unbalanced(adjusted=self.method != "naive")
+
+    def _balance_failure(self, check: Randomisation) -> str | None:
+        if not (unbalanced := self._unbalanced(check)):
+            return None
+        when = "" if self.method == "naive" else "even after adjusting, "
+        return (
+            f"Balance has failed: {when}rows that differ in {check.treatment!r} also differ in "
+            f"{quoted(list(unbalanced), 3)} (by up to {max(map(abs, unbalanced.values())):.2f}, "
+            f"where the limit is {check.balance_limit:g}). Part of the effect may come from that."
+        )
 
     def summary(self) -> dict[str, Any]:
         """Plain values: what `metagate effect --json` prints."""
@@ -120,12 +121,16 @@ class Effect:
             )
         ]
         checks = [
-            vars(check) | {"balance": [balance._asdict() for balance in check.balance]}
+            vars(check)
+            | {"balance": [balance._asdict() for balance in check.balance]}
+            | {"unbalanced": list(self._unbalanced(check))}
             for check in self.randomisation
         ]
         summary = {"method": self.method, "outcome": study.outcome, **each[0]}
         summary |= {"effects": each, "rows": len(study), "covariates": list(study.covariates)}
         summary |= {"folds": len(self.fits.splits), "serial_errors": self.fits.serial}
+        summary["cluster"] = study.clusters.column if study.clusters else None
+        summary["clusters"] = study.clusters.count if study.clusters else None
         if self.method == "dml":
             summary["intercept"] = self.intercept
         if self.units:
@@ -136,9 +141,11 @@ class Effect:
 
     def plot(self, path: str | Path, colour: str | None = None) -> None:
         """Write the plots as one HTML file. `colour` names the covariate that colours residuals."""
-        from metagate.trainer.causal.plots import page
+        from metagate.trainer.causal.page import render_page  # loads the chart library
 
-        Path(path).write_text(page(self, colour), encoding="utf-8")
+        found = self.uplift() if self.units else None
+        page = render_page(self.summary(), self.fits, self.naive, self.unit_effects, found, colour)
+        Path(path).write_text(page, encoding="utf-8")
 
 
 def estimate_effect(
@@ -148,6 +155,7 @@ def estimate_effect(
     covariates: str | Sequence[str] | None = None,
     *,
     method: str = "dml",
+    cluster: str | None = None,
     folds: Folds = None,
     gap: int | None = None,
     seed: int = 0,
@@ -156,81 +164,48 @@ def estimate_effect(
     effect_model: Any = None,
     matching: Match | None = None,
 ) -> Effect:
-    """The effect of `treatment` on `outcome`, among rows that are alike in their `covariates`."""
+    """The effect of `treatment` on `outcome`, among rows that are alike in their `covariates`.
+
+    `covariates` may also be "all" or "none". `cluster` names the column of a repeated unit, or is
+    "none"; left out, such a column is looked for.
+    """
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method. {suggestion(method, METHODS)}")
     if matching and method != "match":
         raise InputError("Exact columns, a metric and neighbours belong to the method `match`.")
-    names = None if covariates is None else _listed(covariates)
-    if matching and names is not None:
-        names += [name for name in matching.exact if name not in names]
-    study = prepare(table, outcome, _listed(treatment), names)
-    _require_fitting_treatment(study, method)
-    fits = CrossFit(study, folds, gap, seed, outcome_model, treatment_model, effect_model)
-    return solve(fits, method, matching)
-
-
-def solve(fits: CrossFit, method: str, matching: Match | None = None) -> Effect:
-    """Methods that are given the same `fits` share its models."""
-    if method == "naive":
-        return Effect(method, fits, _naive(fits))
-    assignment.require_overlap(fits)
-    if method == "dml":
-        return Effect(method, fits, _double_ml(fits))
-    if method == "r":
-        return _r_learner(fits)
-    if method == "match":
-        units = match(fits, matching or Match())
-    elif method in ("aipw", "t"):
-        units = doubly_robust(fits, fits.arms)
+    table, treatments = table.rename(columns=str).reset_index(drop=True), _listed(treatment)
+    unit = None if cluster == "none" and "none" not in table.columns else cluster
+    others = [name for name in table.columns if name not in (outcome, *treatments, unit)]
+    if covariates is None and method != "naive" and others:
+        for name in (outcome, *treatments):  # a misspelt name is the first thing to mend
+            find_column(table, name)
+        raise InputError(
+            "Choose the covariates: the columns that were settled before the treatment, and may "
+            "drive both it and the outcome. Adjusting for a column that the treatment changes "
+            "gives a wrong effect, and no table shows which those are. Give --covariates with "
+            f"some of {quoted(others, 20)}, or with the word all or none."
+        )
+    names = _covariate_names(covariates, others)
+    if names is None:
+        study = prepare(table.loc[:, table.columns != unit], outcome, treatments, None)
     else:
-        units = doubly_robust(fits, fits.predict(partial(ARM_MODELS[method], fits)))
-    return Effect(method, fits, [units.ate], units.effects, units)
+        names += [name for name in (matching.exact if matching else ()) if name not in names]
+        study = prepare(table, outcome, treatments, names)
+    require_suitable_treatment(study, method)
+    if unit is not None:
+        study = cluster_by(study, table, unit)
+    elif cluster is None:
+        study = cluster_if_needed(study, table, adjusted=method != "naive")
+    fits = CrossFit(study, folds, gap, seed, outcome_model, treatment_model, effect_model)
+    return Effect(method, fits, *solve(fits, method, matching))
 
 
-def _double_ml(fits: CrossFit) -> list[Estimate]:
-    left, surprise = fits.outcome_residuals, fits.treatment_residuals
-    found = slopes(left, surprise, serial=fits.serial, modelled=True)
-    if fits.outcome_model is not None:
-        return found
-    # The default learner fits a slope to each covariate, whose noise the residuals do not show.
-    rows, columns = fits.study.x.shape
-    wider = math.sqrt(1 + columns / rows)
-    return [each._replace(std_error=each.std_error * wider) for each in found]
-
-
-def _r_learner(fits: CrossFit) -> Effect:
-    left, surprise = fits.outcome_residuals, fits.treatment_residuals[:, 0]
-    effects = fits.predict(partial(r_effects, fits))
-    if fits.study.is_binary:
-        arms = around(fits.study.y - left, fits.expected_treatment[:, 0], effects)
-        units = doubly_robust(fits, arms)
-        return Effect("r", fits, [units.ate], effects, units)
-    # The mean of the effects, plus the slope that they leave in the residuals.
-    weights, missed = surprise / (surprise @ surprise), left - effects * surprise
-    shift = weights @ missed
-    influence = (effects - effects.mean()) / len(left) + weights * (missed - shift * surprise)
-    value, rows = effects.mean() + shift, effective_rows(weights)
-    found = from_influence(value, influence, serial=fits.serial, rows=rows, modelled=True)
-    return Effect("r", fits, [found], effects)
-
-
-def _naive(fits: CrossFit) -> list[Estimate]:
-    y, d = fits.study.y, fits.study.d
-    return slopes(y - y.mean(), d - d.mean(axis=0), serial=fits.serial)
-
-
-def _require_fitting_treatment(study: Study, method: str) -> None:
-    assignment.require_distinct_treatments(study)
-    if len(study.treatments) > 1 and method not in ("dml", "naive"):
-        raise InputError(
-            f"The method {method} takes one treatment, not {quoted(study.treatments)}. Use dml."
-        )
-    if not study.is_binary and method not in ("dml", "r", "naive"):
-        raise InputError(
-            f"The method {method} needs a treatment with two values, but "
-            f"{study.treatments[0]!r} has more. Use dml or r."
-        )
+def _covariate_names(given: str | Sequence[str] | None, others: list[str]) -> list[str] | None:
+    """None stands for all columns. A column that is called `all` or `none` beats the word."""
+    names = None if given is None else _listed(given)
+    if names == ["all"] and "all" not in others:
+        return None
+    return [] if names == ["none"] and "none" not in others else names
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

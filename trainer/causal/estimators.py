@@ -16,6 +16,8 @@ from metagate.trainer.causal.learners import Predictor
 from metagate.trainer.causal.matching import Match
 from metagate.trainer.causal.metalearners import ARM_MODELS, r_effects
 
+_GROUPS = "(groups)"  # a name that no column of X is likely to have
+
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """A model left as `None` is the default learner. Any other is copied, never changed."""
@@ -37,21 +39,24 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.gap = gap
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, treatment: Any) -> Self:  # noqa: N803
-        """`X` holds the covariates. Each argument is an array or a pandas object."""
-        parts = _frame(X, "x"), _frame(y, "outcome"), _frame(treatment, "treatment")
+    def fit(self, X: Any, y: Any, treatment: Any, groups: Any = None) -> Self:  # noqa: N803
+        """`X` holds the covariates, and `groups` each row's cluster: arrays or pandas objects."""
+        parts = [_frame(X, "x"), _frame(y, "outcome"), _frame(treatment, "treatment")]
+        if groups is not None:
+            parts.append(_frame(np.ravel(groups), _GROUPS))
         if len({len(part) for part in parts}) > 1 or parts[1].shape[1] != 1:
             raise InputError(
-                "X, y and treatment need the same number of rows, and y one column; their shapes "
+                "X, y, treatment and groups need as many rows, and y one column; their shapes "
                 f"are {', '.join(str(part.shape) for part in parts)}."
             )
-        covariates, (outcome,), treatments = (list(part.columns) for part in parts)
+        covariates, (outcome,), treatments = (list(part.columns) for part in parts[:3])
         result = estimate_effect(
             pd.concat(parts, axis=1),
             outcome,
             treatments,
             covariates,
             method=self._method,
+            cluster=None if groups is None else _GROUPS,
             folds=self.folds,
             gap=self.gap,
             seed=self.random_state,

@@ -1,5 +1,6 @@
 """Ways to split rows, so that each is predicted by a model that never saw it."""
 
+import warnings
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,12 +19,15 @@ class Fold(NamedTuple):
 
 def k_fold(rows: int, count: int, seed: int = 0, strata: ArrayLike | None = None) -> list[Fold]:
     """Random folds. Each gets its share of every value in `strata`."""
-    order = np.random.default_rng(seed).permutation(rows)
-    if strata is not None:
-        order = order[np.argsort(np.asarray(strata)[order], kind="stable")]
-    home = np.empty(rows, np.intp)
-    home[order] = np.arange(rows) % count
-    return [Fold(np.flatnonzero(home != k), np.flatnonzero(home == k)) for k in range(count)]
+    # This import takes half a second, which a training's time blocks should not pay.
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    stratify = strata is not None and np.unique(strata, return_counts=True)[1].max() >= count
+    splitter = (StratifiedKFold if stratify else KFold)(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        # A stratum with fewer rows than folds is still spread as evenly as it can be.
+        warnings.filterwarnings("ignore", "The least populated class")
+        return [Fold(*pair) for pair in splitter.split(np.empty(rows), strata)]
 
 
 def leave_one_out(rows: int) -> list[Fold]:
@@ -38,3 +42,8 @@ def time_blocks(rows: int, count: int, gap: int = 0) -> list[Fold]:
         Fold(np.r_[every[: max(start - gap, 0)], every[stop + gap :]], every[start:stop])
         for start, stop in pairwise(edges)
     ]
+
+
+def rows_of_clusters(folds: list[Fold], clusters: Rows) -> list[Fold]:
+    """Turn folds of clusters into folds of their rows. `clusters` has each row's cluster."""
+    return [Fold(*(np.flatnonzero(np.isin(clusters, part)) for part in fold)) for fold in folds]

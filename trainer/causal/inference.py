@@ -1,4 +1,4 @@
-"""Slopes and means with their standard errors, for independent rows or rows in time order."""
+"""Slopes and means with their standard errors, for independent, clustered or serial rows."""
 
 import math
 from typing import NamedTuple
@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from metagate.trainer.causal.folds import Rows
+
 Floats = NDArray[np.float64]
 
 _MAX_COSINES = 512
 _MAX_BATCHES = 8192
 _ROWS_USED_BY_A_SLOPE, _ROWS_USED_BY_MODELS = 4, 20  # measured on simulated AR(1) series
+_MAX_LEVERAGE = 0.9
 _TOLERATED_BIAS = 0.02  # of a long-run variance
 
 
@@ -39,20 +42,28 @@ class Estimate(NamedTuple):
         return 2 * float(stdtr(self.degrees_of_freedom, -abs(self.t)))
 
 
-def slope(outcome: ArrayLike, treatment: ArrayLike, *, serial: bool = False) -> Estimate:
+def slope(
+    outcome: ArrayLike, treatment: ArrayLike, *, serial: bool = False, clusters: Rows | None = None
+) -> Estimate:
     """The slope of one residual on another, through the origin.
 
     The error allows for unequal variances and, if `serial`, for rows that depend on their
-    neighbours. A treatment that is zero throughout has slope 0 and an infinite error.
+    neighbours. Rows that share a number in `clusters` may depend on each other in any way.
+    A treatment that is zero throughout has slope 0 and an infinite error.
     """
     column = np.asarray(treatment, dtype=np.float64)
     if not column.any():
         return Estimate(0.0, math.inf, 1.0)
-    return slopes(outcome, column[:, None], serial=serial)[0]
+    return slopes(outcome, column[:, None], serial=serial, clusters=clusters)[0]
 
 
 def slopes(
-    outcome: ArrayLike, treatments: ArrayLike, *, serial: bool = False, modelled: bool = False
+    outcome: ArrayLike,
+    treatments: ArrayLike,
+    *,
+    serial: bool = False,
+    clusters: Rows | None = None,
+    modelled: bool = False,
 ) -> list[Estimate]:
     """As `slope`, for each column of `treatments` with the others held fixed."""
     y, d = np.asarray(outcome, dtype=np.float64), np.asarray(treatments, dtype=np.float64)
@@ -61,7 +72,7 @@ def slopes(
     errors = y - d @ values
     return [
         from_influence(
-            value, row * errors, serial=serial, rows=effective_rows(row), modelled=modelled
+            value, row * errors, row, serial=serial, clusters=clusters, modelled=modelled
         )
         for value, row in zip(values, weights, strict=True)
     ]
@@ -69,16 +80,29 @@ def slopes(
 
 def mean(values: ArrayLike, *, serial: bool = False) -> Estimate:
     x = np.asarray(values, dtype=np.float64)
-    return from_influence(x.mean(), (x - x.mean()) / len(x), serial=serial, rows=len(x))
+    return from_influence(x.mean(), (x - x.mean()) / len(x), np.ones(len(x)), serial=serial)
 
 
 def from_influence(
-    value: float, influence: Floats, *, serial: bool, rows: float, modelled: bool = False
+    value: float,
+    influence: Floats,
+    weights: Floats,
+    *,
+    serial: bool,
+    clusters: Rows | None = None,
+    modelled: bool = False,
 ) -> Estimate:
-    """`influence` is each row's share of the error in `value`, which rests on `rows` rows.
+    """`influence` is each row's share of the error in `value`, and `weights` how much it counts.
 
     It is `modelled` if it comes from the residuals of models, whose own noise they do not show.
     """
+    if clusters is not None:
+        # The clusters are the independent observations. The estimate leans toward a heavy one,
+        # which shrinks that cluster's residuals, so they are scaled back up by its leverage.
+        squares = np.bincount(clusters, np.square(weights / np.abs(weights).max()))
+        leverage = np.minimum(squares / squares.sum(), _MAX_LEVERAGE)
+        influence, weights = np.bincount(clusters, influence) / (1 - leverage), np.sqrt(squares)
+    rows = _effective_rows(weights)
     variance, freedom = float(influence @ influence), math.inf
     if serial and variance:
         plain, (variance, freedom) = variance, _long_run(influence)
@@ -88,14 +112,14 @@ def from_influence(
     return Estimate(float(value), math.sqrt(variance), max(min(freedom, rows - 1), 1.0))
 
 
-def effective_rows(weights: Floats) -> float:
+def _effective_rows(weights: Floats) -> float:
     """How many equal rows would measure the variance of this weighted sum as well."""
     squares = np.square(weights / np.abs(weights).max())
     return float(squares.sum() ** 2 / (squares @ squares))
 
 
 def autocorrelation(series: Floats) -> float:
-    """Between neighbours."""
+    """The correlation of each value with the next."""
     centred = series - series.mean()
     total = centred @ centred
     return float(centred[1:] @ centred[:-1] / total) if total else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from metagate.core.errors import InputError
 from metagate.trainer.causal.inference import Floats
-from metagate.trainer.causal.smooth import Smooth
+from metagate.trainer.causal.ridge import RidgeModel
 from metagate.trainer.causal.study import is_zero_or_one
 from metagate.trainer.learning.forest import boost, sigmoid
 
@@ -46,12 +46,12 @@ def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
     logistic = is_zero_or_one(y)
     centre, scale = (0.0, 1.0) if logistic else (y.mean(), y.std())
     y = (y - centre) / scale
-    smooth = Smooth(x, y, weights, logistic=logistic)
+    ridge = RidgeModel(x, y, weights, logistic=logistic)
     origin = x.mean(axis=0)  # CatBoost reads float32, which would blur a timestamp
-    trees = _trees(x - origin, y, weights, smooth(x), logistic=logistic)
+    trees = _trees(x - origin, y, weights, ridge(x), logistic=logistic)
 
     def predict(x: Floats) -> Floats:
-        raw = smooth(x)
+        raw = ridge(x)
         if trees is not None:
             raw += trees.predict(x - origin, prediction_type="RawFormulaVal", thread_count=1)
         return sigmoid(raw) if logistic else centre + scale * raw

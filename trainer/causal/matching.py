@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from metagate.core.errors import InputError, suggestion
-from metagate.trainer.causal.assignment import comparable
-from metagate.trainer.causal.averages import Units, corrected
 from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.doubly_robust import UnitEffects, corrected
 from metagate.trainer.causal.inference import Floats
-from metagate.trainer.causal.smooth import spread, whitened
+from metagate.trainer.causal.overlap import comparable
+from metagate.trainer.causal.ridge import scale_of, whitened
 from metagate.trainer.causal.study import Study, quoted
 
 METRICS = ("euclidean", "minkowski", "mahalanobis")
@@ -34,7 +34,7 @@ class Match:
             raise InputError(f"Neighbours must be 1 to 100, not {self.neighbours}.")
 
 
-def match(fits: CrossFit, how: Match) -> Units:
+def match(fits: CrossFit, how: Match) -> UnitEffects:
     """The effects are plain differences from the matches; their averages are bias-corrected."""
     study, treated = fits.study, fits.study.treated
     points = _points(study, how)
@@ -73,7 +73,7 @@ def _points(study: Study, how: Match) -> Floats:
             f"Matching by distance takes at most {MAX_ROWS:,} rows; there are {len(x):,}. "
             "Match exactly on every covariate, or use the method `aipw`."
         )
-    z = (x - x.mean(axis=0)) / spread(x)
+    z = (x - x.mean(axis=0)) / scale_of(x)
     return np.asarray(whitened(z) * np.sqrt(len(z)) if how.metric == "mahalanobis" else z)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from metagate.trainer.causal.assignment import least_chance
 from metagate.trainer.causal.crossfit import CrossFit
 from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
 from metagate.trainer.causal.learners import Predictor, fit
+from metagate.trainer.causal.overlap import propensity_floor
 
 
 def s_learner(fits: CrossFit, rows: Rows) -> Predictor:
@@ -29,7 +29,7 @@ def x_learner(fits: CrossFit, rows: Rows) -> Predictor:
     of_treated = fit(fits.effect_model, x[treated], (y - alone)[treated])
     of_untreated = fit(fits.effect_model, x[~treated], (helped - y)[~treated])
     chance_of = fits.fit(fits.treatment_model, study.d[:, 0], rows)
-    least = least_chance(study.d)
+    least = propensity_floor(study.d)
 
     def predict(x: Floats) -> Floats:
         chance, (alone, helped) = chance_of(x).clip(least, 1 - least), arms(x).T
@@ -41,10 +41,10 @@ def x_learner(fits: CrossFit, rows: Rows) -> Predictor:
 
 def r_effects(fits: CrossFit, rows: Rows) -> Predictor:
     """The slope of one residual on the other, as a function of the covariates: one column."""
-    surprise = fits.treatment_residuals[:, 0]
-    rows = rows[np.abs(surprise[rows]) > 1e-9 * surprise.std()]
-    slopes = fits.outcome_residuals[rows] / surprise[rows]
-    return fit(fits.effect_model, fits.study.x[rows], slopes, surprise[rows] ** 2)
+    d_residual = fits.treatment_residuals[:, 0]
+    rows = rows[np.abs(d_residual[rows]) > 1e-9 * d_residual.std()]
+    slopes = fits.outcome_residuals[rows] / d_residual[rows]
+    return fit(fits.effect_model, fits.study.x[rows], slopes, d_residual[rows] ** 2)
 
 
 def around(outcome: Floats, chance: Floats, effect: Floats) -> Floats:

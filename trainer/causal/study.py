@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from metagate.core.errors import InputError, suggestion
+from metagate.core.errors import InputError
+from metagate.trainer.causal.columns import clean_column, find_column, is_number, labels_rows
+from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
 
 MIN_ROWS = 4
@@ -17,13 +19,11 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000  # a category counts as one column for each of its values
 MAX_CELLS = 50_000_000
 MAX_TREATMENTS = 20
-_LARGEST = 1e60  # fourth powers must stay finite
 _UNTREATED = re.compile(
     r"(no?|non|not|false|f|off|none|control|ctrl|placebo|baseline|before|pre|old)(\W.*|_.*)?"
     r"|(un|non).*|fail.*|los[st]e?",
     re.IGNORECASE,
 )
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index)|unnamed.*|)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +48,27 @@ class Encoding:
     def apply(self, table: pd.DataFrame) -> Floats:
         blocks = [np.empty((len(table), 0))]
         for name, levels in self.levels.items():
-            column = _column(table, name)
+            column = clean_column(table, name)
             if levels is not None:
                 codes = pd.Index(levels).get_indexer(pd.Index(column.astype(str)))
                 blocks.append(codes[:, None] == np.arange(len(levels)))
-            elif _is_number(column):
+            elif is_number(column):
                 blocks.append(column.to_numpy()[:, None])
             else:
                 raise InputError(f"Column {name!r} must hold numbers, as it did when fitted.")
         return np.hstack(blocks, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Groups of rows that depend on each other, such as the years of one firm."""
+
+    column: str
+    of_row: Rows  # numbered from 0, in the order in which they first appear
+
+    @property
+    def count(self) -> int:
+        return int(self.of_row.max()) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +82,7 @@ class Study:
     d: Floats  # rows by treatments
     x: Floats
     remarks: list[str]
+    clusters: Clusters | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -92,7 +105,6 @@ def prepare(
     table: pd.DataFrame, outcome: str, treatments: Sequence[str], covariates: Sequence[str] | None
 ) -> Study:
     """With no `covariates` named, they are all other columns but those that only label rows."""
-    table = table.rename(columns=str).reset_index(drop=True)
     if not MIN_ROWS <= len(table) <= MAX_ROWS:
         raise InputError(
             f"The table has {len(table):,} rows. An effect needs {MIN_ROWS} to {MAX_ROWS:,}."
@@ -106,19 +118,19 @@ def prepare(
                 f"Column {name!r} is named twice. Make it the outcome, a treatment or a covariate."
             )
     remarks: list[str] = []
-    y = _outcome(_column(table, outcome), remarks)
-    coded = [part for name in treatments for part in _treatment(_column(table, name))]
+    y = _outcome(clean_column(table, outcome), remarks)
+    coded = [part for name in treatments for part in _treatment(clean_column(table, name))]
     labels, contrasts, doses = zip(*coded, strict=True)
     d = np.column_stack(doses)
     if covariates is None:
         others = [name for name in table.columns if name not in named]
         _refuse_too_many(len(table), len(others))
-        ids = [name for name in others if _labels_rows(_find(table, name))]
+        ids = [name for name in others if labels_rows(find_column(table, name))]
         covariates = [name for name in others if name not in ids]
         if ids:
             remarks.append(f"Left out, since they only label rows: {quoted(ids)}.")
-    columns = {name: _column(table, name) for name in covariates}
-    if codes := [name for name, column in columns.items() if _numbers_groups(column)]:
+    columns = {name: clean_column(table, name) for name in covariates}
+    if codes := [name for name, column in columns.items() if _is_group_code(column)]:
         columns |= {name: columns[name].astype(str) for name in codes}
         remarks.append(f"Taken as groups, since so few rows show no curve: {quoted(codes)}.")
     encoding = Encoding({name: _levels(column) for name, column in columns.items()})
@@ -142,69 +154,14 @@ def _refuse_too_many(rows: int, columns: int) -> None:
         )
 
 
-def _find(table: pd.DataFrame, name: str) -> pd.Series:
-    if name not in table.columns:
-        raise InputError(f"The table has no column {name!r}. {suggestion(name, table.columns)}")
-    if isinstance(column := table[name], pd.DataFrame):
-        raise InputError(f"The table has two columns named {name!r}. Rename one.")
-    return column
-
-
-def _column(table: pd.DataFrame, name: str) -> pd.Series:
-    """Floats or text, with no gap."""
-    column = _find(table, name)
-    _refuse_rows(column, column.isna(), "has no value", "Fill in or delete those rows")
-    if pd.api.types.is_datetime64_any_dtype(column):
-        column = column.dt.as_unit("s").astype("int64")
-    elif not _is_number(column):
-        text = column.astype(str).str.strip()
-        _refuse_rows(text, text == "", "has no value", "Fill in or delete those rows")
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            return text.astype("category")
-        column = pd.to_numeric(text, errors="coerce")
-        if (words := column.isna()).any():
-            few_numbers = column.nunique() <= 10 and not text[words].isin(["?", "-", "."]).any()
-            if words.mean() > 0.5 or (few_numbers and words.mean() > 0.05):
-                return text
-            first = text[words].iloc[0]
-            _refuse_rows(text, words, f"holds numbers, but text like {first!r}", "Correct that")
-    column = column.astype(np.float64)
-    _refuse_rows(column, column.abs() > _LARGEST, "is infinite or too large", "Correct that")
-    return column
-
-
-def _refuse_rows(column: pd.Series, faulty: pd.Series, fault: str, remedy: str) -> None:
-    if faulty.any():
-        raise InputError(
-            f"Column {column.name!r} {fault} in {faulty.sum():,} of {len(column):,} rows, first "
-            f"in data row {faulty.argmax() + 1:,}. {remedy}, or leave the column out."
-        )
-
-
-def _is_number(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column)
-
-
-def _labels_rows(column: pd.Series) -> bool:
-    """An id, a date or free text. In a sorted table it would give the treatment away."""
-    distinct = column.nunique()
-    if not _is_number(column):
-        numbers = pd.to_numeric(column.astype(str), errors="coerce").notna().mean() > 0.5
-        return distinct > max(len(column) / 2, 5) and not numbers
-    if distinct < len(column) or (column % 1 != 0).any():
-        return False
-    counts_rows = len(column) > 20 and column.max() - column.min() == len(column) - 1
-    return bool(counts_rows or _ID_NAME.fullmatch(str(column.name)))
-
-
-def _numbers_groups(column: pd.Series) -> bool:
-    if len(column) > TINY_ROWS or not _is_number(column) or (column % 1).any():
+def _is_group_code(column: pd.Series) -> bool:
+    if len(column) > TINY_ROWS or not is_number(column) or (column % 1).any():
         return False
     return 3 <= column.nunique() <= min(len(column) / 4, 5)
 
 
 def _levels(column: pd.Series) -> list[str] | None:
-    if _is_number(column):
+    if is_number(column):
         return None
     if (count := column.nunique()) > max(len(column) / 2, 5):
         raise InputError(
@@ -222,14 +179,14 @@ def _values(column: pd.Series, role: str) -> list[str] | list[float]:
             f"The {role} {column.name!r} is constant: every row has {_shown(values[0])}. "
             "An effect needs rows that differ in it."
         )
-    if _is_number(column):
+    if is_number(column):
         return values
     return sorted(values, key=lambda value: not _UNTREATED.fullmatch(value))
 
 
 def _outcome(column: pd.Series, remarks: list[str]) -> Floats:
     values = _values(column, "outcome")
-    if _is_number(column):
+    if is_number(column):
         return column.to_numpy(np.float64)
     if len(values) > 2:
         raise InputError(
@@ -244,7 +201,7 @@ def _treatment(column: pd.Series) -> list[tuple[str, str, Floats]]:
     """A label, a contrast and the numbers: one set, or one for each further category."""
     name = str(column.name)
     baseline, *others = _values(column, "treatment")
-    if _is_number(column) and len(others) > 1:
+    if is_number(column) and len(others) > 1:
         return [(name, "for each unit", column.to_numpy(np.float64))]
     if len(others) > MAX_TREATMENTS:
         raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.trainer.causal.averages import Units
+from metagate.trainer.causal.doubly_robust import UnitEffects
 from metagate.trainer.causal.inference import Floats
 
 #: By whether a row responds if left alone (2) and if treated (1).
@@ -31,7 +31,7 @@ class Uplift:
         return float(np.trapezoid(lead, self.treated_share))
 
 
-def uplift(units: Units, threshold: float) -> Uplift:
+def uplift(units: UnitEffects, threshold: float) -> Uplift:
     alone, treated = (units.arms > threshold).T
     used = ~np.isnan(units.scores)
     # Ranked by out-of-fold models alone: a row's own outcome must not choose its place.

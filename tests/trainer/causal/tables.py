@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from metagate.trainer.causal.effect import METHODS
+from metagate.trainer.causal.methods import METHODS
 
 ADJUSTING = [method for method in METHODS if method != "naive"]
 

@@ -9,6 +9,7 @@ from tests.trainer.causal.tables import ADJUSTING, shop
 
 SIMPSON = "x,a,y\n" + "".join(row * 3 for row in ("A,0,10\n", "A,1,20\n", "B,0,30\n", "C,1,0\n"))
 SHOP = ("effect", "shop.csv", "--outcome", "spend", "--treatment", "coupon")
+ALL = ("--covariates", "all")
 
 
 @pytest.mark.parametrize("method", ADJUSTING)
@@ -24,20 +25,22 @@ def test_the_worked_example_turns_minus_ten_into_plus_ten(cli, method):
 @pytest.mark.parametrize("method", ["dml", "aipw"])
 def test_the_worked_example_holds_with_its_groups_numbered(cli, method):
     Path("t.csv").write_text(SIMPSON.translate(str.maketrans("ABC", "123")), encoding="utf-8")
-    ran = cli("effect", "t.csv", "--outcome", "y", "--treatment", "a", "--method", method, "--json")
+    ran = cli(
+        "effect", "t.csv", "--outcome", "y", "--treatment", "a", *ALL, "--method", method, "--json"
+    )
     assert ran.json["effect"] == pytest.approx(10)
 
 
 def test_names_may_differ_in_case_and_hold_commas(cli):
     shop(200).rename(columns={"age": "age, years"}).to_csv("shop.csv")
     lists = ("--covariates", "age, years", "--covariates", " TOWN,")
-    assert cli(*SHOP, *lists, "--json").json == cli(*SHOP, "--json").json
+    assert cli(*SHOP, *lists, "--json").json == cli(*SHOP, *ALL, "--json").json
 
 
 def test_each_row_s_effect_is_written(cli):
     table = shop(200)
     table.to_csv("shop.csv")
-    ran = cli(*SHOP, "--method", "x", "--units", "units.csv")
+    ran = cli(*SHOP, *ALL, "--method", "x", "--units", "units.csv")
     assert "on the treated" in ran.out
     assert pd.read_csv("units.csv").effect.corr(table.age) > 0.8
 
@@ -54,7 +57,7 @@ def test_each_row_s_effect_is_written(cli):
 )
 def test_a_wrong_option_gets_a_message(cli, options, message):
     shop(100).to_csv("shop.csv")
-    ran = cli(*SHOP, *options)
+    ran = cli(*SHOP, *ALL, *options)
     assert (ran.status, ran.out) == (2, "")
     assert message in ran.err
 
@@ -62,7 +65,7 @@ def test_a_wrong_option_gets_a_message(cli, options, message):
 def test_the_plots_show_names_as_text(cli, browser):
     table = shop(300).replace({"Oslo": HOSTILE})
     table.rename(columns={"age": HOSTILE}).to_csv("shop.csv")
-    assert cli(*SHOP, "--method", "t", "--plot", "p.html", "--colour", "town").status == 0
+    assert cli(*SHOP, *ALL, "--method", "t", "--plot", "p.html", "--colour", "town").status == 0
     page = check_page(browser, Path("p.html").absolute().as_uri())
     assert HOSTILE in page.locator("figcaption").first.inner_text()
     assert page.locator("path.dots").count() == 3

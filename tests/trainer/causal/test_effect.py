@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import metagate
 from benchmarks import coverage
 from metagate import InputError, Match, estimate_effect
-from metagate.trainer.causal.effect import METHODS
+from metagate.trainer.causal.methods import METHODS
 from tests.trainer.causal.tables import ADJUSTING, shop
 
 LINEAR = {"outcome_model": LinearRegression(), "treatment_model": LinearRegression()}
@@ -26,8 +26,8 @@ PENSIONS = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "how
     [
         ("401k", "net_tfa", "e401", PENSIONS, "dml", 9110, 1328),
         ("401k", "net_tfa", "e401", PENSIONS, "aipw", 7713, 1328),
-        ("lalonde", "re78", "treat", None, "dml", 1794, 670),
-        ("bonus", "log_inuidur1", "tg", None, "dml", -0.079, 0.036),
+        ("lalonde", "re78", "treat", "all", "dml", 1794, 670),
+        ("bonus", "log_inuidur1", "tg", "all", "dml", -0.079, 0.036),
     ],
 )
 def test_published_effects(shared, name, outcome, treatment, covariates, method, published, error):
@@ -51,7 +51,7 @@ def test_ihdp_s_known_effects(shared, method):
 @pytest.mark.parametrize("method", ADJUSTING)
 def test_every_method_removes_the_confounding(method):
     table = shop()
-    found = estimate_effect(table, "spend", "coupon", method=method)
+    found = estimate_effect(table, "spend", "coupon", "all", method=method)
     assert found.naive[0].value > 4
     assert found.effect == pytest.approx(2, abs=0.25)
     if method != "dml":
@@ -74,7 +74,7 @@ def test_dependent_rows_widen_the_error_unasked_but_sorting_does_not():
     series = coverage.serial_amount(np.random.default_rng(0))
     shuffled = series.sample(frac=1, random_state=0)
     ordered, mixed, *sorted_ = (
-        estimate_effect(table, "y", "d", outcome_model=LinearRegression())
+        estimate_effect(table, "y", "d", "all", outcome_model=LinearRegression())
         for table in (series, shuffled, *(shuffled.sort_values(by) for by in ("y", "d", "x0")))
     )
     assert ordered.std_error > 1.5 * mixed.std_error
@@ -98,7 +98,9 @@ def test_several_treatments_and_a_treatment_with_several_values():
 def test_two_values_of_any_spelling_are_a_binary_treatment(words):
     table = shop(200)
     spelled = table.assign(coupon=table.coupon.map(dict(enumerate(words))))
-    plain, found = (estimate_effect(rows, "spend", "coupon", **LINEAR) for rows in (table, spelled))
+    plain, found = (
+        estimate_effect(rows, "spend", "coupon", "all", **LINEAR) for rows in (table, spelled)
+    )
     assert found.effect == plain.effect
 
 
@@ -107,7 +109,7 @@ def test_ids_and_free_text_in_a_sorted_table_change_nothing():
     labelled = table.assign(
         n=range(200), userId=np.arange(200) ** 2, note=table.age.map("#{}".format)
     )
-    plain, found = (estimate_effect(rows, "spend", "coupon") for rows in (table, labelled))
+    plain, found = (estimate_effect(rows, "spend", "coupon", "all") for rows in (table, labelled))
     assert found.effect == plain.effect
     assert "'n', 'userId', 'note'" in found.remarks[0]
 
@@ -117,13 +119,13 @@ def test_one_confounder_among_many_columns_is_not_shrunk_away():
     table = pd.DataFrame(rng.normal(size=(200, 150)))
     table["d"] = table[0] + rng.normal(size=200)
     table["y"] = 2 * table.d + 2 * table[0] + rng.normal(size=200)
-    assert estimate_effect(table, "y", "d").effect == pytest.approx(2, abs=0.15)
+    assert estimate_effect(table, "y", "d", "all").effect == pytest.approx(2, abs=0.15)
 
 
 def test_units_of_measure_change_nothing():
     table = shop(300)
     rescaled = table.assign(spend=table.spend * 1e-7, age=table.age * 1e5 + 1.7e9)
-    plain, found = (estimate_effect(rows, "spend", "coupon") for rows in (table, rescaled))
+    plain, found = (estimate_effect(rows, "spend", "coupon", "all") for rows in (table, rescaled))
     assert found.effect * 1e7 == pytest.approx(plain.effect, rel=0.005)
 
 
@@ -158,8 +160,22 @@ def test_units_of_measure_change_nothing():
     ],
 )
 def test_a_table_that_cannot_answer_is_refused_by_name(change, options, message):
+    usual = {"treatment": "coupon", "covariates": "all"}
     with pytest.raises(InputError, match=message):
-        estimate_effect(shop(300).assign(**change), "spend", **{"treatment": "coupon"} | options)
+        estimate_effect(shop(300).assign(**change), "spend", **usual | options)
+
+
+def test_the_user_must_choose_the_covariates_since_one_may_follow_from_the_treatment():
+    table = shop(200).assign(points=lambda t: t.spend + np.cos(t.index))
+    with pytest.raises(InputError, match=r"Choose the covariates.*treatment changes.*'points'"):
+        estimate_effect(table, "spend", "coupon")
+    unadjusted = estimate_effect(table, "spend", "coupon", "none")
+    assert unadjusted.effect == pytest.approx(unadjusted.naive[0].value, rel=0.01)
+
+
+def test_the_pension_table_is_not_adjusted_for_what_eligibility_causes(shared):
+    with pytest.raises(InputError, match="Choose the covariates"):
+        estimate_effect(pd.read_csv(shared / "data/causal/401k.csv"), "net_tfa", "e401")
 
 
 CELLS = st.sampled_from([(0, 1), (0, 1, 5.5, -3), ("a", "b"), ("a", "b", "c"), (7,), (1e-9, 4e9)])
@@ -177,7 +193,7 @@ def test_any_tiny_table_gets_an_estimate_or_a_message(tmp_path_factory, rows, ki
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({f"c{k}": rng.choice(cells, rows) for k, cells in enumerate(kinds)})
     try:
-        found = estimate_effect(table, "c0", "c1", method=method)
+        found = estimate_effect(table, "c0", "c1", "all", method=method)
     except InputError:
         return
     found.plot(tmp_path_factory.getbasetemp() / "tiny.html")
@@ -213,7 +229,7 @@ def test_uplift_finds_the_four_kinds_of_customer():
     mailed = rng.random(800) < 0.5
     buys = (kind == "always") | (kind == np.where(mailed, "only if treated", "only if left alone"))
     table = pd.DataFrame({"kind": kind, "mailed": mailed, "buys": buys ^ (rng.random(800) < 0.05)})
-    found = estimate_effect(table, "buys", "mailed", method="t")
+    found = estimate_effect(table, "buys", "mailed", "all", method="t")
     uplift = found.uplift()
     assert (uplift.groups == kind).all()
     assert uplift.gain.max() == pytest.approx(0.25 * 0.9, abs=0.04)
@@ -270,5 +286,5 @@ def test_catboost_fits_never_overlap_since_that_can_crash_the_process(monkeypatc
         running.pop()
 
     monkeypatch.setattr(CatBoost, "_train", counted)
-    estimate_effect(shop(300), "spend", "coupon", outcome_model=model)
+    estimate_effect(shop(300), "spend", "coupon", "all", outcome_model=model)
     assert most == [1] * 10

@@ -55,6 +55,6 @@ def test_folds_test_each_row_once_and_never_train_on_it(rows, count, gap):
 
 
 def test_the_verdict_s_imports_need_numpy_alone():
-    code = "import sys, trainer.causal.inference, trainer.causal.folds; print(*sys.modules)"
+    code = "import sys, metagate.trainer.causal.inference; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "pandas", "sklearn", "catboost"} & set(loaded)

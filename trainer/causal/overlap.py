@@ -1,8 +1,4 @@
-"""How rows came by their treatment: whether it looks random, and where it can be compared."""
-
-import math
-from dataclasses import dataclass
-from typing import NamedTuple
+"""Overlap: whether rows that are alike differ in their treatment, so that they can be compared."""
 
 import numpy as np
 import pandas as pd
@@ -10,41 +6,21 @@ from numpy.typing import NDArray
 
 from metagate.core.errors import InputError
 from metagate.trainer.causal.crossfit import CrossFit
-from metagate.trainer.causal.inference import Floats, slope
-from metagate.trainer.causal.smooth import Smooth, residuals, spread
+from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.ridge import RidgeModel, residuals, scale_of
 from metagate.trainer.causal.study import Study, is_zero_or_one, quoted
 
-_LEVEL = 0.01  # how often a random assignment may be called otherwise
 _BORDER_ROWS = 3_000
 
 
-class Balance(NamedTuple):
-    """A standardised difference between the groups; for an amount, a correlation with it."""
-
-    covariate: str
-    before: float
-    after: float  # once the treatment's model is allowed for
-
-
-@dataclass(frozen=True)
-class Randomisation:
-    treatment: str
-    looks_random: bool
-    p_value: float  # of "the covariates do not predict the treatment"
-    explained: float  # the share of its variance that they predict, out of fold
-    auc: float | None  # this and the next are for a treatment with two values
-    overlap: float | None  # the share of rows that might have been in either group
-    balance: list[Balance]
-
-
-def least_chance(dose: Floats) -> float:
+def propensity_floor(dose: Floats) -> float:
     """A row whose chance of either group is below this has next to no overlap."""
     return float(min(0.01, dose.mean() / 10, (1 - dose.mean()) / 10))
 
 
 def propensity(fits: CrossFit, column: int = 0) -> Floats:
     """The chance of treatment, kept from 0 and 1 so that no row's weight explodes."""
-    least = least_chance(fits.study.d[:, column])
+    least = propensity_floor(fits.study.d[:, column])
     return fits.expected_treatment[:, column].clip(least, 1 - least)
 
 
@@ -62,40 +38,6 @@ def varies_within(dose: Floats, groups: pd.Series) -> NDArray[np.bool_]:
     return (grouped.transform("min") < grouped.transform("max")).to_numpy()
 
 
-def check_randomisation(fits: CrossFit, column: int) -> Randomisation:
-    study = fits.study
-    dose, expected = study.d[:, column], fits.expected_treatment[:, column]
-    # Folds differ in their mean, which says nothing about a row.
-    hint = expected.copy()
-    for train, test in fits.splits:
-        hint[test] -= dose[train].mean()
-    found = slope(dose - dose.mean(), (hint - hint.mean()).round(12), serial=fits.serial)
-    # Each pair of rows counts twice, once in the fold of each, which doubles the variance.
-    found = found._replace(std_error=found.std_error * math.sqrt(2))
-    p_value = found.p_value / 2 if found.value > 0 else 1 - found.p_value / 2
-    z = (study.x - study.x.mean(axis=0)) / spread(study.x)
-    auc = overlap = None
-    if is_zero_or_one(dose):
-        treated, chance = dose == 1, propensity(fits, column)
-        rank = pd.Series(expected).rank().to_numpy()
-        auc = float(0.5 + (rank[treated].mean() - rank[~treated].mean()) / len(dose))
-        overlap = float(np.mean((chance == expected) & comparable(study, column)))
-        pooled = np.sqrt((z[treated].var(axis=0) + z[~treated].var(axis=0)) / 2)
-        before, after = (
-            (np.average(z, 0, dose / odds) - np.average(z, 0, (1 - dose) / (1 - odds)))
-            / np.where(pooled > 1e-9, pooled, 1)
-            for odds in (0.5, chance)
-        )
-    else:
-        before, after = (
-            part @ z / len(dose) / max(part.std(), 1e-300) for part in (dose, dose - expected)
-        )
-    balance = map(Balance, study.encoding.names, before.tolist(), after.tolist())
-    explained = max(1 - _unexplained(fits, column), 0.0)
-    name = study.treatments[column]
-    return Randomisation(name, p_value >= _LEVEL, p_value, explained, auc, overlap, list(balance))
-
-
 def require_overlap(fits: CrossFit) -> None:
     """Refuse a treatment that its covariates, or the other treatments, decide."""
     study = fits.study
@@ -107,12 +49,13 @@ def require_overlap(fits: CrossFit) -> None:
             raise InputError(
                 f"There is no overlap: the treatment {name!r} follows from {names}, so no rows "
                 "that are alike differ in it. Leave out a covariate that only restates the "
-                "treatment; otherwise this table cannot tell their effects apart."
+                "treatment. If it names the units that were treated, such as firms, give it as "
+                "--cluster instead. Otherwise this table cannot tell their effects apart."
             )
 
 
 def require_distinct_treatments(study: Study) -> None:
-    d = (study.d - study.d.mean(axis=0)) / spread(study.d)
+    d = (study.d - study.d.mean(axis=0)) / scale_of(study.d)
     for column in range(1, d.shape[1]):
         if residuals(d[:, column], d[:, :column]).var() < 1e-10:
             raise InputError(
@@ -122,11 +65,12 @@ def require_distinct_treatments(study: Study) -> None:
             )
 
 
-def _unexplained(fits: CrossFit, column: int) -> float:
+def unexplained_share(fits: CrossFit, column: int) -> float:
     return float(np.mean(fits.treatment_residuals[:, column] ** 2) / fits.study.d[:, column].var())
 
 
 def _decides(values: pd.Series, dose: Floats) -> bool:
+    """Whether this one covariate decides the treatment."""
     if varies_within(dose, values).any():
         return False
     if values.nunique() <= len(dose) / 2:
@@ -138,21 +82,22 @@ def _decides(values: pd.Series, dose: Floats) -> bool:
 
 
 def _is_decided(fits: CrossFit, column: int) -> bool:
-    """By several covariates together."""
-    x, dose, left = fits.study.x, fits.study.d[:, column], _unexplained(fits, column)
+    """Whether several covariates together decide the treatment."""
+    x, dose, left = fits.study.x, fits.study.d[:, column], unexplained_share(fits, column)
     if not is_zero_or_one(dose) or left > 0.2:
         return left < 1e-6
     from scipy.optimize import linprog  # slow to import, and seldom needed
 
-    # Is there a border that has every row on its own side? Those most in doubt settle it.
+    # Look for a border with all treated rows on one side and all others on the other. It is
+    # enough to try the rows that the treatment's model predicts worst.
     rows = np.argsort(-np.abs(fits.treatment_residuals[:, column]))[:_BORDER_ROWS]
-    design = Smooth(x, dose, np.ones(len(dose)), logistic=True).design(x[rows])
-    sides = np.c_[design, x[rows] / spread(x)] * (1 - 2 * dose[rows, None])
+    design = RidgeModel(x, dose, np.ones(len(dose)), logistic=True).design(x[rows])
+    sides = np.c_[design, x[rows] / scale_of(x)] * (1 - 2 * dose[rows, None])
     border = linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(rows)), bounds=(None, None))
     return bool(border.success)
 
 
 def _strongest(study: Study, dose: Floats) -> list[str]:
-    strength = np.abs((dose - dose.mean()) @ study.x / spread(study.x))
+    strength = np.abs((dose - dose.mean()) @ study.x / scale_of(study.x))
     order = np.argsort(-strength)[: np.sum(strength >= strength.max() / 3)]
     return list(dict.fromkeys(study.encoding.sources[column] for column in order))

@@ -1,4 +1,4 @@
-"""A ridge regression, linear or logistic, with those bends and products that the data support.
+"""A ridge regression, linear or logistic, with those curves and interactions that the data support.
 
 Trees approach a slope in steps, and what they miss of a confounder ends up in the effect. So
 the default learner starts from this fit and leaves only the remainder to CatBoost.
@@ -30,14 +30,14 @@ _SHAPES: list[tuple[Term, Floats]] = [
 _PENALTIES = np.r_[1e-10, np.logspace(-5, 3, 25)]  # for each row
 
 
-class Smooth:
+class RidgeModel:
     """Columns that clearly matter are not shrunk, so a few among many keep their full slope."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats, *, logistic: bool) -> None:
         self._logistic = logistic
-        self._centre, self._scale = x.mean(axis=0), spread(x)
+        self._centre, self._scale = x.mean(axis=0), scale_of(x)
         z = (x - self._centre) / self._scale
-        # Out where rows are few, a product would run away and log odds would claim certainty.
+        # Clip far-out values. Few rows lie there, so interactions and log odds would run away.
         reach = np.where(((x == 0) | (x == 1)).all(axis=0), np.inf, _REACH)
         self._range = np.maximum(z.min(axis=0), -reach), np.minimum(z.max(axis=0), reach)
         self._terms: list[Term] = []
@@ -50,12 +50,12 @@ class Smooth:
         clear = [0, *_choose(design, design[:, :1], y[some], root)]
         self._fit(x, y, weights, clear)
 
-        telling = _most_telling(z, y)
-        bent = telling[np.isfinite(reach[telling])][:_BENT_COLUMNS]
-        terms = _candidates(telling[:_MULTIPLIED_COLUMNS], bent)
+        strongest = _by_strength(z, y)
+        bent = strongest[np.isfinite(reach[strongest])][:_BENT_COLUMNS]
+        terms = _candidates(strongest[:_MULTIPLIED_COLUMNS], bent)
         error, curvature = self._errors(design, y[some])
-        offers, root = self._columns(x[some], terms), root * np.sqrt(curvature)
-        chosen = _choose(offers, design[:, clear], error / curvature, root)
+        candidates, root = self._columns(x[some], terms), root * np.sqrt(curvature)
+        chosen = _choose(candidates, design[:, clear], error / curvature, root)
         if chosen:
             self._terms = [terms[k] for k in chosen]
             self._fit(x, y, weights, clear + list(range(-len(chosen), 0)))
@@ -102,13 +102,13 @@ class Smooth:
         return y - chance, np.maximum(chance * (1 - chance), 1e-6)
 
 
-def spread(x: Floats) -> Floats:
-    """Of each column; 1 for a constant one, so that it can divide."""
+def scale_of(x: Floats) -> Floats:
+    """Each column's standard deviation, or 1 for a constant column, so that it can divide."""
     return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
 
 
 def whitened(columns: Floats) -> Floats:
-    """Columns of length 1 at right angles, which span what `columns` do."""
+    """An orthonormal basis of `columns`."""
     sizes, axes = np.linalg.eigh(columns.T @ columns)
     real = sizes > 1e-11 * sizes.max()
     return np.asarray(columns @ (axes[:, real] / np.sqrt(sizes[real])))
@@ -120,26 +120,40 @@ def residuals(targets: Floats, design: Floats) -> Floats:
     return targets - basis @ (basis.T @ targets)
 
 
-def _choose(offers: Floats, given: Floats, target: Floats, root: Floats) -> list[int]:
-    """Columns of `offers` that add to `given`, best first, while chance would hardly do as well.
+def linear_residuals(x: Floats, y: Floats, d: Floats) -> tuple[Floats, Floats]:
+    """What a straight line through the covariates leaves of the outcome and the treatments."""
+    design = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / scale_of(x)])
+    if design.shape[1] > len(x) / 2:  # least squares would leave nothing
+        design = design[:, :1]
+    return residuals(y, design), residuals(d, design)
 
-    Rows count by the square of `root`.
+
+def _choose(candidates: Floats, given: Floats, target: Floats, root: Floats) -> list[int]:
+    """Forward selection: the columns of `candidates` that add more to `given` than chance would.
+
+    `root` is the square root of each row's weight.
     """
-    rows, offers, basis = len(target), offers * root[:, None], whitened(given * root[:, None])
+    rows, candidates, basis = (
+        len(target),
+        candidates * root[:, None],
+        whitened(given * root[:, None]),
+    )
     left = target * root - basis @ (target * root @ basis)
-    news = np.einsum("ij,ij->j", offers, offers) - np.square(basis.T @ offers).sum(axis=0)
-    bar, chosen = 2 * np.log(max(offers.shape[1], 10)), []
+    novelty = np.einsum("ij,ij->j", candidates, candidates) - np.square(basis.T @ candidates).sum(
+        axis=0
+    )
+    threshold, chosen = 2 * np.log(max(candidates.shape[1], 10)), []
     for _ in range(min(_MAX_CHOSEN, rows // 25)):
-        gains = (left @ offers) ** 2 / np.where(news > 1e-7 * rows, news, np.inf)
+        gains = (left @ candidates) ** 2 / np.where(novelty > 1e-7 * rows, novelty, np.inf)
         best = int(gains.argmax())
-        if gains[best] <= bar * max(left @ left / (rows - basis.shape[1]), 1e-12):
+        if gains[best] <= threshold * max(left @ left / (rows - basis.shape[1]), 1e-12):
             break
-        new = (offers[:, best] - basis @ (offers[:, best] @ basis)) / np.sqrt(news[best])
-        rest, news[best] = left - new * (new @ left), 0
+        new = (candidates[:, best] - basis @ (candidates[:, best] @ basis)) / np.sqrt(novelty[best])
+        rest, novelty[best] = left - new * (new @ left), 0
         # A gain that comes from a few wild rows is chance too.
-        if gains[best] > bar / 2 * np.square(new * rest).sum():
+        if gains[best] > threshold / 2 * np.square(new * rest).sum():
             chosen.append(best)
-            left, basis, news = rest, np.c_[basis, new], news - (new @ offers) ** 2
+            left, basis, novelty = rest, np.c_[basis, new], novelty - (new @ candidates) ** 2
     return chosen
 
 
@@ -160,7 +174,7 @@ def _candidates(multiplied: NDArray[np.intp], bent: NDArray[np.intp]) -> list[Te
     ]
 
 
-def _most_telling(z: Floats, y: Floats) -> NDArray[np.intp]:
+def _by_strength(z: Floats, y: Floats) -> NDArray[np.intp]:
     centred = y - y.mean()
     strength = np.abs(centred @ z) + np.abs(centred @ np.minimum(z**2, 9)) / 2
     return np.argsort(-strength, kind="stable")

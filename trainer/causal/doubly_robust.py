@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.trainer.causal.assignment import comparable, propensity
 from metagate.trainer.causal.crossfit import CrossFit
-from metagate.trainer.causal.inference import Estimate, Floats, effective_rows, from_influence
+from metagate.trainer.causal.inference import Estimate, Floats
+from metagate.trainer.causal.overlap import comparable, propensity
 
 
-class Units(NamedTuple):
+class UnitEffects(NamedTuple):
     """One value for each row of the study, and what they average to."""
 
     effects: Floats
@@ -20,27 +20,28 @@ class Units(NamedTuple):
     att: Estimate
 
 
-def doubly_robust(fits: CrossFit, arms: Floats) -> Units:
+def doubly_robust(fits: CrossFit, arms: Floats) -> UnitEffects:
     """Corrects `arms` by their residuals, weighted by the inverse of each row's chance."""
     chance = propensity(fits)
     odds = np.where(fits.study.treated, (1 - chance) / chance, chance / (1 - chance))
     return corrected(fits, arms, odds, comparable(fits.study))
 
 
-def corrected(fits: CrossFit, arms: Floats, stands_for: Floats, used: NDArray[np.bool_]) -> Units:
+def corrected(
+    fits: CrossFit, arms: Floats, stands_for: Floats, used: NDArray[np.bool_]
+) -> UnitEffects:
     """Each row's residual counts for itself and for `stands_for` rows of the other group."""
     treated = fits.study.treated
     effects = arms[:, 1] - arms[:, 0]
-    surprise = np.where(treated, fits.study.y - arms[:, 1], arms[:, 0] - fits.study.y)
+    residual = np.where(treated, fits.study.y - arms[:, 1], arms[:, 0] - fits.study.y)
 
     def average(over: NDArray[np.bool_], weights: Floats) -> Estimate:
-        terms = (over * effects + weights * surprise)[used]
+        terms = (over * effects + weights * residual)[used]
         share = over[used] / over[used].sum()
         value = terms.sum() / over[used].sum()
         influence = terms / over[used].sum() - value * share
-        rows = effective_rows(weights[used])
-        return from_influence(value, influence, serial=fits.serial, rows=rows, modelled=True)
+        return fits.estimate(value, influence, weights[used], used)
 
-    scores = np.where(used, effects + (1 + stands_for) * surprise, np.nan)
+    scores = np.where(used, effects + (1 + stands_for) * residual, np.nan)
     ate, att = average(used, 1 + stands_for), average(treated, np.where(treated, 1, stands_for))
-    return Units(effects, arms, scores, ate, att)
+    return UnitEffects(effects, arms, scores, ate, att)

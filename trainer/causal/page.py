@@ -10,10 +10,11 @@ from metagate.core.errors import InputError, suggestion
 from metagate.html import render
 from metagate.html.axes import number
 from metagate.html.charts import Bar, Series, plot, ranking
-from metagate.trainer.causal.assignment import Randomisation
-from metagate.trainer.causal.effect import METHODS, Effect
-from metagate.trainer.causal.inference import Floats
+from metagate.trainer.causal.crossfit import CrossFit
+from metagate.trainer.causal.inference import Estimate, Floats
+from metagate.trainer.causal.methods import METHODS
 from metagate.trainer.causal.study import Study, is_zero_or_one
+from metagate.trainer.causal.uplift import Uplift
 
 _MOST_DOTS = 2_000
 _COLOURS = 6
@@ -21,10 +22,17 @@ _MOST_BALANCES = 20
 _BINS = 30
 
 
-def page(found: Effect, colour: str | None) -> str:
-    study = found.fits.study
+def render_page(
+    summary: dict[str, Any],
+    fits: CrossFit,
+    naive: list[Estimate],
+    unit_effects: Floats | None,
+    uplift: Uplift | None,
+    colour: str | None,
+) -> str:
+    study = fits.study
     if colour is None and study.encoding.sources:
-        before = [abs(balance.before) for balance in found.randomisation[0].balance]
+        before = [abs(balance["before"]) for balance in summary["randomisation"][0]["balance"]]
         colour = study.encoding.sources[np.argmax(before)]
     if colour is not None and colour not in study.covariates:
         remedy = (
@@ -35,34 +43,37 @@ def page(found: Effect, colour: str | None) -> str:
         raise InputError(f"The colour must be a covariate, and {colour!r} is not. {remedy}")
     return render(
         "metagate.trainer.causal",
-        "plots.html",
-        summary=found.summary(),
-        method=METHODS[found.method],
+        "page.html",
+        summary=summary,
+        method=METHODS[summary["method"]],
         colour=colour,
-        treatments=[_treatment(found, k, colour) for k in range(len(study.treatments))],
-        units=_unit_effects(found),
-        uplift=_uplift(found),
+        treatments=[_treatment(summary, fits, one, k, colour) for k, one in enumerate(naive)],
+        units=None if unit_effects is None else _unit_effects(unit_effects, study),
+        uplift=uplift and _uplift(uplift, study),
     )
 
 
-def _treatment(found: Effect, column: int, colour: str | None) -> dict[str, Any]:
-    estimates = {METHODS[found.method]: found.estimates[column], "on the treated": found.att}
-    estimates[METHODS["naive"]] = found.naive[column]
+def _treatment(
+    summary: dict[str, Any], fits: CrossFit, naive: Estimate, column: int, colour: str | None
+) -> dict[str, Any]:
+    method = summary["method"]
+    found = {METHODS[method]: summary["effects"][column], "on the treated": summary.get("att")}
+    intervals = {
+        name: (one["effect"], one["ci_low"], one["ci_high"]) for name, one in found.items() if one
+    }
+    intervals[METHODS["naive"]] = (naive.value, *naive.interval())
+    effects = np.array([one["effect"] for one in summary["effects"]])
     return {
-        "intervals": ranking(
-            [Bar(name, one.value, "", *one.interval()) for name, one in estimates.items() if one]
-        ),
-        "residuals": None if found.method == "naive" else _residuals(found, column, colour),
-        "overlap": _overlap(found, column),
-        "balance": _balance(found.randomisation[column]),
+        "intervals": ranking([Bar(name, v, "", lo, hi) for name, (v, lo, hi) in intervals.items()]),
+        "residuals": None if method == "naive" else _residuals(fits, effects, column, colour),
+        "overlap": _overlap(fits, column),
+        "balance": _balance(summary["randomisation"][column]["balance"]),
     }
 
 
-def _residuals(found: Effect, column: int, colour: str | None) -> Markup:
-    study, surprises = found.fits.study, found.fits.treatment_residuals
-    values = np.array([estimate.value for estimate in found.estimates])
-    x = surprises[:, column]
-    y = found.fits.outcome_residuals - surprises @ values + x * values[column]
+def _residuals(fits: CrossFit, values: Floats, column: int, colour: str | None) -> Markup:
+    study, x = fits.study, fits.treatment_residuals[:, column]
+    y = fits.outcome_residuals - fits.treatment_residuals @ values + x * values[column]
     shown = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
     if len(x) > 500:  # a few wild outcomes would flatten the picture
         low, high = np.quantile(y, [0.005, 0.995])
@@ -94,11 +105,11 @@ def _groups(study: Study, colour: str | None) -> pd.Series:
     return pd.cut(values, [-np.inf, *edges, np.inf], labels=names, ordered=False)
 
 
-def _overlap(found: Effect, column: int) -> Markup | None:
-    dose = found.fits.study.d[:, column]
+def _overlap(fits: CrossFit, column: int) -> Markup | None:
+    dose = fits.study.d[:, column]
     if not is_zero_or_one(dose):
         return None
-    chance = found.fits.expected_treatment[:, column].clip(0, 1)
+    chance = fits.expected_treatment[:, column].clip(0, 1)
     series = [
         _histogram(name, chance[dose == value], (0, 1), style)
         for name, value, style in (("untreated", 0, "c0"), ("treated", 1, "c1"))
@@ -112,33 +123,30 @@ def _histogram(name: str, values: Floats, span: tuple[float, float], style: str)
     return Series(name, edges.repeat(2)[1:-1].tolist(), shares.repeat(2).tolist(), style, "area")
 
 
-def _balance(check: Randomisation) -> Markup | None:
-    worst = sorted(check.balance, key=lambda balance: -abs(balance.before))[:_MOST_BALANCES]
-    bars = [Bar(name, before, f"{before:+z.2f} → {after:+z.2f}") for name, before, after in worst]
+def _balance(balances: list[dict[str, Any]]) -> Markup | None:
+    worst = sorted(balances, key=lambda balance: -abs(balance["before"]))[:_MOST_BALANCES]
+    bars = [
+        Bar(b["covariate"], b["before"], f"{b['before']:+z.2f} → {b['after']:+z.2f}") for b in worst
+    ]
     return ranking(bars) if bars else None
 
 
-def _unit_effects(found: Effect) -> Markup | None:
-    if found.unit_effects is None:
-        return None
-    effects = found.unit_effects[~np.isnan(found.unit_effects)]
+def _unit_effects(unit_effects: Floats, study: Study) -> Markup:
+    effects = unit_effects[~np.isnan(unit_effects)]
     low, high = np.quantile(effects, [0.005, 0.995])
     margin = max(0.02 * (high - low), 0.01 * abs(high)) or 1
     histogram = _histogram("", effects, (low - margin, high + margin), "c0")
-    return plot([histogram], "% of rows", f"effect on {found.fits.study.outcome}")
+    return plot([histogram], "% of rows", f"effect on {study.outcome}")
 
 
-def _uplift(found: Effect) -> dict[str, Any] | None:
-    if found.units is None:
-        return None
-    uplift = found.uplift()
+def _uplift(uplift: Uplift, study: Study) -> dict[str, Any]:
     gain = uplift.gain.tolist()
     series = [
         Series("at random", [0, 100], [0, gain[-1]], "grey dashed"),
         Series("largest predicted effect first", (100 * uplift.treated_share).tolist(), gain),
     ]
     return {
-        "curve": plot(series, f"gain in the mean of {found.fits.study.outcome}", "% treated"),
+        "curve": plot(series, f"gain in the mean of {study.outcome}", "% treated"),
         "groups": ranking([Bar(name, part, f"{part:.0%}") for name, part in uplift.shares.items()]),
         "threshold": uplift.threshold,
     }
