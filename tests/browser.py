@@ -2,15 +2,16 @@
 
 import shutil
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import pytest
 
-HOSTILE = """</svg></title>'"><script>alert(1)</script><img src=//x.invalid/a>{{7*7}}""" + "W" * 60
+HOSTILE = """</script></title>'"><script>alert(1)</script><a href=//x.invalid>{{7*7}}""" + "W" * 60
 PHONE, DESKTOP = 360, 1280
-COLLIDING_LABELS = """[...document.querySelectorAll("text.x + text.x")].filter(
-    label => label.getBBox().x < label.previousSibling.getBBox().width
-        + label.previousSibling.getBBox().x
-).map(label => label.textContent)"""
+CHARTS_FIT = """[...document.querySelectorAll(".chart")].every(
+    chart => Math.abs(chart.querySelector("svg").clientWidth - chart.clientWidth) <= 1)"""
+TABLES_THAT_SCROLL_SIDEWAYS = """[...document.querySelectorAll(".scroll:not(.wide)")].filter(
+    table => table.scrollWidth > table.clientWidth).map(table => table.innerText.slice(0, 60))"""
 
 
 @contextmanager
@@ -22,16 +23,25 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path)
 
 
-def check_page(browser, url):
-    """The page fetches nothing else, logs no error, and fits a phone and a desktop."""
-    page, faults = browser.new_page(), []
+def check_page(browser, url, **options):
+    """The page draws its charts, fetches nothing foreign, logs no error, and fits a phone."""
+    page, faults = browser.new_page(viewport={"width": PHONE, "height": 800}, **options), []
+    own = (url, urljoin(url, "/") if url.startswith("http") else "blob:")
+    page.set_default_timeout(120_000)
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
     page.goto(url)
-    for width in (PHONE, DESKTOP):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate(COLLIDING_LABELS) == []
-    assert page.locator("script, img").count() == 0
+    while not faults and not page.locator("body[data-drawn]").count():
+        page.wait_for_timeout(50)
     assert not faults
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert page.evaluate(CHARTS_FIT)
+    assert page.locator("main script:not([type='application/json']), img, svg a").count() == 0
+    page.set_viewport_size({"width": DESKTOP, "height": 800})
     return page
+
+
+def traces(page, chart=".chart"):
+    """What Plotly was given to draw in the first such chart."""
+    return page.locator(chart).first.evaluate("chart => chart.data")

@@ -21,7 +21,7 @@ from metagate.daemon.monitor.status import (
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
 from metagate.html import render
-from metagate.html.charts import Series, plot, steps
+from metagate.html.charts import Series, plot
 
 _DECISIONS = 8
 _CHARTED_TRADES = 2_000
@@ -59,7 +59,7 @@ def status_page(settings: Settings, comparison: Comparison) -> str:
         latest = journal.select(Position, f"state = 'closed' {_LATEST}", _CHARTED_TRADES)[::-1]
         earlier = journal.banked_profit() - sum(trade.profit for trade in latest)
     profit = _profit(latest, earlier, facts["currency"])
-    return render(__package__, "status.html", **facts, chart=profit, reasons=_REASONS)
+    return render(__package__, "status.html", served=True, **facts, chart=profit, reasons=_REASONS)
 
 
 def trades_page(
@@ -97,12 +97,15 @@ def _profit(trades: Sequence[Position], earlier: float, currency: str | None) ->
     times = [trades[0].entry_time, *(trade.exit_time for trade in trades)]
     totals = [*accumulate((trade.profit for trade in trades), initial=earlier)]
     unit = f"profit of closed trades, in {currency or 'the account currency'}"
-    return plot([Series("", *steps(times, totals))], unit)
+    return plot([Series("", times, totals, shape="steps").thinned(300)], unit)
 
 
 def _charted(compared: Facts) -> Facts:
-    styles = {"live": "c0", "tester": "c1 dashed"}
+    styles = {"live": "c0", "tester": "c1"}
     if "curves" not in compared:
         return compared
-    series = [Series(name, x, y, styles[name]) for name, (x, y) in compared["curves"].items()]
+    series = [
+        Series(name, x, y, styles[name], "steps").thinned(300)
+        for name, (x, y) in compared["curves"].items()
+    ]
     return compared | {"chart": plot(series, "net of closed trades, in points")}

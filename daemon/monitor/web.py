@@ -17,14 +17,19 @@ from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.metrics import metrics
 from metagate.daemon.monitor.pages import status_page
 from metagate.daemon.monitor.status import read_status
-from metagate.html import POLICY
+from metagate.html import scripts
 
 _HEADERS = {
-    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{scripts.policy(served=True)}; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+#: A stored report brings its own scripts and policy. The sandbox keeps them from our other pages.
+_REPORT_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' blob:; "
+    "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+)
 
 
 def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
@@ -51,7 +56,8 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
 
     @app.after_request
     def confine(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     @app.errorhandler(MetagateError)
@@ -61,6 +67,11 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
     @app.get("/")
     def page() -> str:
         return status_page(settings, comparison)
+
+    @app.get("/plotly.js")
+    def chart_library() -> Response:
+        kept = {"Cache-Control": "private, max-age=86400"}
+        return Response(scripts.plotly(), headers=kept, mimetype="text/javascript")
 
     @app.get("/healthz")
     def health() -> tuple[Response, int]:
@@ -74,11 +85,12 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
         return Response(metrics(settings), content_type=CONTENT_TYPE_LATEST)
 
     @app.get("/report/<name>")
-    def report(name: str) -> bytes:
+    def report(name: str) -> Response:
         if name in (market.name for market in settings.markets):
             bundle = read_status(settings, name)["markets"][0]["bundle"]
             with suppress(OSError):
-                return bytes((settings.models_dir / name / (bundle or "") / REPORT).read_bytes())
+                stored = (settings.models_dir / name / (bundle or "") / REPORT).read_bytes()
+                return Response(stored, headers={"Content-Security-Policy": _REPORT_POLICY})
         raise NotFound
 
     return app

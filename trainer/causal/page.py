@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from metagate.core.errors import InputError, suggestion
 from metagate.html import render
-from metagate.html.axes import number
 from metagate.html.charts import Bar, Series, plot, ranking
+from metagate.html.formats import number
 from metagate.trainer.causal.crossfit import CrossFit
 from metagate.trainer.causal.inference import Estimate, Floats
 from metagate.trainer.causal.methods import METHODS
@@ -142,7 +142,7 @@ def _unit_effects(unit_effects: Floats, study: Study) -> Markup:
 def _uplift(uplift: Uplift, study: Study) -> dict[str, Any]:
     gain = uplift.gain.tolist()
     series = [
-        Series("at random", [0, 100], [0, gain[-1]], "grey dashed"),
+        Series("at random", [0, 100], [0, gain[-1]], "grey", "dashed"),
         Series("largest predicted effect first", (100 * uplift.treated_share).tolist(), gain),
     ]
     return {

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from metagate.core.rule import BUY, SELL, SIDE_NAMES
 from metagate.core.timeframes import DAY
 from metagate.html import render
-from metagate.html.axes import number
 from metagate.html.charts import Band, Bar, Series, columns, plot, ranking
+from metagate.html.formats import number
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.report import studies
 from metagate.trainer.report.subject import Subject
@@ -158,11 +158,6 @@ def _curve(name: str, result: Result, style: str, stretches: int) -> Series:
 def _line(
     name: str, times: ArrayLike, values: ArrayLike, style: str, stretches: int, unit: float = 1.0
 ) -> Series:
-    """Thinned so that no peak or trough is lost, however many bars there are."""
-    x, y = np.asarray(times), np.asarray(values)
-    width = -(-len(y) // stretches)
-    starts = np.arange(0, len(y) - width + 1, width)
-    blocks, rest = y[: len(starts) * width].reshape(-1, width), len(y) - width
-    ends = [0, len(y) - 1, rest + y[rest:].argmin(), rest + y[rest:].argmax()]
-    kept = np.unique(np.r_[starts + blocks.argmin(axis=1), starts + blocks.argmax(axis=1), ends])
-    return Series(name, x[kept].tolist(), (y[kept] / unit).tolist(), style)
+    colour, shape = ("grey", "faint") if style == "faint" else (style, "line")
+    line = Series(name, times, np.divide(values, unit), colour, shape)  # type: ignore[arg-type]
+    return line.thinned(stretches)

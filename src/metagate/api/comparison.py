@@ -17,7 +17,6 @@ from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
-from metagate.html.charts import steps
 from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.backtest.tester import Tester
 
@@ -165,4 +164,4 @@ def _ending(who: str, trade: Trade | None) -> dict[str, Any]:
 
 def _curve(trades: Sequence[Trade], first: int, last: int) -> tuple[list[float], list[float]]:
     totals = [round(total, 1) for total in accumulate((t.points for t in trades), initial=0.0)]
-    return steps([first, *(trade.exit for trade in trades), last], [*totals, totals[-1]])
+    return [first, *(trade.exit for trade in trades), last], [*totals, totals[-1]]

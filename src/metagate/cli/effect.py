@@ -109,7 +109,7 @@ def _write_units(found: "Effect", path: Path) -> None:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    from metagate.html.axes import number
+    from metagate.html.formats import number
     from metagate.trainer.causal.effect import METHODS
 
     def cells(name: str, found: dict[str, Any]) -> list[str]:

@@ -1,22 +1,22 @@
-"""What every HTML page shares: layout, style and charts. No page has a script or outside asset."""
+"""What every HTML page shares: layout, style and charts. No page needs the internet."""
 
 from functools import cache
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from metagate.html.axes import number
+from metagate.html import formats, scripts
 
-#: Should text ever escape as markup, it could still neither run nor fetch anything.
-POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
-    "form-action 'none'"
-)
+_FILTERS = ("number", "money", "ratio", "percent", "chance", "minute", "day", "tone")
 
 
-def render(package: str, template: str, /, **values: Any) -> str:
-    """Fill a template that lies in `package`. It may extend `base.html`."""
-    return _environment(package).get_template(template).render(values, policy=POLICY)
+def render(package: str, template: str, /, *, served: bool = False, **values: Any) -> str:
+    """Fill a template that lies in `package`. It may extend `base.html`.
+
+    A page carries the chart library inside it, unless it is `served` next to `plotly.js`.
+    """
+    page = _environment(package).get_template(template)
+    return page.render(values, served=served, scripts=scripts)
 
 
 @cache
@@ -28,7 +28,5 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = number
-    environment.filters["percent"] = lambda share: "-" if share is None else f"{share:.0%}"
-    environment.filters["chance"] = lambda chance: "-" if chance is None else f"{chance:.3f}"
+    environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
     return environment

@@ -1,27 +1,61 @@
-"""Charts as inline SVG. Marks stretch with the page and text does not, so a phone can read it."""
+"""Charts, as Plotly figures in plain JSON. Importing Plotly's Python side would cost far more.
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+Titles and legends are ordinary HTML around the chart, so that they wrap on a phone.
+A colour is the name of a variable in style.css, which has a light and a dark value for each.
+"""
 
+import html
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
+from numpy.typing import ArrayLike
 
-from metagate.html.axes import Axis, number, number_axis, time_axis
+from metagate.html.formats import number
 
-_HEIGHT = 220  # pixels
-_MOST_STEPS = 400
-_GRID = 2000  # positions each way; finer than any screen shows them
+Json = dict[str, Any]
+Shape = Literal["line", "dashed", "faint", "steps", "dots", "area"]
+PALETTE = ("c0", "c1", "c2", "c3", "c4", "c5")
+
+_HEIGHT = 240  # pixels
+_ROW_HEIGHT = 42
+_LONGEST_NAME = 44  # the characters that fit across a phone
+_SHAPES: dict[Shape, Json] = {
+    "line": {"width": 1.8},
+    "dashed": {"width": 1.8, "dash": "dash"},
+    "faint": {"width": 1},
+    "steps": {"width": 1.8, "shape": "hv"},
+    "dots": {},
+    "area": {"width": 1},
+}
 
 
 class Series(NamedTuple):
-    name: str  # in the legend, once; empty for none
-    x: Sequence[float]
-    y: Sequence[float]
-    style: str = "c0"  # classes of style.css
-    shape: Literal["line", "dots", "area"] = "line"
+    name: str  # shown once in the legend; empty for no entry
+    x: ArrayLike
+    y: ArrayLike
+    colour: str = "c0"  # one of PALETTE, or good, bad, warn, grey or ink
+    shape: Shape = "line"
+
+    def thinned(self, stretches: int) -> "Series":
+        """Only the lowest and highest point of each stretch, so that no peak or trough is lost."""
+        x, y = np.asarray(self.x), np.asarray(self.y)
+        if len(y) <= 2 * stretches:
+            return self
+        width = -(-len(y) // stretches)
+        starts = np.arange(0, len(y) - width + 1, width)
+        blocks, rest = y[: len(starts) * width].reshape(-1, width), len(y) - width
+        ends = [0, len(y) - 1, rest + y[rest:].argmin(), rest + y[rest:].argmax()]
+        kept = np.unique(np.r_[starts + blocks.argmin(1), starts + blocks.argmax(1), ends])
+        return self._replace(x=x[kept], y=y[kept])
 
 
 class Band(NamedTuple):
+    """A shaded span of time, in seconds."""
+
     name: str
     start: float
     stop: float
@@ -31,7 +65,7 @@ class Bar(NamedTuple):
     name: str
     value: float
     note: str = ""  # shown in place of the value
-    low: float | None = None  # with these, a point on an interval in place of a bar
+    low: float | None = None  # with `high`, draws a point on an interval in place of a bar
     high: float | None = None
 
 
@@ -41,137 +75,144 @@ def plot(
     x_label: str = "",
     *,
     bands: Sequence[Band] = (),
+    legend: str = "",
     tall: bool = False,
 ) -> Markup:
-    """With no `x_label`, x is a time in seconds."""
-    xs = [x for one in series for x in one.x] + [x for band in bands for x in band[1:]]
-    has_dots = any(one.shape == "dots" for one in series)
-    across = number_axis(xs, 0.03 * has_dots) if x_label else time_axis(xs)
-    up = number_axis(y for one in series for y in one.y)
-    marks = [_band(band, across) for band in bands] + [_path(one, across, up) for one in series]
-    keys = {one.name: f"{one.style} {one.shape}" for one in series if one.name}
-    keys |= {band.name: "band" for band in bands}
-    ticks = [(across.at(tick), label) for tick, label in across.ticks]
-    height = _HEIGHT * 3 // 2 if tall else _HEIGHT
-    return _figure(_stretched(marks), ticks, up, y_label, x_label, keys, height)
-
-
-def steps(x: Sequence[float], y: Sequence[float]) -> tuple[list[float], list[float]]:
-    """The corners of a line that holds each value until the next, thinned if there are many."""
-    kept = sorted({*range(0, len(x), len(x) // _MOST_STEPS + 1), len(x) - 1})
-    return [x[k] for k in kept for _ in range(2)][1:], [y[k] for k in kept for _ in range(2)][:-1]
+    """With no `x_label`, x is a time in seconds. `legend` says what the series' names stand for."""
+    layout: Json = {
+        "height": _HEIGHT * 3 // 2 if tall else _HEIGHT,
+        "xaxis": {"type": "linear" if x_label else "date"},
+        "shapes": [shade(band) for band in bands],
+    }
+    keys = legend_keys(series) | {band.name: "warn band" for band in bands}
+    traces = [trace(one, dated=not x_label) for one in series]
+    return figure({"data": traces, "layout": layout}, y_label, x_label, keys, legend)
 
 
 def columns(bars: Sequence[Bar], y_label: str, x_label: str) -> Markup:
     """One upright bar each, green above zero and red below."""
-    up = number_axis([0, *(bar.value for bar in bars)])
-    width = 100 / max(len(bars), 1)
-    marks = Markup().join(
-        Markup(
-            '<rect class="{}" x="{:.2f}%" width="{:.2f}%" y="{:.2f}%" height="{:.2f}%">'
-            "<title>{}: {}</title></rect>"
-        ).format(
-            _tone(bar.value),
-            (k + 0.12) * width,
-            0.76 * width,
-            100 - up.at(max(bar.value, 0)),
-            abs(up.at(bar.value) - up.at(0)),
-            bar.name,
-            bar.note or number(bar.value),
-        )
-        for k, bar in enumerate(bars)
-    )
-    every = math.ceil(sum(len(bar.name) + 2 for bar in bars) / 36) or 1
-    ticks = [((k + 0.5) * width, bar.name) for k, bar in enumerate(bars)][::every]
-    return _figure(marks, ticks, up, y_label, x_label, {}, _HEIGHT * 3 // 4)
+    names = [_text(bar.name) for bar in bars]
+    data: Json = {"type": "bar", "x": names, "y": _numbers([bar.value for bar in bars])}
+    data |= {"marker": {"color": [_toned(bar) for bar in bars]}, "hoverinfo": "x+y"}
+    across = {"type": "category", "tickangle": 0, "nticks": 6, "fixedrange": True}
+    layout = {"height": _HEIGHT * 3 // 4, "xaxis": across}
+    return figure({"data": [data], "layout": layout}, y_label, x_label)
 
 
-def ranking(bars: Sequence[Bar], *, toned: bool = False) -> Markup:
-    """One row each, with room for a long name. All share a scale that includes zero."""
-    ends = (end for bar in bars for end in (bar.value, bar.low, bar.high) if end is not None)
-    axis = number_axis([0, *ends], 0.03)
-    zero = axis.at(0)
-
-    def row(bar: Bar) -> Markup:
-        at = axis.at(bar.value)
-        if bar.low is None or bar.high is None:
-            mark = Markup('<rect x="{:.2f}%" width="{:.2f}%" y="4" height="14"/>')
-            mark = mark.format(min(at, zero), abs(at - zero))
-        else:
-            mark = Markup(
-                '<line class="reach" x1="{:.2f}%" x2="{:.2f}%" y1="11" y2="11"/>'
-                '<circle cx="{:.2f}%" cy="11" r="5"/>'
-            ).format(max(axis.at(bar.low), 0), min(axis.at(bar.high), 100), at)
-        return Markup(
-            '<tr><th scope="row">{0}</th><td><svg class="{1}" aria-hidden="true">'
-            '<line class="zero" x1="{2:.2f}%" x2="{2:.2f}%" y2="22"/>{3}</svg></td>'
-            "<td>{4}</td></tr>"
-        ).format(
-            bar.name, _tone(bar.value) if toned else "c0", zero, mark, bar.note or number(bar.value)
-        )
-
-    return Markup('<table class="ranking">{}</table>').format(Markup().join(map(row, bars)))
-
-
-def _figure(
-    marks: Markup,
-    ticks: Iterable[tuple[float, str]],
-    up: Axis,
-    y_label: str,
-    x_label: str,
-    keys: dict[str, str],
-    height: int,
-) -> Markup:
-    level = Markup(
-        '<line class="{0}" x2="100%" y1="{1:.2f}%" y2="{1:.2f}%"/>'
-        '<text class="y" x="-6" y="{1:.2f}%" dy="4">{2}</text>'
-    )
-    grid = (level.format("grid" if y else "zero", 100 - up.at(y), text) for y, text in up.ticks)
-    label = Markup('<text class="x" x="{:.2f}%" y="100%" dy="17">{}</text>')
-    labels = (label.format(at, text) for at, text in ticks)
-    key = Markup('<span><i class="{}"></i>{}</span>')
-    return Markup(
-        '<figure><div class="unit">{unit}</div><div class="plot" style="padding-left:{room}px">'
-        '<svg role="img" aria-label="{unit} by {by}" height="{height}">{grid}{marks}{labels}</svg>'
-        '</div><div class="unit across">{across}</div><figcaption>{keys}</figcaption></figure>'
-    ).format(
-        unit=y_label,
-        by=x_label or "time",
-        across=x_label,
-        room=10 + 7 * max(len(text) for _, text in up.ticks),
-        height=height,
-        grid=Markup().join(grid),
-        marks=marks,
-        labels=Markup().join(labels),
-        keys=Markup().join(key.format(style, name) for name, style in keys.items()),
-    )
-
-
-def _stretched(marks: Iterable[Markup]) -> Markup:
-    frame = Markup('<svg class="marks" viewBox="0 0 {0} {0}" preserveAspectRatio="none">{1}</svg>')
-    return frame.format(_GRID, Markup().join(marks))
-
-
-def _band(band: Band, across: Axis) -> Markup:
-    left, right = (across.at(x) * _GRID / 100 for x in band[1:])
-    shape = Markup('<rect class="band" x="{:.0f}" width="{:.0f}" height="{}"/>')
-    return shape.format(left, right - left, _GRID)
-
-
-def _path(series: Series, across: Axis, up: Axis) -> Markup:
-    x, y = list(series.x), list(series.y)
-    if series.shape == "area" and x:
-        x, y = [x[0], *x, x[-1]], [0, *y, 0]
-    points = [
-        f"{across.at(a) * _GRID / 100:.0f} {_GRID - up.at(b) * _GRID / 100:.0f}"
-        for a, b in zip(x, y, strict=True)
-        if math.isfinite(b)
+def ranking(bars: Sequence[Bar], x_label: str = "", *, toned: bool = False) -> Markup:
+    """One row each, under its name and number. All share an axis that includes zero."""
+    labels = [
+        {"xref": "paper", "x": 0, "y": row, "yshift": 16, "showarrow": False, "xanchor": "left"}
+        | {"text": _label(bar), "font": {"color": colour("ink"), "size": 13}}
+        for row, bar in enumerate(bars)
     ]
-    # A line of no length with round ends is a dot, and stays round when stretched.
-    route = ("h0M" if series.shape == "dots" else " ").join(points)
-    shape = Markup('<path class="{} {}" d="M{}h0"/>')
-    return shape.format(series.style, series.shape, route) if points else Markup()
+    rows = [_row(bar, row, _toned(bar) if toned else colour("c0")) for row, bar in enumerate(bars)]
+    layout = {
+        "height": _ROW_HEIGHT * len(bars) + 36,
+        "hovermode": False,
+        "barmode": "overlay",
+        "xaxis": {"rangemode": "tozero", "zeroline": True, "fixedrange": True},
+        "yaxis": {"visible": False, "range": [len(bars) - 0.65, -0.65]},
+        "annotations": labels,
+    }
+    return figure({"data": rows, "layout": layout}, "", x_label)
 
 
-def _tone(value: float) -> str:
-    return "good" if value >= 0 else "bad"
+def figure(
+    spec: Json,
+    y_label: str,
+    x_label: str = "",
+    keys: Mapping[str, str] | None = None,
+    legend: str = "",
+) -> Markup:
+    """The element that charts.js draws `spec` in. `keys` gives each legend entry's style."""
+    key = Markup('<span><i class="{}"></i>{}</span>')
+    entries = [key.format(style, name) for name, style in (keys or {}).items()]
+    title = Markup("<span>{}:</span>").format(legend) if legend else ""
+    caption = Markup("<figcaption>{}{}</figcaption>").format(title, Markup().join(entries))
+    return Markup(
+        '<figure><div class="unit">{y_label}</div>'
+        '<div class="chart" role="img" aria-label="{about}" style="height:{height}px"></div>'
+        '<script type="application/json">{spec}</script>'
+        '<div class="unit across">{x_label}</div>{caption}</figure>'
+    ).format(
+        y_label=y_label,
+        x_label=x_label,
+        about=f"Chart of {y_label or x_label or 'values'}",
+        height=spec["layout"]["height"],
+        spec=htmlsafe_json_dumps(spec, separators=(",", ":"), allow_nan=False),
+        caption=caption if entries else "",
+    )
+
+
+def trace(series: Series, *, dated: bool) -> Json:
+    paint = colour(series.colour)
+    drawn: Json = {
+        "name": _text(series.name),
+        "x": _dates(series.x) if dated else _numbers(series.x),
+        "y": _numbers(series.y),
+        "mode": "lines",
+        "line": {"color": paint, **_SHAPES[series.shape]},
+        "hoverinfo": "x+y+name" if series.name else "x+y",
+    }
+    if series.shape == "dots":
+        drawn |= {"mode": "markers", "marker": {"color": paint, "size": 6, "opacity": 0.7}}
+    elif series.shape == "area":
+        drawn |= {"fill": "tozeroy"}
+    elif series.shape == "faint":
+        drawn |= {"opacity": 0.4, "hoverinfo": "skip"}
+    return drawn
+
+
+def shade(band: Band) -> Json:
+    start, stop = _dates([band.start, band.stop])
+    place = {"type": "rect", "x0": start, "x1": stop, "yref": "paper", "y0": 0, "y1": 1}
+    look = {"fillcolor": colour("warn"), "opacity": 0.18, "line": {"width": 0}, "layer": "below"}
+    return place | look
+
+
+def legend_keys(series: Sequence[Series]) -> dict[str, str]:
+    return {one.name: f"{one.colour} {one.shape}" for one in series if one.name}
+
+
+def colour(name: str) -> str:
+    return f"var(--{name})"
+
+
+def _row(bar: Bar, row: int, paint: str) -> Json:
+    place = {"x": _numbers([bar.value]), "y": [row], "marker": {"color": paint}}
+    if bar.low is None or bar.high is None:
+        return place | {"type": "bar", "orientation": "h", "width": 0.3}
+    above, below = _numbers([bar.high - bar.value, bar.value - bar.low])
+    interval = {"array": [above], "arrayminus": [below], "color": paint, "thickness": 3}
+    return place | {"mode": "markers", "marker": {"color": paint, "size": 11}, "error_x": interval}
+
+
+def _label(bar: Bar) -> str:
+    note = bar.note or number(bar.value)
+    if not bar.note and bar.low is not None:
+        note += f" ({number(bar.low, 3)} to {number(bar.high, 3)})"
+    name, *cut = textwrap.wrap(bar.name, max(_LONGEST_NAME - len(note), 14)) or [""]
+    return f"{_text(name)}{'…' if cut else ''}: <b>{_text(note)}</b>"
+
+
+def _toned(bar: Bar) -> str:
+    return colour("good" if bar.value >= 0 else "bad")
+
+
+def _text(text: str) -> str:
+    """Plotly would take a few tags in a label for markup, links among them."""
+    return html.escape(text, quote=False)
+
+
+def _numbers(values: ArrayLike) -> list[float | None]:
+    """Nine digits are enough to draw with. JSON has no NaN, and Plotly leaves a gap at a null."""
+    numbers = np.asarray(values, np.float64)
+    pairs = zip(numbers.tolist(), np.isfinite(numbers).tolist(), strict=True)
+    return [float(f"{value:.9g}") if finite else None for value, finite in pairs]
+
+
+def _dates(seconds: ArrayLike) -> list[str]:
+    """As text, because Plotly would shift a number into the reader's time zone."""
+    dates: list[str] = np.asarray(seconds, np.int64).astype("datetime64[s]").astype(str).tolist()
+    return dates

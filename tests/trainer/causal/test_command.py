@@ -68,7 +68,7 @@ def test_the_plots_show_names_as_text(cli, browser):
     assert cli(*SHOP, *ALL, "--method", "t", "--plot", "p.html", "--colour", "town").status == 0
     page = check_page(browser, Path("p.html").absolute().as_uri())
     assert HOSTILE in page.locator("figcaption").first.inner_text()
-    assert page.locator("path.dots").count() == 3
+    assert page.locator("figcaption .dots").count() == 3
     assert {"Residuals", "Balance", "Uplift curve"} <= {*page.locator("h2").all_inner_texts()}
 
 
