@@ -182,7 +182,7 @@ def test_a_share_of_equity_is_risked_in_the_accounts_currency(make_rig, profit_r
     instruments = symbol(profit_rate=profit_rate)
     rig = make_rig(one_market(risk_percent=0.5), instruments, account=SimulatedAccount(100_000))
     (held,) = rig.start().next_bar(side).positions
-    loss = -held.profit_at(held.sl_points, held.volume)
+    loss = -rig.mt5.broker.profit(held, held.sl_points, held.volume)
     assert loss <= 500 < loss / held.volume * (held.volume + 0.01)
 
 

@@ -49,7 +49,7 @@ def test_faults_refusals_and_blocks_cross_the_wire():
 
 def test_a_caller_without_the_key_is_not_served():
     with serve(terminal()) as served:
-        assert not RemotePackage(f"{served.server_address[1]}:{'0' * 32}").initialize()
+        assert not RemotePackage(f"{served.port}:{'0' * 32}").initialize()
 
 
 def test_the_package_has_every_public_function_of_the_terminal(shared):

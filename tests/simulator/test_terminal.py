@@ -1,48 +1,17 @@
 from datetime import UTC, datetime
 
-import numpy as np
 import pytest
 
-from metagate.core.bars import Bars
 from metagate.core.costs import Costs
-from metagate.core.timeframes import DAY, HOUR, Timeframe, to_seconds
-from metagate.simulator.clock import SimulatedClock
+from metagate.core.timeframes import DAY, HOUR
 from metagate.simulator.markets import generate
 from metagate.simulator.terminal import (
     Habits,
     Outcome,
     ServerClock,
     SimulatedAccount,
-    SimulatedSymbol,
-    SimulatedTerminal,
 )
-
-WEDNESDAY_22H = to_seconds(datetime(2024, 1, 3, 22))
-CALM = (100, 100, 100, 100)
-
-
-def opened(bars, account=None, habits=None, **terms):
-    """An attached terminal at the open of the first bar. Tuples are hourly prices."""
-    if not isinstance(bars, Bars):
-        count = len(bars)
-        times, prices = WEDNESDAY_22H + HOUR * np.arange(count), np.array(bars, float).T
-        bars = Bars(times, *prices, np.full(count, 40.0), np.full(count, 10), "X", Timeframe.H1, 2)
-    clock, instruments = SimulatedClock(bars.time[0]), [SimulatedSymbol(bars, name="X", **terms)]
-    mt5 = SimulatedTerminal(
-        clock, instruments, account, server_clock=ServerClock.fixed(), habits=habits
-    )
-    assert mt5.initialize()
-    assert mt5.symbol_select("X", True)
-    return mt5
-
-
-def send(mt5, **changes):
-    request = {"action": 1, "symbol": "X", "volume": 1.0, "type": 0, "type_filling": 1}
-    return mt5.order_send(request | changes)
-
-
-def deals(mt5):
-    return mt5.history_deals_get(0, 2**31)
+from tests.simulator.staging import CALM, WEDNESDAY_22H, deals, opened, send
 
 
 def test_the_server_keeps_new_york_time_plus_seven_hours():

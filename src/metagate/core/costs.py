@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from metagate.core.timeframes import DAY
 
+EVERY_NIGHT = 7  # as a triple swap day
+
 
 class Costs(NamedTuple):
     """In price units, so that they keep their meaning on a file with other decimals."""
@@ -29,7 +31,12 @@ def whole_points(cost: float, point: float) -> int:
 
 
 def swap_nights(opened: int, closed: int, triple_day: int) -> int:
-    """Nights charged between two server times: one after each weekday, three after one."""
+    """Nights charged between two server times: one after each weekday, three after one.
+
+    With a `triple_day` of 7 the terminal means one on each of the seven nights.
+    """
+    if triple_day == EVERY_NIGHT:
+        return max(closed // DAY - opened // DAY, 0)
     nights = 0
     for day in range(opened // DAY, closed // DAY):
         weekday = (day + 4) % 7  # the epoch was a Thursday

@@ -34,20 +34,17 @@ class ServerPosition:
     ticket: int
     side: int
     volume: float
-    open_points: float  # a mean, where deals have added to it
+    open_points: float  # the mean price of its entries
     opened: float
     updated: float
-    step: int  # of the feed, up to which its stops and swap are settled
+    step: int  # its stops and swap are settled up to this step of the price path
     magic: int
     reason: int
     comment: str
     sl_points: int = 0
     tp_points: int = 0
     swap: float = 0.0
-
-    def profit_at(self, points: float, volume: float) -> float:
-        instrument = self.instrument
-        return instrument.money(self.side * (points - self.open_points) / instrument.scale, volume)
+    margin_per_lot: float = 0.0  # at the prices and exchange rates of its entries
 
 
 @dataclass(slots=True)
@@ -118,7 +115,7 @@ class Books:
             self.unheard.append(UnheardChange(heard_at, identifier, before))
 
     def hear(self, utc: float) -> None:
-        """Lets the terminal know all that has reached it by now."""
+        """Shows the terminal every change whose lag has passed."""
         self.unheard = [change for change in self.unheard if change.heard_at > utc]
         for history in (self.deals, self.orders):
             history.unheard = {ticket: at for ticket, at in history.unheard.items() if at > utc}

@@ -83,6 +83,10 @@ RETCODE_TEXTS = {
     if name.startswith("TRADE_RETCODE_")
 } | {0: "Done", 10009: "Request executed", 10027: "AutoTrading disabled by client"}
 
+# `initialize` gives -10003 for several causes, and only the text tells them apart.
+PIPE_NOT_ANSWERING = (-10003, "IPC initialize failed, Pipe server didn't answer in 60 sec")
+PROCESS_NOT_CREATED = (-10003, "IPC initialize failed, Process create failed 'terminal64.exe'")
+
 ERROR_TEXTS = {
     1: "Success",
     -1: "Terminal: Call failed",

@@ -1,10 +1,7 @@
 """The package's functions for symbols, ticks and bars."""
 
-import itertools
-import math
 import operator
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,9 +9,10 @@ import numpy as np
 from metagate.simulator import records
 from metagate.simulator.arguments import CallError, check, in_group, seconds
 from metagate.simulator.constants import TIMEFRAMES, mt5
+from metagate.simulator.price_path import STEPS, Rates, StepQuote
 from metagate.simulator.session import TerminalSession, api, failure
 from metagate.simulator.structures import RATE, TICK
-from metagate.simulator.symbol import STEPS, Rates, SimulatedSymbol, StepQuote
+from metagate.simulator.symbol import SimulatedSymbol
 
 
 class MarketDataFunctions(TerminalSession):
@@ -62,17 +60,18 @@ class MarketDataFunctions(TerminalSession):
 
     @api()
     def copy_rates_range(self, symbol: str, timeframe: int, since: Any, until: Any, /) -> Rates:
-        return self._rates(symbol, timeframe, None, since=seconds(since), until=seconds(until))
+        rates = self._rates(symbol, timeframe, None, since=seconds(since), until=seconds(until))
+        if not len(rates) and (stray := self.habits.stray_bars):
+            return self._rates(symbol, timeframe, stray, until=seconds(since))
+        return rates
 
     @api()
     def copy_ticks_from(self, symbol: str, since: Any, count: int, flags: int, /) -> Rates:
-        ticks = self._ticks(seconds(since), math.inf, self._instrument(symbol))
-        return np.fromiter(itertools.islice(ticks, count), TICK)
+        return self._ticks(seconds(since), None, count, symbol)
 
     @api()
     def copy_ticks_range(self, symbol: str, since: Any, until: Any, flags: int, /) -> Rates:
-        ticks = self._ticks(seconds(since), seconds(until), self._instrument(symbol))
-        return np.fromiter(ticks, TICK)
+        return self._ticks(seconds(since), seconds(until), None, symbol)
 
     @api(on_failure=False)
     def market_book_add(self, symbol: str, /) -> bool:
@@ -106,15 +105,36 @@ class MarketDataFunctions(TerminalSession):
         return records.tick(instrument, self._quote(instrument), now)
 
     def _described(self, instrument: SimulatedSymbol) -> Any:
-        selected, currency = instrument.name in self._program.selected, self.broker.account.currency
-        return records.symbol(instrument, self._tick(instrument), selected, currency)
+        broker = self.broker
+        return records.symbol(
+            instrument,
+            self._tick(instrument),
+            broker.quote(instrument).bid / instrument.scale or float(instrument.bars.open[0]),
+            instrument.name in self._program.selected,
+            broker.account.currency,
+            broker.money(instrument, 1.0, 1.0),
+        )
 
-    def _ticks(self, time: float, until: float, instrument: SimulatedSymbol) -> Iterator[Any]:
-        while time <= min(until, self._program.broker.furthest):
-            quote = instrument.feed.at(time)
-            if time < quote.ticks_until:
-                yield tuple(records.tick(instrument, quote, time))
-            time = time + 1 if time < quote.ticks_until else quote.until
+    def _ticks(self, since: int, until: int | None, count: int | None, symbol: str) -> Rates:
+        instrument, habits = self._instrument(symbol), self.habits
+        now = int(self._program.quotes_stopped_at or self._program.broker.furthest)
+        if habits.tick_history_seconds is not None:
+            since = max(since, now + 1 - habits.tick_history_seconds)
+        until = now if until is None else min(until, now)
+        pieces, found = [np.empty(0, TICK)], 0
+        for times, bid, spreads in instrument.feed.ticks(
+            since, until, habits.seconds_between_ticks
+        ):
+            ticks = np.zeros(len(times), TICK)
+            ticks["time"], ticks["time_msc"] = times, 1000 * times
+            ticks["bid"] = bid / instrument.scale
+            ticks["ask"] = (bid + spreads + instrument.extra_spread_points) / instrument.scale
+            ticks["flags"] = records.BID_AND_ASK_CHANGED
+            pieces.append(ticks)
+            found += len(ticks)
+            if count is not None and found >= count:
+                break
+        return np.concatenate(pieces)[:count]
 
     def _rates(
         self,
@@ -142,7 +162,15 @@ class MarketDataFunctions(TerminalSession):
         start = max(wanted, ready - min(held, self.max_bars), 0)
         if start >= stop:
             return np.empty(0, RATE)
+        bad = instrument.bad_data
         if stop < begun:
-            return series.rows(start, stop)
-        spike = instrument.spike_points / instrument.scale
-        return series.rows(start, stop, feed.forming(series, stop - 1, step, spike))
+            rates = series.rows(start, stop)
+        else:
+            spike = instrument.spike_points / instrument.scale
+            rates = series.rows(start, stop, feed.forming(series, stop - 1, step, spike))
+            if bad.forming_bar_ahead_seconds:
+                rates["time"][-1] += bad.forming_bar_ahead_seconds
+        for time, values in bad.bars.items():
+            for column, value in values.items():
+                rates[column][rates["time"] == time] = value
+        return rates

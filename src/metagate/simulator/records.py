@@ -6,6 +6,7 @@ from typing import Any
 from metagate.simulator.books import ServerOrder, ServerPosition, SimulatedAccount
 from metagate.simulator.constants import mt5
 from metagate.simulator.faults import Faults
+from metagate.simulator.price_path import StepQuote
 from metagate.simulator.structures import (
     AccountInfo,
     SymbolInfo,
@@ -15,9 +16,11 @@ from metagate.simulator.structures import (
     TradeOrder,
     TradePosition,
 )
-from metagate.simulator.symbol import SimulatedSymbol, StepQuote
+from metagate.simulator.symbol import SimulatedSymbol
 
 BUILD = 6231
+BID_AND_ASK_CHANGED = mt5.TICK_FLAG_BID | mt5.TICK_FLAG_ASK
+SWAP_IN_PROFIT_CURRENCY = 9  # Servers use this mode, but the package has no name for it.
 BLANK_TICK = Tick((0, 0.0, 0.0, 0.0, 0, 0, 0, 0.0))
 _COMPANY = "metagate simulator"
 _FIELDS = SymbolInfo.__match_args__
@@ -31,19 +34,23 @@ _BLANK_SYMBOL = (
 def tick(instrument: SimulatedSymbol, quote: StepQuote, now: float) -> Any:
     if quote.step < 0:
         return BLANK_TICK
-    time = int(min(now, quote.ticks_until - 1))
-    return Tick((time, *instrument.prices(quote), 0.0, 0, time * 1000, 6, 0.0))
+    bad = instrument.bad_data
+    time = int(min(now, quote.ticks_until - 1)) + bad.tick_ahead_seconds
+    bid, ask = instrument.prices(quote)
+    if bad.quote:
+        bid, ask = bad.shown_prices(bid, ask)
+    return Tick((time, bid, ask, 0.0, 0, time * 1000, BID_AND_ASK_CHANGED, 0.0))
 
 
-def position(held: ServerPosition, quote: StepQuote, digits: int) -> Any:
+def position(held: ServerPosition, points: int, profit: float, digits: int) -> Any:
     instrument = held.instrument
-    scale, points = instrument.scale, instrument.closing_points(quote, held.side)
+    scale = instrument.scale
     return TradePosition((
         held.ticket, int(held.opened), int(held.opened * 1000),
         int(held.updated), int(held.updated * 1000),
         int(held.side < 0), held.magic, held.identifier, held.reason, held.volume,
         held.open_points / scale, held.sl_points / scale, held.tp_points / scale, points / scale,
-        round(held.swap, digits), round(held.profit_at(points, held.volume), digits),
+        round(held.swap, digits), round(profit, digits),
         instrument.name, held.comment, "",
     ))  # fmt: skip
 
@@ -65,10 +72,10 @@ def order(placed: ServerOrder, done: float = 0.0) -> Any:
     ))  # fmt: skip
 
 
-def balance_deal(ticket: int, now: float, amount: float) -> Any:
+def money_deal(ticket: int, now: float, kind: int, amount: float, comment: str) -> Any:
     return TradeDeal((
-        ticket, 0, int(now), int(now * 1000), mt5.DEAL_TYPE_BALANCE, 0, 0, 0, 0,
-        0.0, 0.0, 0.0, 0.0, float(amount), 0.0, "", "Deposit" if amount > 0 else "Withdrawal", "",
+        ticket, 0, int(now), int(now * 1000), kind, 0, 0, 0, 0,
+        0.0, 0.0, 0.0, 0.0, float(amount), 0.0, "", comment, "",
     ))  # fmt: skip
 
 
@@ -98,9 +105,18 @@ def terminal(faults: Faults, connected: bool, max_bars: int) -> Any:
     ))  # fmt: skip
 
 
-def symbol(instrument: SimulatedSymbol, last: Any, selected: bool, currency: str) -> Any:
+def symbol(
+    instrument: SimulatedSymbol,
+    last: Any,
+    bid: float,
+    selected: bool,
+    currency: str,
+    lot_value: float,
+) -> Any:
+    """`bid` is the true one. `lot_value` is the money that a lot gains when the price gains 1."""
     costs, scale = instrument.costs, instrument.scale
-    tick_value = instrument.money(instrument.trade_tick_size, 1.0) if last.bid else 0.0
+    tick_value = instrument.trade_tick_size * lot_value if last.bid else 0.0
+    swap_unit = _swap_unit(instrument, bid, lot_value)
     shown = {
         "custom": False,
         "select": selected,
@@ -117,14 +133,28 @@ def symbol(instrument: SimulatedSymbol, last: Any, selected: bool, currency: str
         "trade_tick_value": tick_value,
         "trade_tick_value_profit": tick_value,
         "trade_tick_value_loss": tick_value,
-        "swap_mode": mt5.SYMBOL_SWAP_MODE_POINTS,
-        "swap_long": round(costs.swap_long * scale, 8),
-        "swap_short": round(costs.swap_short * scale, 8),
+        "swap_long": round(costs.swap_long * swap_unit, 8),
+        "swap_short": round(costs.swap_short * swap_unit, 8),
         "swap_rollover3days": costs.triple_swap_day,
-        "currency_base": instrument.name[:3],
-        "currency_margin": instrument.name[:3],
-        "currency_profit": currency,
+        "currency_margin": instrument.currency_margin or instrument.currency_base,
+        "currency_profit": instrument.currency_profit or currency,
         "description": instrument.name,
         "path": f"Simulated\\{instrument.name}",
     }
-    return SymbolInfo(map((_BLANK_SYMBOL | vars(instrument) | shown).get, _FIELDS))
+    fields = _BLANK_SYMBOL | vars(instrument) | shown | instrument.bad_data.symbol_info
+    return SymbolInfo(map(fields.get, _FIELDS))
+
+
+def _swap_unit(instrument: SimulatedSymbol, bid: float, lot_value: float) -> float:
+    """What a swap of one price unit a night is shown as, in the symbol's swap mode."""
+    contract = instrument.trade_contract_size
+    match instrument.swap_mode:
+        case mt5.SYMBOL_SWAP_MODE_CURRENCY_SYMBOL | mt5.SYMBOL_SWAP_MODE_CURRENCY_MARGIN:
+            # On a pair this is its first currency. On gold or an index it is plain money.
+            is_pair = instrument.trade_calc_mode == mt5.SYMBOL_CALC_MODE_FOREX
+            return contract / bid if is_pair else contract
+        case mt5.SYMBOL_SWAP_MODE_CURRENCY_DEPOSIT:
+            return lot_value
+        case mt5.SYMBOL_SWAP_MODE_INTEREST_CURRENT | mt5.SYMBOL_SWAP_MODE_INTEREST_OPEN:
+            return 100 * 360 / bid
+    return contract if instrument.swap_mode == SWAP_IN_PROFIT_CURRENCY else instrument.scale

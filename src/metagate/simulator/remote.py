@@ -7,18 +7,18 @@ with serve(SimulatedTerminal(RunningClock(), instruments)) as served:
 """
 
 import ctypes
-import hmac
-import io
 import os
-import pickle
 import secrets
 import socket
-import socketserver
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Listener
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from metagate.simulator.terminal import SimulatedTerminal
 
 ADDRESS_VARIABLE = "SIMULATED_TERMINAL"
 _LOOPBACK = "127.0.0.1"
+_LINK_ERRORS = (OSError, EOFError, AuthenticationError)  # Either end may be killed at any moment.
 _FUNCTIONS = """Buy Close Sell account_info copy_rates_from copy_rates_from_pos copy_rates_range
     copy_ticks_from copy_ticks_range history_deals_get history_deals_total history_orders_get
     history_orders_total initialize login market_book_add market_book_get market_book_release
@@ -37,13 +38,17 @@ _FUNCTIONS = """Buy Close Sell account_info copy_rates_from copy_rates_from_pos 
     version"""
 
 
-class Served(socketserver.ThreadingTCPServer):
-    daemon_threads = True
+class ServedTerminal:
+    """Answers each attached process in a thread of its own, one call at a time."""
 
     def __init__(self, terminal: SimulatedTerminal) -> None:
-        super().__init__((_LOOPBACK, 0), _Process)
         self._terminal, self._lock = terminal, threading.RLock()
-        self.key = secrets.token_hex(16)
+        # Unpickling can run code, so only a process that was given this key is answered.
+        self._key = secrets.token_hex(16)
+        self._listener = Listener((_LOOPBACK, 0), backlog=16, authkey=self._key.encode())
+        self.port = int(self._listener.address[1])
+        self._closed = False
+        threading.Thread(target=self._accept, daemon=True).start()
 
     @property
     def environment(self) -> dict[str, str]:
@@ -51,54 +56,54 @@ class Served(socketserver.ThreadingTCPServer):
         paths = (str(Path(__file__).with_name("shim")), os.environ.get("PYTHONPATH"))
         return {
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            ADDRESS_VARIABLE: f"{self.server_address[1]}:{self.key}",
+            ADDRESS_VARIABLE: f"{self.port}:{self._key}",
         }
 
-    def __enter__(self) -> SimulatedTerminal:  # type: ignore[override]
+    def __enter__(self) -> SimulatedTerminal:
         self._lock.acquire()
         return self._terminal
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError):  # A last connection wakes the thread that waits in `accept`.
+            socket.create_connection((_LOOPBACK, self.port)).close()
+
+    def _accept(self) -> None:
+        with self._listener:
+            while not self._closed:
+                with suppress(*_LINK_ERRORS):
+                    connection = _without_delay(self._listener.accept())
+                    threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
+
+    def _answer(self, connection: Any) -> None:
+        with self as shared:
+            terminal = shared.for_another_process()
+        with connection, suppress(*_LINK_ERRORS):
+            while True:
+                name, unnamed, named = connection.recv()
+                # The caller does the waiting, so that others are served, and starts the children.
+                waits: list[float] = []
+                children: list[list[str]] = []
+                terminal.wait, terminal.start_child = waits.append, children.append
+                with self:
+                    try:
+                        result = getattr(terminal, name)(*unnamed, **named)
+                    except (TypeError, SystemError) as error:
+                        result = error
+                real_seconds = sum(waits) / getattr(terminal.clock, "speed", 1)
+                connection.send((result, terminal.last_error(), real_seconds, children))
+
 
 @contextmanager
-def serve(terminal: SimulatedTerminal) -> Iterator[Served]:
-    served = Served(terminal)
-    threading.Thread(target=served.serve_forever, args=(0.05,), daemon=True).start()
+def serve(terminal: SimulatedTerminal) -> Iterator[ServedTerminal]:
+    served = ServedTerminal(terminal)
     try:
         yield served
     finally:
-        served.shutdown()
-        served.server_close()
-
-
-class _Process(socketserver.StreamRequestHandler):
-    """Answers one attached process."""
-
-    disable_nagle_algorithm = True
-    server: Served
-
-    def handle(self) -> None:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):  # it may be killed at any byte
-            # Unpickling runs code, so only those who were given the key get that far.
-            key = self.server.key.encode()
-            if hmac.compare_digest(self.rfile.read(len(key)), key):
-                with self.server as shared:
-                    terminal = shared.for_another_process()
-                while True:
-                    self.wfile.write(self._answer(terminal, *pickle.load(self.rfile)))
-
-    def _answer(self, terminal: SimulatedTerminal, name: str, unnamed: Any, named: Any) -> bytes:
-        waits: list[float] = []
-        terminal.wait = waits.append  # the caller does the waiting, so that others are served
-        with self.server:
-            try:
-                result = getattr(terminal, name)(*unnamed, **named)
-            except (TypeError, SystemError) as error:
-                result = error
-        real_seconds = sum(waits) / getattr(terminal.clock, "speed", 1)
-        return _pickled((result, terminal.last_error(), real_seconds))
+        served.close()
 
 
 class RemotePackage:
@@ -109,8 +114,9 @@ class RemotePackage:
     def __init__(self, address: str) -> None:
         vars(self).update(CONSTANTS | STRUCTURES)
         vars(self).update({name: self._function(name) for name in _FUNCTIONS.split()})
-        self._port, self._key = address.split(":")
-        self._pipe: io.BufferedRWPair | None = None
+        port, key = address.split(":")
+        self._address, self._key = (_LOOPBACK, int(port)), key.encode()
+        self._connection: Any = None
         self._error: tuple[int, str] = (1, ERROR_TEXTS[1])
 
     def last_error(self) -> tuple[int, str]:
@@ -126,27 +132,32 @@ class RemotePackage:
         return lambda *unnamed, **named: self._call(name, unnamed, named)
 
     def _call(self, name: str, unnamed: Any, named: Any) -> Any:
-        # A call that is interrupted must not leave its reply for the next one.
-        pipe, self._pipe = self._pipe, None
+        # The connection is kept only after a whole call. Otherwise an interrupted call would
+        # leave its reply for the next one.
+        connection, self._connection = self._connection, None
         try:
-            pipe = pipe or self._connect()
-            pipe.write(_pickled((name, unnamed, named)))
-            pipe.flush()
-            result, self._error, blocked_seconds = pickle.load(pipe)
-        except (OSError, EOFError):
+            connection = connection or _without_delay(Client(self._address, authkey=self._key))
+            connection.send((name, unnamed, named))
+            result, self._error, blocked_seconds, children = connection.recv()
+        except _LINK_ERRORS:
             code = mt5.RES_E_INTERNAL_FAIL_CONNECT
             self._error = (code, ERROR_TEXTS[code])
             return False if name == "initialize" else None
-        self._pipe = pipe
+        self._connection = connection
+        for command in children:
+            subprocess.Popen(command)
         _block(blocked_seconds)
         if isinstance(result, Exception):
             raise result
         return result
 
-    def _connect(self) -> io.BufferedRWPair:
-        with socket.create_connection((_LOOPBACK, int(self._port))) as connection:
-            connection.sendall(self._key.encode())
-            return connection.makefile("rwb")  # keeps the socket open
+
+def _without_delay(connection: Any) -> Any:
+    """A long message is written in two parts, and TCP would hold the second back for 40 ms."""
+    link = socket.socket(fileno=connection.fileno())
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    link.detach()
+    return connection
 
 
 def _block(seconds: float) -> None:
@@ -163,13 +174,10 @@ def _record(name: str, values: tuple[Any, ...]) -> Any:
     return STRUCTURES[name](values)
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Structure):
-            return _record, (type(value).__name__, tuple(value))
-        return NotImplemented
+def _reduce(record: Structure) -> Any:
+    return _record, (type(record).__name__, tuple(record))
 
 
-def _pickled(value: Any) -> bytes:
-    _Pickler(buffer := io.BytesIO()).dump(value)
-    return buffer.getvalue()
+# The package's records refuse `pickle`. This lets them cross a connection all the same.
+for _structure in STRUCTURES.values():
+    ForkingPickler.register(_structure, _reduce)

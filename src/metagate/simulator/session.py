@@ -1,6 +1,7 @@
 """The package's link to the terminal, and the terminal's to the broker."""
 
 import functools
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -9,9 +10,17 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from metagate.simulator import records
 from metagate.simulator.arguments import CallError, UncleanCallError, check
+from metagate.simulator.back_office import BackOffice
 from metagate.simulator.books import Books, SimulatedAccount
 from metagate.simulator.clock import ServerClock, SimulatedClock
-from metagate.simulator.constants import CONSTANTS, ERROR_TEXTS, PACKAGE_VERSION, mt5
+from metagate.simulator.constants import (
+    CONSTANTS,
+    ERROR_TEXTS,
+    PACKAGE_VERSION,
+    PIPE_NOT_ANSWERING,
+    mt5,
+)
+from metagate.simulator.currencies import BidRates, ExchangeRate
 from metagate.simulator.faults import Faults, Habits
 from metagate.simulator.structures import STRUCTURES
 from metagate.simulator.symbol import SimulatedSymbol
@@ -19,6 +28,7 @@ from metagate.simulator.trade_server import TradeServer
 from metagate.simulator.user import TerminalUser
 
 _SUCCESS = (1, ERROR_TEXTS[1])
+_START_SECONDS = 100  # The package waits this long for a terminal before `timeout` counts.
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -37,7 +47,12 @@ def api(on_failure: bool | None = None) -> Callable[[Method], Method]:
             faults = self.faults
             self._error = _SUCCESS
             try:
-                if faults.before_call or faults.blocking_calls or faults.failing_calls:
+                if (
+                    faults.before_call
+                    or faults.blocking_calls
+                    or faults.slow_calls
+                    or faults.failing_calls
+                ):
                     self._interfere(name)
                 return method(self, *unnamed, **named)
             except CallError as error:
@@ -73,7 +88,7 @@ class RunningTerminal:
 
 
 class TerminalSession:
-    """Connecting, and the controls that tests have and the package has not."""
+    """The package's functions for connecting, and the controls with which tests stage events."""
 
     __version__ = PACKAGE_VERSION
 
@@ -86,12 +101,15 @@ class TerminalSession:
         server_clock: ServerClock | None = None,
         habits: Habits | None = None,
         max_bars: int = 100_000,
+        exchange_rate: ExchangeRate | None = None,
     ) -> None:
         vars(self).update(CONSTANTS | STRUCTURES)
         self.clock, self.server_clock = clock, server_clock or ServerClock()
         self.instruments = {instrument.name: instrument for instrument in instruments}
         self.faults, self.habits, self.max_bars = Faults(), habits or Habits(), max_bars
         self.wait: Callable[[float], object] = clock.sleep  # how a call blocks
+        self.start_child: Callable[[list[str]], object] = subprocess.Popen
+        self._exchange_rate = exchange_rate or BidRates(self.instruments.values())
         broker = self._new_broker(account or SimulatedAccount())
         self._program = RunningTerminal(broker, {broker.account.login: broker}, {}, [])
         self._pipe: int | None = None
@@ -99,7 +117,7 @@ class TerminalSession:
 
     @property
     def broker(self) -> TradeServer:
-        """Of the account that is open, and up to date."""
+        """The server of the account that is open, brought up to the present."""
         broker = self._program.broker
         broker.catch_up()
         return broker
@@ -111,6 +129,10 @@ class TerminalSession:
     @property
     def user(self) -> TerminalUser:
         return TerminalUser(self._program.broker, self.instruments)
+
+    @property
+    def back_office(self) -> BackOffice:
+        return BackOffice(self.broker, self.server_clock, self.instruments)
 
     @property
     def sent(self) -> list[SentRequest]:
@@ -146,16 +168,11 @@ class TerminalSession:
         if unnamed and not isinstance(unnamed[0], str):
             raise CallError(-2, "Invalid 1st unnamed argument")
         check(named)
-        faults, self._pipe = self.faults, None
-        if faults.initialize_errors or faults.terminal_down:
-            errors, timeout = faults.initialize_errors, mt5.RES_E_INTERNAL_FAIL_TIMEOUT
-            code = errors.popleft() if errors else timeout
-            if code == timeout:
-                self.wait(named.get("timeout", 60_000) / 1000)
-            raise failure(code)
+        self._pipe = None
+        self._wait_for_terminal(named.get("timeout", 60_000) / 1000)
         if "login" in named:
             self._log_in(named["login"], named)
-        self._pipe = faults.pipe_breaks
+        self._pipe = self.faults.pipe_breaks
         return True
 
     @api(on_failure=False)
@@ -187,8 +204,28 @@ class TerminalSession:
         broker = self._read()
         return self._program.cached_account or self._account(broker)
 
+    def _wait_for_terminal(self, timeout_seconds: float) -> None:
+        faults = self.faults
+        if faults.initialize_errors or faults.terminal_down:
+            timeout = mt5.RES_E_INTERNAL_FAIL_TIMEOUT
+            error = faults.initialize_errors.popleft() if faults.initialize_errors else timeout
+            if error == timeout:
+                self.wait(timeout_seconds)
+            raise failure(error) if isinstance(error, int) else CallError(*error)
+        longest = _START_SECONDS + timeout_seconds
+        if faults.terminal_closed:
+            if faults.start_command:
+                self.start_child(faults.start_command)
+            faults.terminal_closed = False
+            self.wait(min(faults.start_seconds, longest))
+            if faults.start_seconds > longest:
+                raise failure(mt5.RES_E_INTERNAL_FAIL_TIMEOUT)
+        if faults.python_integration_off:
+            self.wait(_START_SECONDS)
+            raise CallError(*PIPE_NOT_ANSWERING)
+
     def _reach(self) -> TradeServer:
-        if self.faults.terminal_down:
+        if self.faults.terminal_down or self.faults.terminal_closed:
             self._pipe = None
         if self._pipe != self.faults.pipe_breaks:
             raise failure(mt5.RES_E_INTERNAL_FAIL_CONNECT)
@@ -210,6 +247,8 @@ class TerminalSession:
             faults.before_call(name)
         if name in faults.blocking_calls:
             self.wait(faults.blocking_calls.pop(name))
+        if name in faults.slow_calls:
+            self.wait(faults.slow_calls[name])
         if faults.failing_calls[name]:
             faults.failing_calls -= Counter([name])
             raise failure(mt5.RES_E_FAIL)
@@ -221,11 +260,12 @@ class TerminalSession:
             for key in named.keys() & {"server", "password"}
         ):
             raise failure(mt5.RES_E_AUTH_FAILED)
-        if known is not self._program.broker:
-            self.switch_account(known.account)
+        self.switch_account(known.account)
 
     def _new_broker(self, account: SimulatedAccount) -> TradeServer:
-        return TradeServer(self.clock, self.server_clock, account, self.faults, self.habits)
+        return TradeServer(
+            self.clock, self.server_clock, account, self.faults, self.habits, self._exchange_rate
+        )
 
     @staticmethod
     def _account(broker: TradeServer) -> Any:

@@ -24,6 +24,7 @@ from metagate.simulator.clock import ServerClock
 from metagate.simulator.constants import RETCODE_TEXTS, mt5
 from metagate.simulator.faults import Habits, Outcome
 from metagate.simulator.market_data import MarketDataFunctions
+from metagate.simulator.price_path import RolloverSpread
 from metagate.simulator.session import SentRequest, api, failure
 from metagate.simulator.structures import OrderCheckResult, OrderSendResult
 from metagate.simulator.symbol import SimulatedSymbol
@@ -38,6 +39,7 @@ from metagate.simulator.trade_requests import (
 __all__ = [
     "Habits",
     "Outcome",
+    "RolloverSpread",
     "ServerClock",
     "SimulatedAccount",
     "SimulatedSymbol",
@@ -55,11 +57,12 @@ class SimulatedTerminal(MarketDataFunctions):
     def positions_get(self, **named: Any) -> Records:
         check(named)
         broker = self._read()
-        digits = broker.account.currency_digits
-        heard = broker.books.heard_positions()
-        return _chosen(
-            [records.position(p, self._quote(p.instrument), digits) for p in heard], named
-        )
+        listed = []
+        for held in broker.books.heard_positions():
+            points = held.instrument.closing_points(self._quote(held.instrument), held.side)
+            profit = broker.profit(held, points, held.volume)
+            listed.append(records.position(held, points, profit, broker.account.currency_digits))
+        return _chosen(listed, named)
 
     @api()
     def orders_get(self, **named: Any) -> Records:
@@ -97,8 +100,8 @@ class SimulatedTerminal(MarketDataFunctions):
         self, kind: int, symbol: str, volume: float, opening: float, closing: float, /
     ) -> float:
         gain = opening - closing if kind == mt5.ORDER_TYPE_SELL else closing - opening
-        profit = self._instrument(symbol).money(gain, volume)
-        return round(profit, self.broker.account.currency_digits)
+        instrument, broker = self._instrument(symbol), self.broker
+        return round(broker.money(instrument, gain, volume), broker.account.currency_digits)
 
     def order_check(self, /, *unnamed: Any, **named: Any) -> Any:
         return self._order_check(unnamed, named, unpacks_keywords(sys._getframe(1)))
@@ -141,7 +144,7 @@ class SimulatedTerminal(MarketDataFunctions):
         broker, retcode = self._reach(), 0
         equity, margin = broker.equity_and_margin()
         try:
-            self._let_out()
+            self._check_terminal_allows()
             dealing = RequestHandler(broker, self.instruments, request)
             dealing.judge(sending=False)
             margin += dealing.margin
@@ -159,13 +162,13 @@ class SimulatedTerminal(MarketDataFunctions):
         outcome = staged.popleft() if staged else FILLED
         retcode, ticket, deals = outcome.retcode, 0, list[Any]()
         try:
-            self._let_out()
+            self._check_terminal_allows()
             if request.action == mt5.TRADE_ACTION_REMOVE:
                 ticket, deals = remove(broker, request, outcome)
             else:
                 ticket, deals = RequestHandler(broker, self.instruments, request).carry_out(outcome)
         except RequestRefusedError as refusal:
-            # A staged reply stands unless it would claim a fill, or the request never left.
+            # The refusal replaces a staged reply that claims success. Offline it replaces any.
             if retcode in (*_FILLS, mt5.TRADE_RETCODE_PLACED) or broker.offline:
                 retcode = refusal.retcode
         volume = round(sum((deal.volume for deal in deals), 0.0), 8)
@@ -177,6 +180,8 @@ class SimulatedTerminal(MarketDataFunctions):
 
         if retcode not in (*_FILLS, mt5.TRADE_RETCODE_PLACED):
             ticket, deals, volume = 0, [], 0.0
+        if retcode == mt5.TRADE_RETCODE_DONE:
+            retcode = habits.done_retcode
         instrument = self.instruments.get(request.symbol)
         return OrderSendResult((
             retcode,
@@ -188,8 +193,8 @@ class SimulatedTerminal(MarketDataFunctions):
             RETCODE_TEXTS.get(retcode, ""), len(self.sent), 0, request,
         ))  # fmt: skip
 
-    def _let_out(self) -> None:
-        """What the terminal itself refuses comes first."""
+    def _check_terminal_allows(self) -> None:
+        """The terminal makes its own checks before a request reaches the server."""
         faults, broker = self.faults, self._program.broker
         if faults.api_trading_off and self.habits.api_off_gives_none:
             raise failure(mt5.RES_E_AUTO_TRADING_DISABLED)

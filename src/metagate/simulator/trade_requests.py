@@ -45,7 +45,7 @@ class RequestHandler:
         self.margin = 0.0
 
     def judge(self, *, sending: bool) -> ServerOrder | ServerPosition:
-        """The order to fill, or the position whose stops change. A check ignores the hour."""
+        """The order to fill, or the position whose stops change."""
         request, broker, instrument = self._request, self._broker, self.instrument
         actions = (mt5.TRADE_ACTION_DEAL, mt5.TRADE_ACTION_SLTP)
         require(request.action in actions and request.type in (0, 1), mt5.TRADE_RETCODE_INVALID)

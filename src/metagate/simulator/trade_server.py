@@ -4,16 +4,20 @@ import heapq
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from metagate.core.costs import swap_nights
+from metagate.core.timeframes import DAY, to_datetime, to_seconds
 from metagate.simulator import records
 from metagate.simulator.books import Books, ServerOrder, ServerPosition, SimulatedAccount
 from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.constants import mt5
+from metagate.simulator.currencies import ExchangeRate
 from metagate.simulator.faults import Faults, Habits
+from metagate.simulator.price_path import STEPS, StepQuote
 from metagate.simulator.structures import TradeDeal
-from metagate.simulator.symbol import STEPS, SimulatedSymbol, StepQuote
+from metagate.simulator.symbol import SimulatedSymbol
 
 
 class TradeServer:
@@ -26,13 +30,16 @@ class TradeServer:
         account: SimulatedAccount,
         faults: Faults,
         habits: Habits,
+        exchange_rate: ExchangeRate,
     ) -> None:
+        self._exchange_rate = exchange_rate
+        self._commission_owed = 0.0  # where the broker books it daily or monthly
         self.books, self.account, self.habits = Books(account), account, habits
         self._clock, self._server_clock, self._faults = clock, server_clock, faults
         self.utc = clock.true_time()
-        #: Server time, and the furthest it has been: prices do not rewind with the server's clock.
+        # Both are server times. Prices follow `furthest`, so they stay when the clock is set back.
         self.now = self.furthest = server_clock.from_utc(self.utc)
-        self.offline = False  # the terminal hears nothing while it is
+        self.offline = False  # While it is offline, the terminal hears of no change.
         self.tickets = itertools.count(account.login % 1_000 * 10**7 + 1)
         self._agenda: list[tuple[float, int, Callable[[], object]]] = []
 
@@ -58,19 +65,37 @@ class TradeServer:
     def closing_points(self, instrument: SimulatedSymbol, side: int) -> int:
         return instrument.closing_points(self.quote(instrument), side)
 
+    def money(
+        self, instrument: SimulatedSymbol, price_units: float, volume: float, at: float = 0.0
+    ) -> float:
+        """What a move of the price is worth in the account's currency, now or `at` a time."""
+        rate = instrument.profit_rate
+        if currency := instrument.currency_profit:
+            rate = self._exchange_rate(currency, self.account.currency, at or self.furthest)
+        return price_units * volume * instrument.trade_contract_size * rate
+
+    def profit(self, held: ServerPosition, points: float, volume: float) -> float:
+        gain = held.side * (points - held.open_points) / held.instrument.scale
+        return self.money(held.instrument, gain, volume)
+
     def margin_for(self, instrument: SimulatedSymbol, volume: float, price: float) -> float:
-        return instrument.money(price, volume) / self.account.leverage
+        """A currency pair needs a share of its lots, and anything else a share of its value."""
+        currency, account = instrument.currency_margin, self.account
+        is_pair = instrument.trade_calc_mode == mt5.SYMBOL_CALC_MODE_FOREX
+        if is_pair and currency and instrument.currency_profit != account.currency:
+            rate = self._exchange_rate(currency, account.currency, self.furthest)
+            return volume * instrument.trade_contract_size * rate / account.leverage
+        return self.money(instrument, price, volume) / account.leverage
 
     def floating(self, held: ServerPosition) -> float:
         points = self.closing_points(held.instrument, held.side)
-        return held.profit_at(points, held.volume) + held.swap
+        return self.profit(held, points, held.volume) + held.swap
 
     def equity_and_margin(self) -> tuple[float, float]:
         equity, margin = self.books.balance, 0.0
         for held in self.books.positions.values():
-            instrument = held.instrument
             equity += self.floating(held)
-            margin += self.margin_for(instrument, held.volume, held.open_points / instrument.scale)
+            margin += held.margin_per_lot * held.volume
         return equity, margin
 
     def place(self, order: ServerOrder) -> ServerOrder:
@@ -90,7 +115,7 @@ class TradeServer:
     def trade(
         self, order: ServerOrder, volumes: list[float], points: int | None = None
     ) -> list[Any]:
-        """The same, but the rest goes on working. An order does not outlive its position."""
+        """Trades these pieces and leaves the rest working. It stops if the position is gone."""
         instrument, books, before = order.instrument, self.books, len(order.deals)
         if points is None:
             slippage = order.side * instrument.slippage_points
@@ -120,21 +145,24 @@ class TradeServer:
         self._before_changing(held.identifier)
         held.sl_points, held.tp_points, held.magic = sl_points, tp_points, magic
 
-    def reopen(self, held: ServerPosition) -> None:
-        """A swap by reopening: two rollover deals, a new ticket and the same identifier."""
+    def reopen(
+        self, held: ServerPosition, reason: int = mt5.DEAL_REASON_ROLLOVER, ratio: float = 1.0
+    ) -> None:
+        """Closes and reopens a position, for a swap or a split. Only its identifier stays."""
         self._before_changing(held.identifier)
         points, ticket = self.closing_points(held.instrument, held.side), next(self.tickets)
-        out = ServerOrder(
-            held.instrument, -held.side, held.volume, mt5.DEAL_REASON_ROLLOVER, held.magic
-        )
-        profit = held.profit_at(points, held.volume)
+        out = ServerOrder(held.instrument, -held.side, held.volume, reason, held.magic)
+        profit = self.profit(held, points, held.volume)
         self._book(out, held, mt5.DEAL_ENTRY_OUT, held.volume, points, 0.0, held.swap, profit)
+        points, held.volume = round(points / ratio), round(held.volume * ratio, 8)
         self._book(replace(out, side=held.side), held, mt5.DEAL_ENTRY_IN, held.volume, points)
         held.ticket, held.open_points, held.swap = ticket, points, 0.0
+        held.margin_per_lot = self.margin_for(held.instrument, 1.0, points / held.instrument.scale)
 
-    def deposit(self, amount: float) -> None:
+    def book_money(self, kind: int, amount: float, comment: str) -> None:
+        """Books a deal that is no trade, such as a deposit."""
         self.books.balance += amount
-        deal = records.balance_deal(next(self.tickets), self.now, amount)
+        deal = records.money_deal(next(self.tickets), self.now, kind, amount, comment)
         self.books.deals.add(deal, self._heard_of_history())
 
     def _advance(self, utc: float) -> None:
@@ -160,7 +188,7 @@ class TradeServer:
             bar, phase = divmod(held.step, STEPS)
             if phase == 0 and swap:
                 nights = swap_nights(feed.times[bar - 1], feed.times[bar], costs.triple_swap_day)
-                held.swap += instrument.money(swap * nights, held.volume)
+                held.swap += self.money(instrument, swap * nights, held.volume, feed.times[bar])
             if not (held.sl_points or held.tp_points):
                 continue
             quote = feed.step(held.step)
@@ -177,6 +205,7 @@ class TradeServer:
             else:
                 continue
             self.now, self.utc = quote.since, quote.since - ahead_of_utc
+            self.furthest = quote.since  # The profit is converted at the rates of this moment.
             comment = f"[{name} {level / instrument.scale:.{instrument.bars.digits}f}]"
             self.close(held, reason, level if phase else points, comment)
             return
@@ -203,11 +232,13 @@ class TradeServer:
         closed = min(volume, held.volume) if held.side != order.side else 0.0
         opened, left = round(volume - closed, 8), round(held.volume - closed, 8)
         swap = held.swap * closed / held.volume if closed else 0.0
-        profit = held.profit_at(points, closed)
+        profit = self.profit(held, points, closed)
         if opened:
             if closed:
                 held.side, held.ticket, held.opened = order.side, order.ticket, self.now
             held.open_points += (points - held.open_points) * opened / (left + opened)
+            margin = self.margin_for(instrument, 1.0, points / instrument.scale)
+            held.margin_per_lot += (margin - held.margin_per_lot) * opened / (left + opened)
             if not left or self.habits.netting_follows_last_deal:
                 held.sl_points, held.tp_points = order.sl_points, order.tp_points
         if not self.account.hedging and self.habits.netting_follows_last_deal:
@@ -217,10 +248,32 @@ class TradeServer:
             del books.positions[held.identifier]
 
         charged = volume / 2 if self.habits.commission_on_both_deals else opened
-        commission = -instrument.money(instrument.costs.commission, charged)
+        commission = -self._commission(instrument, charged)
         leaving = mt5.DEAL_ENTRY_INOUT if opened else mt5.DEAL_ENTRY_OUT
         entry = leaving if closed else mt5.DEAL_ENTRY_IN
         return self._book(order, held, entry, volume, points, commission, swap, profit)
+
+    def _commission(self, instrument: SimulatedSymbol, lots: float) -> float:
+        """What the deal itself is charged. Some brokers book it later, as a deal of its own."""
+        amount = instrument.commission_per_lot * lots
+        amount += self.money(instrument, instrument.costs.commission, lots)
+        if self.habits.commission_booked == "with the deal" or not amount:
+            return amount
+        if not self._commission_owed:
+            period_end = (self.now // DAY + 1) * DAY
+            if self.habits.commission_booked == "monthly":
+                in_next_month = to_datetime(period_end - DAY).replace(day=28) + timedelta(days=4)
+                period_end = to_seconds(in_next_month.replace(day=1))
+            self.later(period_end - 1 - self.now, self._book_commission_owed)
+        self._commission_owed += amount
+        return 0.0
+
+    def _book_commission_owed(self) -> None:
+        daily = self.habits.commission_booked == "daily"
+        kind = mt5.DEAL_TYPE_COMMISSION_DAILY if daily else mt5.DEAL_TYPE_COMMISSION_MONTHLY
+        amount = -round(self._commission_owed, self.account.currency_digits)
+        self._commission_owed = 0.0
+        self.book_money(kind, amount, "Commission")
 
     def _empty_position(self, order: ServerOrder) -> ServerPosition:
         return ServerPosition(
@@ -257,5 +310,5 @@ class TradeServer:
         return self._heard(self._faults.history_lag_seconds)
 
     def _heard(self, lag_seconds: float) -> float | None:
-        """When the terminal learns of what happens now, unless at once."""
+        """When the terminal learns of what happens now. None means at once."""
         return self.utc + lag_seconds if lag_seconds or self.offline else None

@@ -32,7 +32,8 @@ class TerminalUser:
 
     def deposit(self, amount: float) -> None:
         """A negative amount is a withdrawal."""
-        self._broker.deposit(amount)
+        comment = "Deposit" if amount > 0 else "Withdrawal"
+        self._broker.book_money(mt5.DEAL_TYPE_BALANCE, amount, comment)
 
     def _position(self, identifier: int) -> ServerPosition:
         return self._broker.books.positions[identifier]
