@@ -15,7 +15,7 @@ TERMINAL_UNIT = "metagate-terminal.service"
 
 def definition(config: Path, options: Sequence[str]) -> str:
     # Wine shows the whole of Linux as drive Z.
-    run = ["-P", "-X", "utf8", "-m", "metagate", "run", f"--config=Z:{config.as_posix()}"]
+    run = ["-X", "utf8", "-m", "metagate", "run", f"--config=Z:{config.as_posix()}"]
     return render("metagate.service.j2", _quoted, arguments=[*run, *options])
 
 

@@ -61,7 +61,7 @@ set -euo pipefail
 [[ ${1-} != service ]] || exec /opt/metagate/linux/bin/metagate "$@"
 [[ $EUID != 0 ]] || exec runuser -u metagate -- env -u XDG_RUNTIME_DIR "$0" "$@"
 set -a; source /opt/metagate/wine.env; set +a
-windows=(wine /opt/metagate/windows/python.exe -P -X utf8 -m metagate "$@")
+windows=(wine /opt/metagate/windows/python.exe -X utf8 -m metagate "$@")
 [[ -f /dev/stdout || -f /dev/stderr ]] || exec "${windows[@]}"
 # Python under Wine cannot start with a plain file as its output.
 { "${windows[@]}" 2>&1 >&3 3>&- | cat >&2; } 3>&1 | cat
@@ -84,7 +84,7 @@ if ! has_terminal; then
     has_terminal || fail "the installer left no terminal64.exe. Check that it is for 64-bit MetaTrader 5."
 fi
 
-python -P -m metagate.deploy.linux >/etc/systemd/system/metagate-terminal.service
+python -m metagate.deploy.linux >/etc/systemd/system/metagate-terminal.service
 systemctl daemon-reload
 systemctl enable --now metagate-terminal.service
 echo "Done. Log the terminal in as docs/first-day.md shows, then run: metagate init"

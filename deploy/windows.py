@@ -25,7 +25,7 @@ _ERROR_ON_TOP = 0x10 | 0x40000  # MB_ICONERROR, MB_TOPMOST
 def command(config: Path, options: Sequence[str]) -> list[str]:
     """`metagate run`, with no console window to close by accident."""
     pythonw, script = Path(sys.base_prefix, "pythonw.exe"), Path(__file__).with_name("task.py")
-    start = [str(pythonw), "-P", "-X", "utf8", str(script)]
+    start = [str(pythonw), "-X", "utf8", str(script)]
     environment = [sys.executable, sysconfig.get_path("purelib")]
     return [*start, *environment, "run", f"--config={config}", *options]
 

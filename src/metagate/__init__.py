@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from metagate.api.experiments import train as train
-    from metagate.api.experiments import walk_forward as walk_forward
-    from metagate.api.trials import backtest as backtest
+    from metagate.api.backtest import backtest as backtest
+    from metagate.api.train import train as train
+    from metagate.api.walk_forward import walk_forward as walk_forward
     from metagate.core.bars import Bars as Bars
     from metagate.core.errors import InputError as InputError
     from metagate.core.extension import feature as feature
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "feature": "metagate.core.extension",
     "label": "metagate.core.extension",
-    "backtest": "metagate.api.trials",
-    "train": "metagate.api.experiments",
-    "walk_forward": "metagate.api.experiments",
+    "backtest": "metagate.api.backtest",
+    "train": "metagate.api.train",
+    "walk_forward": "metagate.api.walk_forward",
     "Bars": "metagate.core.bars",
     "InputError": "metagate.core.errors",
     "read_bars": "metagate.data",

@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import metagate
-from metagate.api.replay import replay
+from metagate.api.replay import replay_test
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.rule import Rule
@@ -64,7 +64,7 @@ def test_any_rule_costs_and_limits(
     market = Market(symbol="EURUSD", timeframe=timeframe, risk=risk)
     trial = BundleTest.of(bundle, bars, market)
 
-    tested, traded = trial.backtest(), replay(trial)
+    tested, traded = trial.backtest(), replay_test(trial)
 
     assert traded.rows() == tested.rows()
     assert traded.summary() == tested.summary()

@@ -2,12 +2,14 @@ import re
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from metagate.api.live import Launch
-from metagate.core.config import load_settings
+from metagate.api.run import start_training
+from metagate.api.terminal import open_terminal
+from metagate.core.config import load_config, load_settings
 from metagate.core.costs import Costs
 from metagate.core.timeframes import DAY
 from metagate.daemon.runtime import logs
@@ -128,10 +130,10 @@ def test_its_config_leads_to_a_demo_order_within_ten_trading_days(cli, shared, m
     monkeypatch.setitem(sys.modules, "MetaTrader5", mt5)
     assert cli("init", "--timeframe", bars.timeframe).status == 0
 
-    launch = Launch(load_settings(), Path("config.toml").absolute())
+    config = load_config()
     logs.configure()
     with closing(
-        Worker(launch.settings, launch.open_terminal(), clock, launch.start_training)
+        Worker(config.settings, open_terminal(config), clock, partial(start_training, config))
     ) as w:
         for opening in opens:
             clock.advance_to(opening)

@@ -4,6 +4,7 @@ import pytest
 
 from metagate.core.config import load_secrets, load_settings
 from metagate.core.errors import InputError
+from metagate.core.overrides import parse_overrides
 
 CONFIG = '# Торговля\n[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\nvolume = 0.01\n'
 
@@ -45,7 +46,9 @@ def test_sound_escapes_and_comments_pass(load):
 
 def test_set_takes_a_quoted_windows_path_as_typed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert str(load_settings(None, [r'state_dir="a\trading\new"']).state_dir).endswith(r"\new")
+    assert str(
+        load_settings(None, parse_overrides([r'state_dir="a\trading\new"'])).state_dir
+    ).endswith(r"\new")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import pytest
 
 from metagate.core.config import load_settings
 from metagate.core.errors import InputError
+from metagate.core.overrides import parse_overrides
 
 MARKET = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
 
@@ -10,7 +11,7 @@ MARKET = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
 def load(tmp_path):
     def load(text, *overrides):
         (tmp_path / "config.toml").write_text(text, encoding="utf-8")
-        return load_settings(tmp_path / "config.toml", overrides)
+        return load_settings(tmp_path / "config.toml", parse_overrides(overrides))
 
     return load
 

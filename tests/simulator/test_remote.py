@@ -59,7 +59,7 @@ def test_the_package_has_every_public_function_of_the_terminal(shared):
 
 def test_the_command_prints_how_to_reach_a_live_market():
     with subprocess.Popen(
-        [sys.executable, "-m", "metagate.simulator"], stdout=subprocess.PIPE
+        [sys.executable, "-m", "metagate", "simulator"], stdout=subprocess.PIPE
     ) as server:
         try:
             lines = [server.stdout.readline().decode().strip() for _ in range(2)]

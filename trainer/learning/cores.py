@@ -59,7 +59,7 @@ def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwarg
         max(cores() - 1, 1),
         initializer=_serve,
         initargs=(os.getpid(),),
-        env={"PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
+        env={"OPENBLAS_NUM_THREADS": "1"},
     )
     result: T = others.submit(work, *arguments, **named).result()
     return result

@@ -1,36 +1,33 @@
-"""Turns the Python API's arguments into settings."""
+"""The kinds of argument that many functions take."""
 
-import json
-from collections.abc import Iterator, Mapping
+from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-from metagate.core.config import load_settings
-from metagate.core.settings import Settings
+from pydantic import TypeAdapter, ValidationError
 
-File = str | PathLike[str]
+from metagate.core.errors import InputError
+from metagate.core.settings.section import Moment
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def settings_from(
-    config: File | None, given: Mapping[str, Any] | list[str] | None, training: Mapping[str, Any]
-) -> Settings:
-    overrides = given if isinstance(given, list) else list(_assignments(given or {}))
-    return load_settings(
-        Path(config) if config else None, [*overrides, *_assignments(training, "training.")]
-    )
+    from metagate.core.bars import Bars
 
-
-def _assignments(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """As `--set` takes them. JSON spells numbers, text and lists as TOML does."""
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _assignments(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield f"{prefix}{key}={json.dumps(value, default=_plain, ensure_ascii=False)}"
+File: TypeAlias = str | PathLike[str]
+BarsInput: TypeAlias = "Bars | pd.DataFrame | File"
+Date: TypeAlias = date | str
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, range):
-        return list(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def as_path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)
+
+
+def as_server_time(given: Date | None) -> datetime | None:
+    try:
+        return None if given is None else TypeAdapter(Moment).validate_python(given)
+    except ValidationError:
+        raise InputError(
+            f"{given!r} is not a server time. Write one with no zone, like 2020-01-01 09:00."
+        ) from None

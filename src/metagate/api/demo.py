@@ -4,13 +4,20 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from metagate.api.live import Launch
+from metagate.api.arguments import File
+from metagate.api.backtest import BacktestResult, backtest
+from metagate.api.notes import note
+from metagate.api.run import start_training
 from metagate.core.bars import Bars
-from metagate.core.config import load_settings
+from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError, MetagateError
+from metagate.core.overrides import Overrides
 from metagate.core.timeframes import HOUR, to_datetime
 from metagate.daemon.broker.mt5 import Terminal
 from metagate.daemon.runtime import logs
@@ -28,11 +35,44 @@ symbol = "DEMO"
 timeframe = "H1"
 volume = 0.1
 """
+PLANTED = "This market is generated and its edge is planted. Expect none in a real one."
 BARS_FILE = "DEMO_H1.csv"
 _START, _END = datetime(2024, 1, 8, 9), datetime(2024, 1, 19, 20)  # over one Saturday
 
 
-def prepare(out: Path, overrides: list[str]) -> tuple[Launch, Bars]:
+@dataclass(frozen=True, eq=False)
+class DemoResult:
+    live_trades: int
+    live_profit: float
+    backtest: BacktestResult  # of the newest bundle, on the months after its training
+    report: Path
+    bars_file: Path
+
+    def summary(self) -> dict[str, Any]:
+        """What `metagate demo --json` prints."""
+        live = {"live_trades": self.live_trades, "live_profit": self.live_profit}
+        return self.backtest.summary() | live | {"report": self.report, "planted": True}
+
+
+def demo(
+    out: File = "metagate-demo",
+    *,
+    settings: Overrides | None = None,
+    say: Callable[[str], None] = note,
+) -> DemoResult:
+    """Train, trade and retrain on a generated market. `say` is told what happens meanwhile."""
+    folder = Path(out)
+    config, bars = _prepare(folder, settings)
+    say(PLANTED)
+    trades = _trade(config, bars, say)
+    tested = backtest(bars, config=config.path, settings=settings)
+    report = folder.absolute() / "report.html"
+    replace(tested, title="Demo with a planted edge").write_report(report)
+    profit = round(sum(each.profit for each in trades), 2)
+    return DemoResult(len(trades), profit, tested, report, folder / BARS_FILE)
+
+
+def _prepare(out: Path, overrides: Overrides | None) -> tuple[Config, Bars]:
     config = out.absolute() / "config.toml"
     if config.is_file() and config.read_bytes() == CONFIG.encode():
         shutil.rmtree(out / "state", ignore_errors=True)
@@ -42,14 +82,14 @@ def prepare(out: Path, overrides: list[str]) -> tuple[Launch, Bars]:
     config.write_bytes(CONFIG.encode())
     bars = generate(15_600, seed=7, edge=0.6, symbol="DEMO", end=datetime(2024, 7, 1))
     write_export(bars, out / BARS_FILE)
-    return Launch(load_settings(config, overrides), config, overrides), bars
+    return load_config(config, overrides), bars
 
 
-def trade(launch: Launch, bars: Bars, say: Callable[[str], None]) -> list[Position]:
+def _trade(config: Config, bars: Bars, say: Callable[[str], None]) -> list[Position]:
     """Two simulated weeks. Returns the closed trades."""
     server_clock = ServerClock()
     start, end = (server_clock.to_utc(bars.time[bars.index_of(at)]) for at in (_START, _END))
-    clock, settings = SimulatedClock(start), launch.settings
+    clock, settings = SimulatedClock(start), config.settings
     mt5 = SimulatedTerminal(clock, [SimulatedSymbol(bars)], server_clock=server_clock)
 
     def tell(text: str) -> None:
@@ -62,7 +102,7 @@ def trade(launch: Launch, bars: Bars, say: Callable[[str], None]) -> list[Positi
 
     logs.configure(StateFolder(settings.state_dir).logs / "daemon.log", on_alert=hear)
     terminal = Terminal(mt5, settings.terminal)
-    with closing(Worker(settings, terminal, clock, launch.start_training)) as worker:
+    with closing(Worker(settings, terminal, clock, partial(start_training, config))) as worker:
         desk = next(iter(worker.engine.desks.values()))
         while clock.time() < end:
             worker.step()

@@ -23,15 +23,15 @@ from metagate.trainer.backtest.results import TRADE, Result, Trades
 _UNLIMITED = 10**15
 
 
-def replay(trial: BundleTest, progress: Callable[[float], None] | None = None) -> Result:
-    bars, rule = trial.tester.bars, trial.bundle.manifest.rule
+def replay_test(test: BundleTest, progress: Callable[[float], None] | None = None) -> Result:
+    bars, rule = test.tester.bars, test.bundle.manifest.rule
     times, seconds = bars.time.tolist(), bars.timeframe.seconds
-    settings = _without_account_limits(trial.market)
+    settings = _without_account_limits(test.market)
     (market,) = settings.markets
-    clock = SimulatedClock(times[trial.first - 1])
+    clock = SimulatedClock(times[test.first - 1])
     mt5 = SimulatedTerminal(
         clock,
-        [SimulatedSymbol(bars, trial.tester.costs, market.symbol)],
+        [SimulatedSymbol(bars, test.tester.costs, market.symbol)],
         SimulatedAccount(balance=_UNLIMITED, currency_digits=8),
         server_clock=ServerClock.fixed(),
     )
@@ -47,8 +47,8 @@ def replay(trial: BundleTest, progress: Callable[[float], None] | None = None) -
                 raise MetagateError(f"The replay failed. {trouble}")
 
         step_at(clock.time())  # a quote counts as fresh once it is seen to change
-        desk.use(trial.bundle)
-        for bar in range(trial.first, len(times)):
+        desk.use(test.bundle)
+        for bar in range(test.first, len(times)):
             step_at(times[bar])
             if seconds >= DAY and in_pause(rule, times[bar]):
                 step_at(times[bar] + (rule.pause_until - times[bar]) % DAY)
@@ -57,7 +57,7 @@ def replay(trial: BundleTest, progress: Callable[[float], None] | None = None) -
         desk.state.flatten = True
         step_at(times[-1] + seconds - 1)
         trades = _as_trades(journal.trades(), bars)
-    return trial.tester.result(trades, trial.first, len(bars))
+    return test.tester.result(trades, test.first, len(bars))
 
 
 def _without_account_limits(market: Market) -> Settings:

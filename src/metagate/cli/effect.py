@@ -1,17 +1,14 @@
 """`metagate effect`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from metagate.cli import options
 from metagate.cli.output import emit, table
-from metagate.core.errors import InputError
-
-if TYPE_CHECKING:
-    from metagate.trainer.causal.effect import Effect
+from metagate.core.overrides import parse_overrides
 
 
 def effect(
@@ -19,9 +16,12 @@ def effect(
     outcome: Annotated[str, Option(metavar="COL", help="What may be changed.")],
     treatment: Annotated[list[str], Option(metavar="A[,B]", help="What may change it.")],
     covariates: Annotated[
-        list[str] | None, Option(metavar="C,D", help="What may drive both. Default: all the rest.")
+        list[str] | None, Option(metavar="C,D", help="What may drive both; or all, or none.")
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="dml aipw s t x r match naive")] = "dml",
+    cluster: Annotated[
+        str | None, Option(metavar="COL", help="Names a repeated unit, or none.")
+    ] = None,
     folds: Annotated[
         str | None, Option(metavar="N|loo|time", help="Default: 5, or loo up to 50 rows.")
     ] = None,
@@ -49,63 +49,29 @@ def effect(
     \b
     Example: metagate effect pensions.csv --outcome assets --treatment eligible --covariates age,pay
     """
-    from metagate.data import read_table
-    from metagate.trainer.causal.effect import estimate_effect
-    from metagate.trainer.causal.matching import Match
+    from metagate.api.effect import effect
 
-    if config or overrides:  # no setting bears on an effect, but a mistake in one is reported
-        from metagate.core.config import load_settings
-
-        load_settings(config, overrides or ())
-    method = method.strip().lower()
-    if units and method in ("dml", "naive"):
-        raise InputError(f"The method {method} has no effect for each row. Add --method x or r.")
-    written = [path.resolve() for path in (plot, units) if path]
-    if len({file.resolve(), *written}) <= len(written):
-        raise InputError("--plot and --units would overwrite the table or each other. Rename one.")
-    given = [outcome, *treatment, *(covariates or ()), *(exact or ())]
-    used = None if covariates is None else given + ",".join(given).split(",")
-    rows = read_table(file, used)
-    header = list(rows.columns)
-    matching = Match(_columns(exact or (), header), metric.lower(), power, neighbours)
-    found = estimate_effect(
-        rows,
-        _spelled(outcome, header),
-        _columns(treatment, header),
-        None if covariates is None else _columns(covariates, header),
+    summary = effect(
+        file,
+        outcome,
+        treatment,
+        covariates,
         method=method,
+        cluster=cluster,
         folds=folds,
         gap=gap,
         seed=seed,
-        matching=None if matching == Match([]) else matching,
-    )
-    if plot:
-        found.plot(plot, colour and _spelled(colour, header))
-    if units:
-        _write_units(found, units)
-    summary = found.summary()
+        exact=exact or (),
+        metric=metric,
+        power=power,
+        neighbours=neighbours,
+        plot=plot,
+        colour=colour,
+        units=units,
+        config=config,
+        settings=parse_overrides(overrides),
+    ).summary()
     emit(as_json, summary, "\n".join(_lines(summary)))
-
-
-def _columns(lists: Sequence[str], header: Sequence[str]) -> list[str]:
-    """A comma parts two names, unless it is in a column's name."""
-    names = (name for text in lists for name in ([text] if text in header else text.split(",")))
-    return [_spelled(name, header) for name in names if name.strip()]
-
-
-def _spelled(name: str, header: Sequence[str]) -> str:
-    """As the header has it, if only case or spaces differ."""
-    alike = [column for column in header if column.casefold() == name.strip().casefold()]
-    return alike[0] if len(alike) == 1 else name.strip()
-
-
-def _write_units(found: "Effect", path: Path) -> None:
-    import pandas as pd
-
-    rows = pd.DataFrame({"effect": found.unit_effects})
-    if found.units:
-        rows["responds"] = found.uplift().groups
-    rows.set_axis(rows.index + 1).to_csv(path, index_label="row")
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:

@@ -10,6 +10,7 @@ import typer
 from metagate.cli import (
     backtest,
     bars,
+    control,
     demo,
     doctor,
     effect,
@@ -17,8 +18,8 @@ from metagate.cli import (
     models,
     run,
     service,
+    simulator,
     status,
-    steer,
     trades,
     train,
     walk_forward,
@@ -38,16 +39,17 @@ app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(trades.trades)
-app.command()(steer.pause)
-app.command()(steer.resume)
-app.command()(steer.flatten)
-app.command()(steer.retrain)
+app.command()(control.pause)
+app.command()(control.resume)
+app.command()(control.flatten)
+app.command()(control.retrain)
 app.command()(train.train)
 app.command()(backtest.backtest)
 app.command()(backtest.replay)
 app.command()(walk_forward.walk_forward)
 app.command()(effect.effect)
 app.command()(bars.bars)
+app.command()(simulator.simulator)
 app.add_typer(models.app, name="models")
 app.add_typer(service.app, name="service")
 

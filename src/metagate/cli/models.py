@@ -1,19 +1,15 @@
 """`metagate models`: the bundles, and which one trades."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Typer
 
 from metagate.cli import options
-from metagate.cli.output import emit, table
-from metagate.cli.train import verdict_lines
-from metagate.core.errors import InputError
+from metagate.cli.output import emit, table, verdict_lines
+from metagate.core.overrides import parse_overrides
 
 if TYPE_CHECKING:
-    from metagate.core.manifest import Manifest
-    from metagate.core.registry import ModelRegistry
-    from metagate.core.settings import Settings
+    from metagate.api.models import CurrentBundle
 
 app = Typer(
     help="The bundles, and which one trades.\n\nExample: metagate models list --models models",
@@ -34,11 +30,10 @@ def list_bundles(
 
     Example: metagate models list --market EURUSD_H1
     """
-    from metagate.api.source import find_stores
-    from metagate.core.config import load_settings
+    from metagate.api.models import list_models
 
-    stores = find_stores(load_settings(config, overrides or ()), models, market)
-    bundles = [_entry(store, bundle_id) for store in stores for bundle_id in store.ids()]
+    listed = list_models(models, market=market, config=config, settings=parse_overrides(overrides))
+    bundles = [info.summary() for info in listed]
     keys = ("market", "bundle", "recipe", "last_bar", "verdict")
     rows = [
         [*map(entry.get, keys), ", ".join(key for key in ("current", "pinned") if entry[key])]
@@ -62,10 +57,14 @@ def show(
 
     Example: metagate models show --market EURUSD_H1
     """
-    _, store = _find(config, overrides, models, market, bundle)
-    manifest = store.manifest(store.resolve(bundle))
-    entry = _entry(store, manifest.id)
-    facts = table((entry | _facts(manifest)).items())
+    from metagate.api.models import show_model
+
+    info = show_model(
+        bundle, models, market=market, config=config, settings=parse_overrides(overrides)
+    )
+    manifest, entry = info.manifest, info.summary()
+    assert manifest
+    facts = table((entry | info.figures()).items())
     text = [*verdict_lines(manifest.verdict), f"  {manifest.verdict.basis}", facts]
     details = {"reasons": manifest.verdict.reasons, "manifest": manifest.model_dump(mode="json")}
     emit(as_json, entry | details, "\n".join(text))
@@ -82,23 +81,16 @@ def compare(
     overrides: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bundles side by side: their results on unseen bars, and the settings that differ.
+    """Bundles side by side: their out-of-sample results, and the settings that differ.
 
     Example: metagate models compare 20260103-060012-481 20260110-060009-052
     """
-    if not bundles:
-        bundles = _find(config, overrides, models, market)[1].ids()[-4:]
-    entries, settings = [], []
-    for bundle in bundles:
-        _, store = _find(config, overrides, models, market, bundle)
-        manifest = store.manifest(store.resolve(bundle))
-        entries.append(_entry(store, bundle) | _facts(manifest))
-        settings.append(_flat(manifest.settings))
-    for key in dict.fromkeys(key for own in settings for key in own):
-        if any(own.get(key) != settings[0].get(key) for own in settings):
-            for entry, own in zip(entries, settings, strict=True):
-                entry[key] = own.get(key)
-    rows = [(key, *(entry[key] for entry in entries)) for key in entries[0] if key != "path"]
+    from metagate.api.models import compare_models
+
+    entries = compare_models(
+        bundles or (), models, market=market, config=config, settings=parse_overrides(overrides)
+    )
+    rows = [(key, *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"]
     emit(as_json, {"bundles": entries}, table(rows))
 
 
@@ -115,10 +107,14 @@ def promote(
 
     Example: metagate models promote 20260103-060012-481
     """
-    settings, store = _find(config, overrides, models, market, bundle)
-    _check(settings, store, store.resolve(bundle))
-    store.pin(bundle)
-    _say_current(store, as_json)
+    from metagate.api.models import promote_model
+
+    _say_current(
+        promote_model(
+            bundle, models, market=market, config=config, settings=parse_overrides(overrides)
+        ),
+        as_json,
+    )
 
 
 @app.command()
@@ -133,11 +129,12 @@ def rollback(
 
     Example: metagate models rollback --market EURUSD_H1
     """
-    settings, store = _find(config, overrides, models, market)
-    previous = store.previous()
-    _check(settings, store, previous)
-    store.roll_back(previous)
-    _say_current(store, as_json)
+    from metagate.api.models import rollback_model
+
+    _say_current(
+        rollback_model(models, market=market, config=config, settings=parse_overrides(overrides)),
+        as_json,
+    )
 
 
 @app.command()
@@ -152,90 +149,18 @@ def unpin(
 
     Example: metagate models unpin --market EURUSD_H1
     """
-    _, store = _find(config, overrides, models, market)
-    store.unpin()
-    _say_current(store, as_json)
+    from metagate.api.models import unpin_model
 
-
-def _find(
-    config: Path | None,
-    overrides: list[str] | None,
-    models: Path | None,
-    market: str | None,
-    bundle: str | None = None,
-) -> tuple["Settings", "ModelRegistry"]:
-    from metagate.api.source import find_store
-    from metagate.core.config import load_settings
-
-    settings = load_settings(config, overrides or ())
-    return settings, find_store(settings, models, market, bundle)
-
-
-def _check(settings: "Settings", store: "ModelRegistry", bundle_id: str) -> None:
-    """Load it as the daemon would."""
-    from metagate.core.bundle import Bundle
-
-    manifest = store.manifest(bundle_id)
-    named = [market for market in settings.markets if market.name == store.folder.name]
-    market = named[0] if named else settings.market_for(manifest.symbol, manifest.timeframe)
-    bundle = Bundle.load(store, bundle_id, market.training.extension)
-    bundle.check_fits(market.symbol, market.timeframe)
-
-
-def _say_current(store: "ModelRegistry", as_json: bool) -> None:
-    index = store.index()
-    until = "until `metagate models unpin`" if index.pinned else "until the next training"
-    text = f"Bundle {index.current} is current for {store.folder.name} {until}."
-    if not index.current:
-        text = f"No bundle is current for {store.folder.name} {until}."
-    if index.newest and index.newest.outcome != "proven":
-        text += f" The newest verdict is {index.newest.outcome}, so a real account does not enter."
-    emit(
+    _say_current(
+        unpin_model(models, market=market, config=config, settings=parse_overrides(overrides)),
         as_json,
-        {"market": store.folder.name, "bundle": index.current, "pinned": index.pinned},
-        text,
     )
 
 
-def _entry(store: "ModelRegistry", bundle_id: str) -> dict[str, Any]:
-    from metagate.core.registry import MAIN, META
-
-    index = store.index()
-    entry = {
-        "market": store.folder.name,
-        "bundle": bundle_id,
-        "path": (store.folder / bundle_id).absolute(),
-        "current": bundle_id == index.current,
-        "pinned": bundle_id == index.current and index.pinned,
-    }
-    try:
-        manifest = store.manifest(bundle_id)
-        for name in (MAIN, META):
-            store.model(manifest, name)
-    except InputError as error:
-        return entry | {"recipe": None, "last_bar": None, "verdict": "damaged", "fault": str(error)}
-    verdict = manifest.verdict.outcome
-    return entry | {"recipe": manifest.recipe, "last_bar": manifest.last_bar, "verdict": verdict}
-
-
-def _facts(manifest: "Manifest") -> dict[str, Any]:
-    verdict, features = manifest.verdict, manifest.features
-    figures = ("bars", "trades", "net", "sharpe", "max_drawdown", "win_rate", "profit_factor")
-    return {
-        "first_bar": manifest.first_bar,
-        "bars": manifest.bars,
-        "seed": manifest.seed,
-        "features": sum(map(len, features.families.values())) + len(features.custom),
-        **{f"unseen_{name}": verdict.unseen.get(name) for name in figures},
-        "timing_t": verdict.effect and round(verdict.effect.t, 2),
-        **{f"costs.{name}": cost for name, cost in manifest.costs._asdict().items()},
-    }
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
+def _say_current(current: "CurrentBundle", as_json: bool) -> None:
+    which = f"Bundle {current.bundle}" if current.bundle else "No bundle"
+    until = "`metagate models unpin`" if current.pinned else "the next training"
+    text = f"{which} is current for {current.market} until {until}."
+    if (newest := current.newest_verdict) and newest != "proven":
+        text += f" The newest verdict is {newest}, so a real account does not enter."
+    emit(as_json, current.summary(), text)

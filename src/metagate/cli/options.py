@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Option
 
-from metagate.core.errors import InputError
-
 _DATES = [day + time for day in ("%Y-%m-%d", "%Y.%m.%d") for time in ("", " %H:%M", " %H:%M:%S")]
 _DATES += ["%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"]
 
@@ -35,10 +33,8 @@ Until = Annotated[
 ]
 TradesCsv = Annotated[Path | None, Option("--trades", metavar="CSV", help="Write the trades.")]
 ReportHtml = Annotated[Path | None, Option("--report", metavar="HTML", help="Write a report.")]
-
-
-def require_folders(*outputs: Path | None) -> None:
-    """Refuse an output that has nowhere to go before the long work, not after it."""
-    for path in filter(None, outputs):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+Recipe = Annotated[
+    str | None, Option("--recipe", metavar="NAME", help="default, article or article-fast.")
+]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Default: 0.")]
+BundleId = Annotated[str | None, Option("--bundle", metavar="ID", help="Default: the current one.")]

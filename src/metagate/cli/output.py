@@ -2,11 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from metagate.core.manifest import Verdict
+    from metagate.trainer.backtest.results import Result
 
 
 def emit(as_json: bool, result: Mapping[str, Any], text: str) -> None:
@@ -23,6 +29,34 @@ def table(rows: Iterable[Sequence[object]]) -> str:
     cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def figures_table(summary: dict[str, Any], result: "Result") -> str:
+    """Amounts are in price units, and costs in points. Lists and tables are told elsewhere."""
+    figures = {key: value for key, value in summary.items() if not isinstance(value, list | dict)}
+    figures["costs"] = result.costs.in_words(result.bars.point)
+    return table((key.replace("_", " "), value) for key, value in figures.items())
+
+
+def verdict_lines(verdict: "Verdict") -> list[str]:
+    return [f"Verdict: {verdict.outcome}", *(f"  {reason}" for reason in verdict.reasons)]
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """On stderr. It appears with the first progress, so a refusal is the only thing printed."""
+    with ExitStack() as stack:
+
+        @cache
+        def started() -> Callable[[float], None]:
+            from rich.console import Console  # slow to import, and `backtest` shows no progress
+            from rich.progress import Progress
+
+            bar = stack.enter_context(Progress(console=Console(stderr=True), refresh_per_second=4))
+            task = bar.add_task(title, total=1)
+            return lambda share: bar.update(task, completed=share)
+
+        yield lambda share: started()(share)
 
 
 def _plain(value: Any) -> Any:

@@ -1,17 +1,12 @@
 """`metagate service`: keep the daemon running through logouts and reboots."""
 
-import os
-import re
-import sys
-from enum import StrEnum
-from types import ModuleType
 from typing import Annotated
 
 import typer
 
 from metagate.cli.options import Config, Json, Set
-from metagate.cli.output import emit, remark
-from metagate.core.errors import InputError
+from metagate.cli.output import emit
+from metagate.core.overrides import parse_overrides
 
 app = typer.Typer(
     help="Run the daemon as a Windows task or a systemd unit.\n\nExample: metagate service install",
@@ -19,12 +14,6 @@ app = typer.Typer(
 )
 
 
-class System(StrEnum):
-    WINDOWS = "windows"
-    LINUX = "linux"
-
-
-_HERE = System.WINDOWS if sys.platform == "win32" else System.LINUX
 Name = Annotated[str, typer.Option("--name", metavar="NAME", help="Another for a second daemon.")]
 Print = Annotated[bool, typer.Option("--print", help="Only show; change nothing.")]
 
@@ -33,7 +22,9 @@ Print = Annotated[bool, typer.Option("--print", help="Only show; change nothing.
 def install(
     name: Name = "metagate",
     print_only: Print = False,
-    system: Annotated[System, typer.Option(help="Whose definition --print shows.")] = _HERE,
+    system: Annotated[
+        str | None, typer.Option(metavar="windows|linux", help="Whose definition --print shows.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Serve `run --dry-run`.")] = False,
     as_json: Json = False,
     config: Config = None,
@@ -43,30 +34,18 @@ def install(
 
     Example: metagate service install --print
     """
-    from metagate.api.live import Launch, load_for_trading
-    from metagate.core.config import DEFAULT_CONFIG, find_config, refuse_secrets
-    from metagate.core.settings import Secrets
+    from metagate.api.service import install_service
 
-    manager = _manager(system, name)
-    refuse_secrets(overrides or ())
-    path = find_config(config)
-    if not (path or print_only):
-        raise InputError("There is no config.toml here. Run `metagate init`, or give --config.")
-    if path:
-        Launch(load_for_trading(path, overrides or ()), path).monitor()  # refuses what `run` would
-    path = path or DEFAULT_CONFIG.absolute()
-    options = ["--dry-run"] * dry_run + [f"--set={override}" for override in overrides or ()]
-    if print_only:
-        definition = manager.definition(path, options)
-        emit(as_json, {"name": name, "definition": definition}, definition.rstrip())
-        return
-    if system is not _HERE:
-        raise InputError(f"This is not {system}. Add --print to see its definition.")
-    for secret in Secrets.model_fields:
-        if (variable := f"METAGATE_{secret.upper()}") in os.environ:
-            remark(f"The service does not see this console's {variable}. Put it in secrets.env.")
-    done = manager.install(name, path, options)
-    emit(as_json, {"name": name, "message": done}, f"{done}\nCheck it with `metagate status`.")
+    done = install_service(
+        name,
+        print_only=print_only,
+        system=system,
+        dry_run=dry_run,
+        config=config,
+        settings=parse_overrides(overrides),
+    )
+    text = done.definition or f"{done.message}\nCheck it with `metagate status`."
+    emit(as_json, done.summary(), text.rstrip())
 
 
 @app.command()
@@ -81,14 +60,7 @@ def uninstall(
 
     Example: metagate service uninstall
     """
-    manager = _manager(_HERE, name)
-    done = f"Would stop and remove {name}." if print_only else manager.uninstall(name)
-    emit(as_json, {"name": name, "message": done}, f"{done} Open positions keep their stops.")
+    from metagate.api.service import uninstall_service
 
-
-def _manager(system: System, name: str) -> ModuleType:
-    from metagate.deploy import linux, windows
-
-    if not re.fullmatch(r"metagate(-(?!terminal$)\w{1,40})?", name, re.ASCII):
-        raise InputError("Name the service metagate, or like metagate-second.")
-    return windows if system is System.WINDOWS else linux
+    done = uninstall_service(name, print_only=print_only)
+    emit(as_json, done.summary(), f"{done.message} Open positions keep their stops.")

@@ -3,6 +3,7 @@ from typing import Any
 
 from metagate.cli.options import Config, Json, MarketName, Set
 from metagate.cli.output import emit, table
+from metagate.core.overrides import parse_overrides
 
 
 def status(
@@ -12,11 +13,9 @@ def status(
 
     Example: metagate status --json
     """
-    from metagate.core.config import load_settings
-    from metagate.daemon.monitor.status import market_named, read_status
+    from metagate.api.status import status
 
-    settings = load_settings(config, overrides or ())
-    facts = read_status(settings, market_named(settings, market))
+    facts = status(market, config=config, settings=parse_overrides(overrides))
     blocks = [table(_account(facts))]
     blocks += [table(_market(each, facts["training"])) for each in facts["markets"]]
     emit(as_json, facts, "\n\n".join(blocks))

@@ -7,10 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from metagate.cli import options
-from metagate.cli.backtest import summary_text
-from metagate.cli.output import emit
-from metagate.cli.train import Recipe, Seed, progress_bar, verdict_lines
+from metagate.cli.output import emit, figures_table, progress_bar, verdict_lines
 from metagate.core.errors import InputError
+from metagate.core.overrides import parse_overrides
 
 
 def walk_forward(
@@ -19,8 +18,8 @@ def walk_forward(
     symbol: options.Symbol = None,
     start: options.From = None,
     until: options.Until = None,
-    recipe: Recipe = None,
-    seed: Seed = None,
+    recipe: options.Recipe = None,
+    seed: options.Seed = None,
     every: Annotated[
         str | None,
         Option("--every", metavar="SPAN", help="Such as 30d or 13w, in place of the schedule."),
@@ -39,11 +38,10 @@ def walk_forward(
 
     Example: metagate walk-forward --bars EURUSD_H1.csv --from 2018-01-01 --every 13w
     """
-    from metagate.api import experiments
+    from metagate.api.walk_forward import walk_forward
 
-    options.require_folders(trades, report)
     with progress_bar("Walking forward") as progress:
-        evidence = experiments.walk_forward(
+        walked = walk_forward(
             bars,
             recipe=recipe,
             seed=seed,
@@ -51,27 +49,18 @@ def walk_forward(
             until=until,
             every=None if every is None else _span(every),
             growing=growing,
+            trades=trades,
+            report=report,
             symbol=symbol,
             market=market,
             config=config,
-            settings=overrides,
+            settings=parse_overrides(overrides),
             progress=progress,
         )
-    if trades:
-        evidence.result.write_csv(trades)
-    if report:
-        from metagate.trainer.report import Subject, write_report
-
-        write_report(Subject.of_walk_forward(evidence), report)
-    verdict, summary = evidence.verdict, evidence.result.summary()
-    summary["trainings"] = len(evidence.windows)
-    judged = {
-        "verdict": verdict.outcome,
-        "reasons": verdict.reasons,
-        "effect": verdict.effect and verdict.effect.model_dump(),
-    }
-    text = summary_text(summary, evidence.result)
-    emit(as_json, summary | judged, "\n".join([*verdict_lines(verdict), text]))
+    figures = figures_table(
+        walked.result.summary() | {"trainings": len(walked.windows)}, walked.result
+    )
+    emit(as_json, walked.summary(), "\n".join([*verdict_lines(walked.verdict), figures]))
 
 
 def _span(text: str) -> timedelta:

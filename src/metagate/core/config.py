@@ -1,11 +1,10 @@
-"""Reads `config.toml`, `--set` overrides and secrets."""
+"""Reads `config.toml` and the secrets beside it."""
 
 import io
 import os
 import re
 import tomllib
-from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ import webencodings
 from pydantic import ValidationError
 
 from metagate.core.errors import InputError
-from metagate.core.settings import OVERRIDABLE, Secrets, Settings
+from metagate.core.overrides import Overrides, apply_overrides, as_options, dotted
+from metagate.core.settings import Secrets, Settings
 
 DEFAULT_CONFIG = Path("config.toml")
 MAX_BYTES = 1_000_000
@@ -33,18 +33,36 @@ _SLIPS = {
 }
 
 
-def find_config(path: Path | None) -> Path | None:
+@dataclass(frozen=True)
+class Config:
+    """Checked settings, and where they came from."""
+
+    settings: Settings
+    path: Path | None
+    overrides: Overrides
+
+    def options(self) -> list[str]:
+        """The options that give another metagate process the same settings."""
+        return ([f"--config={self.path}"] if self.path else []) + as_options(self.overrides)
+
+
+def find_config(path: str | os.PathLike[str] | None) -> Path | None:
     """The config that the user named, or else the one in this folder, if there is one."""
-    path = path or _if_there(DEFAULT_CONFIG)
-    return path and path.absolute()
+    found = Path(path) if path else _if_there(DEFAULT_CONFIG)
+    return found and found.absolute()
 
 
-def load_settings(path: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
-    path = find_config(path)
-    given = _parse(path) if path else {}
-    for override in overrides:
-        apply_override(given, override)
-    return check_settings(given, path)
+def load_config(
+    path: str | os.PathLike[str] | None = None, overrides: Overrides | None = None
+) -> Config:
+    found = find_config(path)
+    given = _parse(found) if found else {}
+    apply_overrides(given, overrides)
+    return Config(check_settings(given, found), found, dotted(overrides))
+
+
+def load_settings(path: Path | None = None, overrides: Overrides | None = None) -> Settings:
+    return load_config(path, overrides).settings
 
 
 def check_settings(given: dict[str, Any], path: Path | None) -> Settings:
@@ -132,35 +150,3 @@ def _mended_path(line: str) -> str | None:
     if "'" in value:
         return f'{key} = "' + value.replace("\\", "/") + '"'
     return f"{key} = '{value}'"
-
-
-def refuse_secrets(overrides: Sequence[str]) -> None:
-    """For overrides that are about to be written to a file."""
-    if any(re.match(r"[^=]*url|[^=]*=.*urls?\W*=", override) for override in overrides):
-        raise InputError(
-            "--set would write that secret URL to a file. Put it in secrets.env, as "
-            "METAGATE_ALERT_URLS or METAGATE_HEARTBEAT_URL."
-        )
-
-
-def apply_override(given: dict[str, Any], override: str) -> None:
-    """Apply `section.key=value`. It beats a market's own value too."""
-    dotted, equals, text = override.partition("=")
-    if not equals:
-        raise InputError("--set takes KEY=VALUE, such as --set rule.stop_multiple=8.")
-    keys = dotted.strip().split(".")
-    value: Any = text
-    with suppress(tomllib.TOMLDecodeError):  # a bare word is text
-        value = tomllib.loads(f"value = {text}")["value"]
-    if "\\" in text and isinstance(value, str):  # a Windows path, to be taken as typed
-        value = text.strip("\"'")
-    try:
-        markets = given.get("markets", []) if keys[0] in OVERRIDABLE else []
-        for table in (given, *markets):
-            for key in keys[:-1]:
-                table = table[int(key)] if isinstance(table, list) else table.setdefault(key, {})
-            table[keys[-1]] = value
-    except (AttributeError, IndexError, TypeError, ValueError):
-        raise InputError(
-            f"--set cannot reach {dotted!r}. Write it like rule.stop_multiple or markets.0.volume."
-        ) from None

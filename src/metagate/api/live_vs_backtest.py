@@ -57,14 +57,14 @@ def compare_markets(
 def _compare(
     settings: Settings, market: Market, journal: Journal, start: float, until: float
 ) -> dict[str, Any]:
-    store, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
+    registry, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
     every = [Reign(*row) for row in journal.reigns(market.name)]
-    kept = set(store.ids())
+    kept = set(registry.ids())
     gone = max((k + 1 for k, reign in enumerate(every) if reign.bundle not in kept), default=0)
     reigns = [reign for reign in every[gone:] if reign.first <= bars.time[-1]]
     if not reigns:
         raise InputError("No bar that the daemon traded has been saved yet, or its bundle is gone.")
-    first, tested = _test(market, store, bars, reigns)
+    first, tested = _test(market, registry, bars, reigns)
     last = min(reigns[-1].last, int(bars.time[-1]))
     # A fill in the bar that is still forming is not yet the tester's to make.
     end = last + bars.timeframe.seconds
@@ -115,7 +115,7 @@ def _bars(settings: Settings, market: Market) -> Bars:
 
 
 def _test(
-    market: Market, store: ModelRegistry, bars: Bars, reigns: Sequence[Reign]
+    market: Market, registry: ModelRegistry, bars: Bars, reigns: Sequence[Reign]
 ) -> tuple[int, list[Trade]]:
     """The time of the first bar traded, and the closed trades."""
     trades: list[Trade] = []
@@ -123,7 +123,7 @@ def _test(
     edges = [*bars.time.searchsorted([reign.first for reign in reigns]).tolist()]
     edges.append(int(bars.time.searchsorted(reigns[-1].last, side="right")))
     for reign, first, stop in zip(reigns, edges, edges[1:], strict=False):
-        bundle = Bundle.load(store, reign.bundle, market.training.extension)
+        bundle = Bundle.load(registry, reign.bundle, market.training.extension)
         manifest, lookback = bundle.manifest, bundle.features.lookback
         if (first := max(first, lookback)) >= stop:
             continue

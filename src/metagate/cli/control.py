@@ -1,13 +1,13 @@
 """pause, resume, flatten and retrain."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metagate.cli.options import Config, Json, MarketName, Set
 from metagate.cli.output import emit
+from metagate.core.overrides import parse_overrides
 
 if TYPE_CHECKING:
-    from metagate.daemon.state.commands import Action
+    from metagate.api.control import Acknowledgement
 
 
 def pause(
@@ -17,7 +17,13 @@ def pause(
 
     Example: metagate pause --market EURUSD_H1
     """
-    _steer("pause", "Paused {}. Exits still run.", market, as_json, config, overrides)
+    from metagate.api.control import pause
+
+    _say(
+        pause(market, config=config, settings=parse_overrides(overrides)),
+        "Paused {}. Exits still run.",
+        as_json,
+    )
 
 
 def resume(
@@ -27,7 +33,9 @@ def resume(
 
     Example: metagate resume
     """
-    _steer("resume", "Resumed {}.", market, as_json, config, overrides)
+    from metagate.api.control import resume
+
+    _say(resume(market, config=config, settings=parse_overrides(overrides)), "Resumed {}.", as_json)
 
 
 def flatten(
@@ -37,7 +45,13 @@ def flatten(
 
     Example: metagate flatten
     """
-    _steer("flatten", "Flat and paused in {}.", market, as_json, config, overrides)
+    from metagate.api.control import flatten
+
+    _say(
+        flatten(market, config=config, settings=parse_overrides(overrides)),
+        "Flat and paused in {}.",
+        as_json,
+    )
 
 
 def retrain(
@@ -47,24 +61,15 @@ def retrain(
 
     Example: metagate retrain --market EURUSD_H1
     """
-    _steer("retrain", "Retraining is queued for {}.", market, as_json, config, overrides)
+    from metagate.api.control import retrain
+
+    _say(
+        retrain(market, config=config, settings=parse_overrides(overrides)),
+        "Retraining is queued for {}.",
+        as_json,
+    )
 
 
-def _steer(
-    action: "Action",
-    done: str,
-    market: str | None,
-    as_json: bool,
-    config: Path | None,
-    overrides: list[str] | None,
-) -> None:
-    from metagate.api.live import Launch
-    from metagate.api.steering import steer
-    from metagate.core.config import find_config, load_settings
-    from metagate.daemon.monitor.status import market_named
-
-    settings = load_settings(config, overrides or ())
-    name = market_named(settings, market)
-    running = steer(Launch(settings, find_config(config), overrides or ()), action, name)
-    text = done.format(name or "every market") + ("" if running else " The daemon is not running.")
-    emit(as_json, {"action": action, "market": name, "running": running}, text)
+def _say(done: "Acknowledgement", wording: str, as_json: bool) -> None:
+    text = wording.format(done.market or "every market")
+    emit(as_json, done.summary(), text + ("" if done.running else " The daemon is not running."))

@@ -4,7 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from metagate.api.source import find_store, open_source
+from metagate.api.market_data import load_market_data
+from metagate.api.registries import find_registry
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.errors import InputError
 from metagate.core.registry import ModelRegistry
@@ -21,8 +22,8 @@ def settings(tmp_path):
     held = {"euro": "EURUSD H1", "GBPUSD_H1": "GBPUSD H1", "XAUUSD_H4": "XAUUSD H4"}
     for name, market in held.items():
         symbol, timeframe = market.split()
-        store = ModelRegistry(settings.models_dir / name)
-        write_bundle(store, datetime(2024, 1, 1), symbol=symbol, timeframe=timeframe)
+        registry = ModelRegistry(settings.models_dir / name)
+        write_bundle(registry, datetime(2024, 1, 1), symbol=symbol, timeframe=timeframe)
     return settings
 
 
@@ -30,19 +31,19 @@ def settings(tmp_path):
 def source(settings, tmp_path):
     def source(file, timeframe="H1", **options):
         write_export(generate(50, timeframe=timeframe), tmp_path / file)
-        return open_source(settings, bars=tmp_path / file, needs_bundle=True, **options)
+        return load_market_data(settings, bars=tmp_path / file, needs_bundle=True, **options)
 
     return source
 
 
 def test_a_file_finds_its_configured_market(source):
-    assert source("EURUSD_H1.csv").store.folder.name == "euro"
-    assert source("bars.csv", symbol="GBPUSD").store.folder.name == "GBPUSD_H1"
+    assert source("EURUSD_H1.csv").registry.folder.name == "euro"
+    assert source("bars.csv", symbol="GBPUSD").registry.folder.name == "GBPUSD_H1"
 
 
-def test_a_file_with_no_symbol_takes_the_only_store_of_its_timeframe(source):
+def test_a_file_with_no_symbol_takes_the_only_registry_of_its_timeframe(source):
     found = source("bars.csv", "H4")
-    assert (found.store.folder.name, found.bars.symbol) == ("XAUUSD_H4", "XAUUSD")
+    assert (found.registry.folder.name, found.bars.symbol) == ("XAUUSD_H4", "XAUUSD")
     with pytest.raises(InputError, match="several markets"):
         source("bars.csv")
 
@@ -58,12 +59,12 @@ def test_other_bars_are_told_what_the_folder_holds(source, file, timeframe):
 def test_with_no_file_the_only_markets_archive_is_read(settings):
     costs = CostSettings(swap_long_points=-3)
     extend_archive(archive_path(settings.state_dir, "euro"), generate(50), costs)
-    found = open_source(settings)
-    assert (len(found.bars), found.market.name, found.costs) == (50, "euro", costs)
+    found = load_market_data(settings)
+    assert (len(found.bars), found.market.name, found.terminal_costs) == (50, "euro", costs)
 
 
-def test_a_store_is_found_by_its_market_or_by_one_of_its_bundles(settings):
-    gold = find_store(settings, None, "xauusd_h4")
-    assert find_store(settings, None, None, gold.ids()[0]).folder == gold.folder
+def test_a_registry_is_found_by_its_market_or_by_one_of_its_bundles(settings):
+    gold = find_registry(settings, None, "xauusd_h4")
+    assert find_registry(settings, None, None, gold.ids()[0]).folder == gold.folder
     with pytest.raises(InputError, match="--market"):
-        find_store(settings, None, None)
+        find_registry(settings, None, None)

@@ -1,40 +1,88 @@
-"""Gets a command to the daemon, or carries it out when there is none."""
+"""Control a daemon. If none is running, the command is carried out here."""
 
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
 
-from metagate.api.live import Launch
+from metagate.api.arguments import File
+from metagate.api.terminal import open_terminal
 from metagate.core.clock import SYSTEM_CLOCK
+from metagate.core.config import Config, load_config
 from metagate.core.errors import MetagateError
-from metagate.daemon.monitor.status import folder_in_use
+from metagate.core.overrides import Overrides
+from metagate.daemon.monitor.status import folder_in_use, market_named
 from metagate.daemon.runtime import logs
-from metagate.daemon.state import commands as control
+from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import BusyError, StateFolder
 
 _ANSWER_SECONDS, _FLATTEN_SECONDS = 10, 30
 
 
-def steer(launch: Launch, action: control.Action, market: str | None) -> bool:
+@dataclass(frozen=True)
+class Acknowledgement:
+    action: commands.Action
+    market: str | None  # None is every market
+    running: bool  # whether a running daemon took the command
+
+    def summary(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def pause(
+    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+) -> Acknowledgement:
+    """Stop entering until `resume`. Exits still run."""
+    return _control("pause", market, load_config(config, settings))
+
+
+def resume(
+    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+) -> Acknowledgement:
+    """End a pause and clear every halt. A cleared loss limit counts from now."""
+    return _control("resume", market, load_config(config, settings))
+
+
+def flatten(
+    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+) -> Acknowledgement:
+    """Close metagate's own positions and pause."""
+    return _control("flatten", market, load_config(config, settings))
+
+
+def retrain(
+    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+) -> Acknowledgement:
+    """Have the daemon pull history and train now."""
+    return _control("retrain", market, load_config(config, settings))
+
+
+def _control(action: commands.Action, market: str | None, config: Config) -> Acknowledgement:
+    name = market_named(config.settings, market)
+    return Acknowledgement(action, name, _deliver(config, action, name))
+
+
+def _deliver(config: Config, action: commands.Action, market: str | None) -> bool:
     """True if a running daemon took the command."""
-    settings = launch.settings
+    settings = config.settings
     folder = folder_in_use(settings)
     if folder.dry_run and action == "flatten" and _unfinished(StateFolder(folder.root), market):
         raise MetagateError("A dry run is using the state folder. Stop it, then flatten.")
     logs.configure()
-    command = control.post(folder, action, market)
+    command = commands.post(folder, action, market)
     try:
         with folder.lock("worker", wait_seconds=0), closing(Journal(folder.journal)) as journal:
             logs.configure(folder.logs / "daemon.log")
             names = {each.name for each in settings.markets} | journal.busy_markets()
-            control.obey(folder, journal, names)
+            commands.obey(folder, journal, names)
             if journal.fault:
                 raise MetagateError(f"The journal cannot be written ({journal.fault}).")
             if action == "flatten" and _unfinished(folder, market):
                 from metagate.daemon.execution.flatten import flatten_alone
 
-                terminal = launch.open_terminal()
+                terminal = open_terminal(config)
                 flatten_alone(settings, terminal, journal, SYSTEM_CLOCK, _FLATTEN_SECONDS)
         running = False
     except BusyError:

@@ -1,0 +1,82 @@
+"""Finds the bars that a call means, with their market and its model registry."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from metagate.api.arguments import BarsInput
+from metagate.api.notes import note
+from metagate.api.registries import market_label, registry_for, same_symbol
+from metagate.core.archive import archive_path, read_archive
+from metagate.core.bars import Bars
+from metagate.core.errors import InputError
+from metagate.core.registry import ModelRegistry
+from metagate.core.settings import CostSettings, Market, Settings
+
+
+class MarketData(NamedTuple):
+    bars: Bars
+    market: Market
+    registry: ModelRegistry
+    terminal_costs: CostSettings  # those that the terminal gave the archive; none for a file
+    notes: list[str]  # what the reader put right
+
+    def cost_settings(self) -> CostSettings:
+        """The user's, and where those are unset, the terminal's."""
+        chosen = self.market.costs.model_dump(exclude_none=True)
+        return self.terminal_costs.model_copy(update=chosen)
+
+
+def load_market_data(
+    settings: Settings,
+    *,
+    bars: "BarsInput | None" = None,
+    market: str | None = None,
+    symbol: str | None = None,
+    models: Path | None = None,
+    needs_bundle: bool = False,
+    quiet: bool = False,
+) -> MarketData:
+    """With `needs_bundle`, the registry is one that holds bundles for these bars."""
+    chosen = settings.market(market) if market else None
+    costs, notes = CostSettings(), list[str]()
+    if bars is not None:
+        from metagate.data import read_with_notes
+
+        if isinstance(bars, Bars):
+            read = replace(bars, symbol=symbol or bars.symbol)
+        else:
+            read, notes = read_with_notes(bars, symbol, settings.bars)
+        if chosen:
+            read = _as_market(read, chosen, bars if isinstance(bars, Path) else "The input")
+    else:
+        chosen = chosen or _only_market(settings)
+        read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
+    for text in () if quiet else notes:
+        note(text)
+    folder = models or settings.models_dir
+    found = chosen or settings.market_for(read.symbol, read.timeframe)
+    registry = ModelRegistry(folder / found.name)
+    if needs_bundle and not chosen and not registry.ids():
+        registry, trained_on = registry_for(read, folder)
+        read = replace(read, symbol=read.symbol or trained_on)
+        found = settings.market_for(read.symbol, read.timeframe)
+    return MarketData(read, found, registry, costs, notes)
+
+
+def _only_market(settings: Settings) -> Market:
+    if len(settings.markets) == 1:
+        return settings.markets[0]
+    names = ", ".join(market.name for market in settings.markets)
+    others = f", or --market with one of {names}" if names else ""
+    raise InputError(f"Say which bars to use: give --bars FILE{others}.")
+
+
+def _as_market(bars: Bars, market: Market, path: Path | str) -> Bars:
+    if bars.timeframe != market.timeframe or not same_symbol(bars.symbol, market.symbol):
+        raise InputError(
+            f"{path} holds {market_label(bars.symbol, bars.timeframe)} bars, but the market "
+            f"{market.name} is {market.symbol} {market.timeframe}. Use that market's bars, or "
+            "--symbol if the file's name misleads."
+        )
+    return replace(bars, symbol=market.symbol)

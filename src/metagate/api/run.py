@@ -1,0 +1,101 @@
+"""Run the daemon, handing it its terminal, its clock and its training command."""
+
+import sys
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from metagate.api.arguments import File
+from metagate.api.terminal import open_terminal, require_package
+from metagate.core.clock import SYSTEM_CLOCK
+from metagate.core.config import Config, load_config, load_secrets
+from metagate.core.errors import InputError, MetagateError
+from metagate.core.overrides import Overrides
+from metagate.core.settings import Market
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.child import Child
+from metagate.daemon.runtime.supervisor import Lifeline, supervise
+from metagate.daemon.state.paths import BusyError, StateFolder
+
+if TYPE_CHECKING:
+    from metagate.daemon.monitor.service import Monitor
+
+_SLACK_SECONDS = 30  # beyond the longest connection attempt, before a worker counts as hung
+
+
+def run(
+    *, dry_run: bool = False, config: File | None = None, settings: Overrides | None = None
+) -> None:
+    """Trade the config's markets, and retrain them on schedule, until interrupted.
+
+    The trading is done by a second process, so a script calls this only under
+    `if __name__ == "__main__":`.
+    """
+    from metagate.daemon.monitor.status import end_orphaned_worker
+
+    loaded = load_for_trading(config, settings)
+    require_package()
+    folder = StateFolder(loaded.settings.state_dir)
+    monitor = build_monitor(loaded)
+
+    with folder.lock("supervisor", wait_seconds=1):
+        logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)
+        end_orphaned_worker(loaded.settings)
+        with monitor:
+            silence_seconds = loaded.settings.terminal.timeout_seconds + _SLACK_SECONDS
+            supervise(partial(_work, loaded, dry_run), silence_seconds, monitor.on_alert)
+
+
+def load_for_trading(config: File | None, settings: Overrides | None) -> Config:
+    """A config that a daemon can start with."""
+    from metagate.core.schedule import Schedule
+
+    loaded = load_config(config, settings)
+    if not loaded.settings.markets:
+        raise InputError("There is no market to trade. `metagate init` writes a config with one.")
+    Schedule(loaded.settings.schedule)  # refuses a wrong cron line
+    return loaded
+
+
+def build_monitor(config: Config) -> "Monitor":
+    """Not yet started. Raises `InputError` for a wrong setting."""
+    from metagate.daemon.monitor.service import Monitor
+
+    start_comparison = partial(_start_command, config, "trades", "--compare", "--json")
+    return Monitor(config.settings, load_secrets(config.path), start_comparison)
+
+
+def start_training(config: Config, market: Market) -> Child:
+    return _start_command(config, "train", f"--market={market.name}", "--no-promote", "--json")
+
+
+def _start_command(config: Config, *arguments: str) -> Child:
+    return Child([sys.executable, "-X", "utf8", "-m", "metagate", *arguments, *config.options()])
+
+
+def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
+    """The worker process."""
+    from metagate.daemon.runtime.worker import Worker
+
+    folder = StateFolder(config.settings.state_dir)
+    try:
+        with folder.lock("worker", wait_seconds=30):
+            logs.configure(folder.logs / "daemon.log", console=True, on_alert=lifeline.send)
+            worker = Worker(
+                config.settings,
+                open_terminal(config, lifeline.beat),
+                SYSTEM_CLOCK,
+                partial(start_training, config),
+                dry_run=dry_run,
+                first_start=lifeline.first_start,
+            )
+
+            def keep_going() -> bool:
+                child = worker.retraining.child
+                lifeline.child_pid = child.pid if child else None
+                return lifeline.holds()
+
+            with closing(worker):
+                worker.run(keep_going)
+    except BusyError:
+        raise MetagateError("An earlier worker, or `flatten`, still has the journal.") from None

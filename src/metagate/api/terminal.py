@@ -1,0 +1,33 @@
+"""Opens the real terminal. This is the one place that imports the MetaTrader5 package."""
+
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from metagate.core.config import Config, load_secrets
+from metagate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from metagate.daemon.broker.mt5 import Terminal
+
+
+def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "Terminal":
+    from metagate.daemon.broker.mt5 import Terminal
+
+    require_package()
+    try:
+        import MetaTrader5
+    except ImportError as error:
+        raise InputError(f"The MetaTrader5 package does not load ({error}). Reinstall.") from None
+    password = load_secrets(config.path).password
+    secret = password.get_secret_value() if password else None
+    return Terminal(MetaTrader5, config.settings.terminal, secret, pulse)
+
+
+def require_package() -> None:
+    if "MetaTrader5" not in sys.modules and not find_spec("MetaTrader5"):
+        raise InputError(
+            "The MetaTrader5 package is not installed; it exists only for Windows. Run metagate "
+            "on Windows, or in a Windows Python under Wine. `metagate demo` needs neither."
+        )

@@ -1,0 +1,80 @@
+"""Retrain and trade through history as the schedule would have."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from metagate.api.arguments import BarsInput, Date, File, as_server_time
+from metagate.api.market_data import load_market_data
+from metagate.core.config import load_config
+from metagate.core.errors import InputError
+from metagate.core.outputs import check_outputs
+from metagate.core.overrides import Overrides, dotted
+from metagate.core.schedule import Schedule
+from metagate.trainer.learning.fitting import Progress
+from metagate.trainer.report import Subject, write_report
+from metagate.trainer.validation import walk_forward as walking
+from metagate.trainer.validation.evidence import Evidence
+
+
+@dataclass(frozen=True, eq=False)
+class WalkForwardResult(Evidence):
+    def summary(self) -> dict[str, Any]:
+        """What `metagate walk-forward --json` prints."""
+        return self.result.summary() | {
+            "trainings": len(self.windows),
+            "verdict": self.verdict.outcome,
+            "reasons": self.verdict.reasons,
+            "effect": self.verdict.effect and self.verdict.effect.model_dump(),
+        }
+
+    def write_report(self, path: File) -> None:
+        check_outputs(path)
+        write_report(Subject.of_walk_forward(self), Path(path))
+
+
+def walk_forward(
+    bars: "BarsInput | None" = None,
+    *,
+    recipe: str | None = None,
+    seed: int | None = None,
+    start: Date | None = None,
+    until: Date | None = None,
+    every: timedelta | None = None,
+    growing: bool = False,
+    trades: File | None = None,
+    report: File | None = None,
+    symbol: str | None = None,
+    market: str | None = None,
+    config: File | None = None,
+    settings: Overrides | None = None,
+    progress: Progress | None = None,
+) -> WalkForwardResult:
+    """Trade the bars from `start` on and before `until`, retraining as the schedule would have.
+
+    `every` replaces the schedule. Each training sees the newest `training.history_bars`, or with
+    `growing` all the bars before it.
+    """
+    if every is not None and every < timedelta(hours=1):
+        raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
+    chosen = {"training": {"recipe": recipe, "seed": seed}}
+    loaded = load_config(config, dotted(settings) | dotted(chosen)).settings
+    data = load_market_data(loaded, bars=bars, market=market, symbol=symbol)
+    check_outputs(trades, report)
+    evidence = walking.walk_forward(
+        data.bars.between(data.market.training.start, as_server_time(until)),
+        data.market.model_copy(update={"costs": data.cost_settings()}),
+        (lambda time: time + every.total_seconds())
+        if every
+        else Schedule(loaded.schedule).next_after,
+        start=as_server_time(start),
+        growing=growing,
+        progress=progress,
+    )
+    walked = WalkForwardResult(**vars(evidence))
+    if trades:
+        walked.result.write_csv(Path(trades))
+    if report:
+        walked.write_report(report)
+    return walked
