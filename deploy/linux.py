@@ -11,6 +11,7 @@ HOME = Path("/var/lib/metagate")  # the one folder that the units may write
 PYTHON = Path("/opt/metagate/windows/python.exe")
 UNITS = Path("/etc/systemd/system")
 TERMINAL_UNIT = "metagate-terminal.service"
+KEEP_TERMINAL = Path(__file__).with_name("keep-terminal.sh")
 
 
 def definition(config: Path, options: Sequence[str]) -> str:
@@ -20,7 +21,7 @@ def definition(config: Path, options: Sequence[str]) -> str:
 
 
 def terminal_definition() -> str:
-    return render(f"{TERMINAL_UNIT}.j2", _quoted)
+    return render(f"{TERMINAL_UNIT}.j2", _quoted, script=KEEP_TERMINAL.as_posix())
 
 
 def install(name: str, config: Path, options: Sequence[str]) -> str:

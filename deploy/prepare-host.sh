@@ -8,7 +8,17 @@
 set -euo pipefail
 
 fail() { echo "prepare-host: $*" >&2; exit 2; }
+check_wine() {
+    local version remedy="Use Debian 13's Wine 10, or WineHQ's."
+    version=$(wine --version 2>/dev/null)
+    case $version in
+        wine-10.*) ;;
+        wine-[1-9][0-9].*) fail "this is $version, which the terminal takes for a debugger. $remedy" ;;
+        *) fail "this is $version, which is too old for the terminal. $remedy" ;;
+    esac
+}
 [[ -e ${1-} && -e ${2-/} ]] || fail "give metagate's wheel or clone, then the broker's mt5setup.exe."
+if command -v wine >/dev/null; then check_wine; fi
 [[ $EUID == 0 ]] || fail "run this with sudo."
 source=$(realpath "$1") installer=${2:+$(realpath "$2")}
 programs=/opt/metagate home=/var/lib/metagate
@@ -16,12 +26,10 @@ umask 022
 
 echo "Installing Wine and a virtual display"
 apt-get update -qq
-packages=(ca-certificates curl fonts-liberation sudo x11vnc xauth xvfb)
+packages=(ca-certificates curl fonts-liberation procps sudo x11vnc xauth xvfb)
 command -v wine >/dev/null || packages+=(wine wine64)
 DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${packages[@]}"
-wine_version=$(wine --version 2>/dev/null)
-[[ $wine_version == wine-[1-9][0-9].* ]] ||
-    fail "this is $wine_version, and the terminal needs Wine 10. Use Debian 13, or WineHQ's."
+check_wine
 id metagate &>/dev/null || useradd --system --create-home --home-dir $home metagate
 chmod 700 $home
 
@@ -86,5 +94,6 @@ fi
 
 python -m metagate.deploy.linux >/etc/systemd/system/metagate-terminal.service
 systemctl daemon-reload
-systemctl enable --now metagate-terminal.service
+systemctl enable metagate-terminal.service
+systemctl restart metagate-terminal.service
 echo "Done. Log the terminal in as docs/first-day.md shows, then run: metagate init"

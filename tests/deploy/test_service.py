@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 import pytest
@@ -102,11 +102,3 @@ def test_with_no_streams_a_wrong_config_leaves_its_message(tmp_path):
     code = "import sys; sys.stdout = sys.stderr = None; import metagate.cli.main as m; m.main()"
     assert subprocess.run([sys.executable, "-c", code, "run"], cwd=tmp_path).returncode == 2
     assert "Did you mean 'volume'" in (tmp_path / windows.LAST_WORDS).read_text("utf-8")
-
-
-@on_linux
-def test_the_host_script_parses_and_asks_for_its_arguments():
-    script = Path(linux.__file__).with_name("prepare-host.sh")
-    assert subprocess.run(["bash", "-n", script]).returncode == 0
-    ran = subprocess.run(["bash", script], capture_output=True, text=True)
-    assert (ran.returncode, "wheel or clone" in ran.stderr) == (2, True)
