@@ -11,6 +11,7 @@ from metagate.api.run import start_training
 from metagate.api.terminal import open_terminal
 from metagate.core.config import load_config, load_settings
 from metagate.core.costs import Costs
+from metagate.core.settings import CostSettings
 from metagate.core.timeframes import DAY
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
@@ -53,7 +54,7 @@ def test_a_terminal_that_is_down_leaves_the_defaults(cli, attach):
 
 
 @pytest.mark.parametrize("on_both_deals", [False, True])
-def test_the_terminal_fills_in_spelling_volume_and_costs(cli, attach, on_both_deals):
+def test_the_terminal_gives_spelling_and_volume_and_no_cost_is_frozen(cli, attach, on_both_deals):
     costs = Costs(commission=7e-5, swap_long=-6.5e-5, swap_short=1.2e-5)
     mt5 = attach(
         SimulatedSymbol(hourly_bars("AUDCADm")),
@@ -66,6 +67,10 @@ def test_the_terminal_fills_in_spelling_volume_and_costs(cli, attach, on_both_de
     assert cli("init").status == 0
     (market,) = load_settings().markets
     assert (market.symbol, market.volume, market.risk.max_volume) == ("EURUSDm", 2, 2)
+    assert market.costs == CostSettings()
+    config = Path("config.toml")
+    config.write_text(config.read_text("utf-8").replace("# costs.", "costs."), "utf-8")
+    (market,) = load_settings().markets
     assert (market.costs.commission_points, market.costs.swap_long_points) == (7, -6.5)
     assert market.costs.spread_points == pytest.approx(14, abs=3)
     assert not mt5.sent
