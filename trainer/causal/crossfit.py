@@ -70,6 +70,12 @@ class CrossFit:
         """Each row's cluster, if errors are clustered."""
         return self.study.clusters.of_row if self.study.clusters else None
 
+    @property
+    def _holds_out_clusters(self) -> bool:
+        """To adjust for the cluster's own column, a model must see other rows of each cluster."""
+        clusters = self.study.clusters
+        return clusters is not None and clusters.column not in self.study.covariates
+
     def estimate(
         self,
         value: float,
@@ -97,19 +103,34 @@ class CrossFit:
             stacked = np.concatenate(list(map(one, self.splits)))
         return stacked[np.argsort(np.concatenate([fold.test for fold in self.splits]))]
 
-    def fit(self, model: Any, target: Floats, rows: Rows) -> Predictor:
-        return fit(model, self.study.x[rows], target[rows])
+    def fit(
+        self,
+        model: Any,
+        target: Floats,
+        rows: Rows,
+        x: Floats | None = None,
+        weights: Floats | None = None,
+    ) -> Predictor:
+        """A model of `target` on these rows. The arrays cover all of the study's rows."""
+        clusters = (
+            self.clusters[rows] if self.clusters is not None and self._holds_out_clusters else None
+        )
+        x = self.study.x if x is None else x
+        return fit(
+            model, x[rows], target[rows], None if weights is None else weights[rows], clusters
+        )
 
     def fit_arms(self, rows: Rows) -> Predictor:
         """The outcome if left alone and if treated, as two columns, by a model for each."""
-        x, y, treated = self.study.x[rows], self.study.y[rows], self.study.treated[rows]
-        if self.outcome_model is not None or is_zero_or_one(y):
-            arms = [fit(self.outcome_model, x[arm], y[arm]) for arm in (~treated, treated)]
+        y, treated = self.study.y, self.study.treated
+        groups = rows[~treated[rows]], rows[treated[rows]]
+        if self.outcome_model is not None or is_zero_or_one(y[rows]):
+            arms = [self.fit(self.outcome_model, y, group) for group in groups]
             return lambda x: np.column_stack([arm(x) for arm in arms])
         # Each group starts from what both have in common, so a small one borrows from the other.
-        common = fit(None, x, y - treated * self._first_guess)
-        own = y - common(x)
-        arms = [fit(None, x[arm], own[arm]) for arm in (~treated, treated)]
+        common = self.fit(None, y - treated * self._first_guess, rows)
+        own = y - common(self.study.x)
+        arms = [self.fit(None, own, group) for group in groups]
         return lambda x: common(x)[:, None] + np.column_stack([arm(x) for arm in arms])
 
     @cached_property
@@ -172,8 +193,7 @@ class CrossFit:
         if not isinstance(self.folds, str | int | float | np.number | None):
             return self._given()
         strata = study.treated if study.is_binary else None
-        # To adjust for the cluster's own column, a model must see other rows of each cluster.
-        if study.clusters is None or study.clusters.column in study.covariates:
+        if study.clusters is None or not self._holds_out_clusters:
             return self._random_folds(rows, "row", strata)
         of_row = study.clusters.of_row
         if strata is not None:

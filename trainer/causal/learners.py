@@ -5,8 +5,10 @@ from typing import Any
 
 import catboost
 import numpy as np
+from numpy.typing import NDArray
 
 from metagate.core.errors import InputError
+from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
 from metagate.trainer.causal.ridge import RidgeModel
 from metagate.trainer.causal.study import is_zero_or_one
@@ -28,13 +30,20 @@ _MIN_ROWS_FOR_TREES = 150
 _MIN_ROWS_FOR_THREADS = 20_000
 
 
-def fit(model: Any, x: Floats, y: Floats, weights: Floats | None = None) -> Predictor:
-    """The mean of `y` given `x`: for 0 and 1, the chance of 1. `None` is the default learner."""
+def fit(
+    model: Any, x: Floats, y: Floats, weights: Floats | None = None, clusters: Rows | None = None
+) -> Predictor:
+    """The mean of `y` given `x`: for 0 and 1, the chance of 1.
+
+    A `model` of None is the default learner. Given each row's cluster, it learns only what carries
+    over to other clusters.
+    """
     if not np.ptp(y) or not np.ptp(x, axis=0).any():
         constant = np.average(y, weights=weights)
         return lambda x: np.full(len(x), constant)
     if model is None:
-        return _boosted(x, y, np.ones(len(y)) if weights is None else weights / weights.mean())
+        weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+        return _boosted(x, y, weights, clusters)
     return _users(model, x, y, weights)
 
 
@@ -42,13 +51,13 @@ def is_classifier(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 
 
-def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
+def _boosted(x: Floats, y: Floats, weights: Floats, clusters: Rows | None) -> Predictor:
     logistic = is_zero_or_one(y)
     centre, scale = (0.0, 1.0) if logistic else (y.mean(), y.std())
     y = (y - centre) / scale
-    ridge = RidgeModel(x, y, weights, logistic=logistic)
+    ridge = RidgeModel(x, y, weights, logistic=logistic, clusters=clusters)
     origin = x.mean(axis=0)  # CatBoost reads float32, which would blur a timestamp
-    trees = _trees(x - origin, y, weights, ridge(x), logistic=logistic)
+    trees = _trees(x - origin, y, weights, ridge(x), _held_out(len(y), clusters), logistic=logistic)
 
     def predict(x: Floats) -> Floats:
         raw = ridge(x)
@@ -59,11 +68,20 @@ def _boosted(x: Floats, y: Floats, weights: Floats) -> Predictor:
     return predict
 
 
-def _trees(x: Floats, y: Floats, weights: Floats, start: Floats, *, logistic: bool) -> Any:
-    """CatBoost, carrying on from `start` for as long as held-out rows gain by it."""
-    # Runs of rows, so that in a time series the neighbours do not give the answer away.
-    held = np.arange(len(y)) * 25 // len(y) % 5 == 2
-    if len(y) < _MIN_ROWS_FOR_TREES or not np.ptp(y[~held]) or not np.ptp(x[~held], axis=0).any():
+def _held_out(rows: int, clusters: Rows | None) -> NDArray[np.bool_]:
+    """A fifth of the rows, in whole runs or clusters so that no neighbour gives an answer away."""
+    if clusters is None:
+        return np.equal(np.arange(rows) * 25 // rows % 5, 2)
+    return np.equal(np.unique(clusters, return_inverse=True)[1] % 5, 2)
+
+
+def _trees(
+    x: Floats, y: Floats, weights: Floats, start: Floats, held: NDArray[np.bool_], *, logistic: bool
+) -> Any:
+    """CatBoost, carrying on from `start` for as long as the `held` rows gain by it."""
+    if len(y) < _MIN_ROWS_FOR_TREES or not held.any():
+        return None
+    if not np.ptp(y[~held]) or not np.ptp(x[~held], axis=0).any():
         return None
     train, check = (
         catboost.Pool(

@@ -10,24 +10,23 @@ import numpy as np
 from metagate.trainer.causal.crossfit import CrossFit
 from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
-from metagate.trainer.causal.learners import Predictor, fit
+from metagate.trainer.causal.learners import Predictor
 from metagate.trainer.causal.overlap import propensity_floor
 
 
 def s_learner(fits: CrossFit, rows: Rows) -> Predictor:
     """A single model, with the treatment as one more covariate."""
     study = fits.study
-    model = fit(fits.outcome_model, np.c_[study.x[rows], study.d[rows]], study.y[rows])
+    model = fits.fit(fits.outcome_model, study.y, rows, np.c_[study.x, study.d])
     return lambda x: np.column_stack([model(np.c_[x, np.full(len(x), d)]) for d in (0.0, 1.0)])
 
 
 def x_learner(fits: CrossFit, rows: Rows) -> Predictor:
     """Each group's outcomes less the other group's model, smoothed and then blended."""
     study, arms = fits.study, fits.fit_arms(rows)
-    x, y, treated = study.x[rows], study.y[rows], study.treated[rows]
-    alone, helped = arms(x).T
-    of_treated = fit(fits.effect_model, x[treated], (y - alone)[treated])
-    of_untreated = fit(fits.effect_model, x[~treated], (helped - y)[~treated])
+    treated, (alone, helped) = study.treated[rows], arms(study.x).T
+    of_treated = fits.fit(fits.effect_model, study.y - alone, rows[treated])
+    of_untreated = fits.fit(fits.effect_model, helped - study.y, rows[~treated])
     chance_of = fits.fit(fits.treatment_model, study.d[:, 0], rows)
     least = propensity_floor(study.d)
 
@@ -42,9 +41,9 @@ def x_learner(fits: CrossFit, rows: Rows) -> Predictor:
 def r_effects(fits: CrossFit, rows: Rows) -> Predictor:
     """The slope of one residual on the other, as a function of the covariates: one column."""
     d_residual = fits.treatment_residuals[:, 0]
-    rows = rows[np.abs(d_residual[rows]) > 1e-9 * d_residual.std()]
-    slopes = fits.outcome_residuals[rows] / d_residual[rows]
-    return fit(fits.effect_model, fits.study.x[rows], slopes, d_residual[rows] ** 2)
+    usable = np.abs(d_residual) > 1e-9 * d_residual.std()
+    slopes = fits.outcome_residuals / np.where(usable, d_residual, 1)
+    return fits.fit(fits.effect_model, slopes, rows[usable[rows]], weights=d_residual**2)
 
 
 def around(outcome: Floats, chance: Floats, effect: Floats) -> Floats:

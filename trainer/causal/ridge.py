@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
+from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
 from metagate.trainer.learning.forest import sigmoid
 
@@ -33,7 +34,9 @@ _PENALTIES = np.r_[1e-10, np.logspace(-5, 3, 25)]  # for each row
 class RidgeModel:
     """Columns that clearly matter are not shrunk, so a few among many keep their full slope."""
 
-    def __init__(self, x: Floats, y: Floats, weights: Floats, *, logistic: bool) -> None:
+    def __init__(
+        self, x: Floats, y: Floats, weights: Floats, *, logistic: bool, clusters: Rows | None = None
+    ) -> None:
         self._logistic = logistic
         self._centre, self._scale = x.mean(axis=0), scale_of(x)
         z = (x - self._centre) / self._scale
@@ -47,6 +50,7 @@ class RidgeModel:
 
         some = slice(None, None, len(y) // _SEARCHED_ROWS + 1)
         design, root = self.design(x[some]), np.sqrt(weights[some])
+        clusters = None if clusters is None else clusters[some]
         clear = [0, *_choose(design, design[:, :1], y[some], root)]
         self._fit(x, y, weights, clear)
 
@@ -55,7 +59,7 @@ class RidgeModel:
         terms = _candidates(strongest[:_MULTIPLIED_COLUMNS], bent)
         error, curvature = self._errors(design, y[some])
         candidates, root = self._columns(x[some], terms), root * np.sqrt(curvature)
-        chosen = _choose(candidates, design[:, clear], error / curvature, root)
+        chosen = _choose(candidates, design[:, clear], error / curvature, root, clusters)
         if chosen:
             self._terms = [terms[k] for k in chosen]
             self._fit(x, y, weights, clear + list(range(-len(chosen), 0)))
@@ -128,7 +132,9 @@ def linear_residuals(x: Floats, y: Floats, d: Floats) -> tuple[Floats, Floats]:
     return residuals(y, design), residuals(d, design)
 
 
-def _choose(candidates: Floats, given: Floats, target: Floats, root: Floats) -> list[int]:
+def _choose(
+    candidates: Floats, given: Floats, target: Floats, root: Floats, clusters: Rows | None = None
+) -> list[int]:
     """Forward selection: the columns of `candidates` that add more to `given` than chance would.
 
     `root` is the square root of each row's weight.
@@ -150,8 +156,11 @@ def _choose(candidates: Floats, given: Floats, target: Floats, root: Floats) -> 
             break
         new = (candidates[:, best] - basis @ (candidates[:, best] @ basis)) / np.sqrt(novelty[best])
         rest, novelty[best] = left - new * (new @ left), 0
-        # A gain that comes from a few wild rows is chance too.
-        if gains[best] > threshold / 2 * np.square(new * rest).sum():
+        # A gain that comes from a few wild rows, or from a few clusters, is chance too.
+        noise = np.square(new * rest).sum() / 2
+        if clusters is not None:
+            noise = max(noise, np.square(np.bincount(clusters, new * left)).sum())
+        if gains[best] > threshold * noise:
             chosen.append(best)
             left, basis, novelty = rest, np.c_[basis, new], novelty - (new @ candidates) ** 2
     return chosen
