@@ -1,4 +1,4 @@
-"""The plots of an effect, as one HTML page."""
+"""An effect and its checks, as one HTML page."""
 
 from typing import Any
 
@@ -64,10 +64,13 @@ def _treatment(
     intervals[METHODS["naive"]] = (naive.value, *naive.interval())
     effects = np.array([one["effect"] for one in summary["effects"]])
     return {
-        "intervals": ranking([Bar(name, v, "", lo, hi) for name, (v, lo, hi) in intervals.items()]),
+        "intervals": ranking(
+            [Bar(name, value, "", low, high) for name, (value, low, high) in intervals.items()],
+            f"effect on {fits.study.outcome}, with its 95% interval",
+        ),
         "residuals": None if method == "naive" else _residuals(fits, effects, column, colour),
         "overlap": _overlap(fits, column),
-        "balance": _balance(summary["randomisation"][column]["balance"]),
+        "balance": _balance(summary["randomisation"][column], adjusted=method != "naive"),
     }
 
 
@@ -80,14 +83,14 @@ def _residuals(fits: CrossFit, values: Floats, column: int, colour: str | None) 
         shown = shown[(y[shown] >= low) & (y[shown] <= high)]
     groups = _groups(study, colour).iloc[shown]
     series = [
-        Series(str(name), x[rows.index].tolist(), y[rows.index].tolist(), f"c{k}", "dots")
+        Series(str(name), x[rows.index], y[rows.index], f"c{k}", "dots")
         for k, (name, rows) in enumerate(groups.groupby(groups, observed=True))
     ]
     ends = np.array([x[shown].min(), x[shown].max()])
     slope = f"slope {number(values[column])}"
-    series.append(Series(slope, ends.tolist(), (ends * values[column]).tolist(), "ink"))
+    series.append(Series(slope, ends, ends * values[column], "ink"))
     y_label, x_label = f"residual of {study.outcome}", f"residual of {study.treatments[column]}"
-    return plot(series, y_label, x_label, tall=True)
+    return plot(series, y_label, x_label, legend=colour or "", tall=True)
 
 
 def _groups(study: Study, colour: str | None) -> pd.Series:
@@ -111,24 +114,27 @@ def _overlap(fits: CrossFit, column: int) -> Markup | None:
         return None
     chance = fits.expected_treatment[:, column].clip(0, 1)
     series = [
-        _histogram(name, chance[dose == value], (0, 1), style)
-        for name, value, style in (("untreated", 0, "c0"), ("treated", 1, "c1"))
+        _histogram(name, chance[dose == value], (0, 1), colour)
+        for name, value, colour in (("untreated", 0, "c0"), ("treated", 1, "c1"))
     ]
-    return plot(series, "% of the group", "predicted chance of treatment")
+    treatment = fits.study.treatments[column]
+    return plot(series, "% of the group", "predicted chance of treatment", legend=treatment)
 
 
-def _histogram(name: str, values: Floats, span: tuple[float, float], style: str) -> Series:
+def _histogram(name: str, values: Floats, span: tuple[float, float], colour: str) -> Series:
     edges = np.linspace(*span, _BINS + 1)
     shares = np.histogram(values.clip(*span), edges)[0] * 100 / len(values)
-    return Series(name, edges.repeat(2)[1:-1].tolist(), shares.repeat(2).tolist(), style, "area")
+    return Series(name, edges.repeat(2)[1:-1], shares.repeat(2), colour, "area")
 
 
-def _balance(balances: list[dict[str, Any]]) -> Markup | None:
-    worst = sorted(balances, key=lambda balance: -abs(balance["before"]))[:_MOST_BALANCES]
-    bars = [
-        Bar(b["covariate"], b["before"], f"{b['before']:+z.2f} → {b['after']:+z.2f}") for b in worst
-    ]
-    return ranking(bars) if bars else None
+def _balance(check: dict[str, Any], *, adjusted: bool) -> Markup | None:
+    """The bars show what the estimate is left with, and the notes how it got there."""
+    shown = "after" if adjusted else "before"
+    worst = sorted(check["balance"], key=lambda balance: -abs(balance[shown]))[:_MOST_BALANCES]
+    note = "{before:+z.2f} → {after:+z.2f}" if adjusted else "{before:+z.2f}"
+    bars = [Bar(one["covariate"], one[shown], note.format(**one)) for one in worst]
+    measure = "correlation" if check["overlap"] is None else "standardised difference"
+    return ranking(bars, measure + " after adjusting" * adjusted) if bars else None
 
 
 def _unit_effects(unit_effects: Floats, study: Study) -> Markup:
@@ -140,13 +146,16 @@ def _unit_effects(unit_effects: Floats, study: Study) -> Markup:
 
 
 def _uplift(uplift: Uplift, study: Study) -> dict[str, Any]:
-    gain = uplift.gain.tolist()
+    gain = uplift.gain
     series = [
         Series("at random", [0, 100], [0, gain[-1]], "grey", "dashed"),
-        Series("largest predicted effect first", (100 * uplift.treated_share).tolist(), gain),
+        Series("largest predicted effect first", (100 * uplift.treated_share), gain),
     ]
     return {
         "curve": plot(series, f"gain in the mean of {study.outcome}", "% treated"),
-        "groups": ranking([Bar(name, part, f"{part:.0%}") for name, part in uplift.shares.items()]),
+        "groups": ranking(
+            [Bar(name, part, f"{part:.0%}") for name, part in uplift.shares.items()],
+            "share of the rows",
+        ),
         "threshold": uplift.threshold,
     }

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -81,3 +82,31 @@ def test_the_manual_s_examples_run(cli):
     exec("\n".join(examples), {})
     for command in commands:
         assert cli(*command.split()).status == 0, command
+
+
+@pytest.mark.parametrize(("method", "failed"), [("naive", True), ("aipw", False)])
+def test_the_page_s_headline_legends_and_interval(cli, browser, method, failed):
+    shop(600).to_csv("shop.csv")
+    found = cli(*SHOP, *ALL, "--method", method, "--plot", "p.html", "--json").json
+    page = check_page(browser, Path("p.html").absolute().as_uri())
+    lead = page.locator(".lead")
+
+    assert ("balance has failed" in lead.locator("h2").inner_text()) == failed
+    assert ("unlikely to be chance" in lead.inner_text()) != failed
+    assert lead.locator(".xtick").count() >= 3
+    assert "effect on spend" in lead.inner_text()
+    assert (
+        f"({found['ci_low']:.3g} to {found['ci_high']:.3g})" in lead.locator(".chart").inner_text()
+    )
+    legends = [text.split(":")[0] for text in page.locator("figcaption").all_inner_texts()]
+    assert legends[:2] == (["coupon"] if failed else ["age", "coupon"])
+
+
+def test_a_covariate_that_adjusting_cannot_balance_is_named(cli):
+    table = shop(2000)
+    table["coupon"] = table.age + np.random.default_rng(5).normal(size=2000) / 4 > 0
+    table.to_csv("shop.csv")
+    found = cli(*SHOP, *ALL, "--plot", "p.html", "--json").json
+    assert found["randomisation"][0]["unbalanced"][0] == "age"
+    assert any("Balance has failed" in remark for remark in found["remarks"])
+    assert ", but balance has failed</h2>" in Path("p.html").read_text(encoding="utf-8")
