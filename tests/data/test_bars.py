@@ -15,7 +15,7 @@ from metagate.core.errors import InputError
 from metagate.core.settings import BarSettings
 from metagate.core.timeframes import to_iso
 from metagate.data import read_bars, read_with_notes, sheet
-from metagate.data.naming import from_file_name
+from metagate.data.file_names import from_file_name
 
 HEADER = "<DATE>\t<TIME>\t<OPEN>\t<HIGH>\t<LOW>\t<CLOSE>\t<TICKVOL>\t<VOL>\t<SPREAD>"
 ROWS = [
@@ -136,7 +136,7 @@ def test_a_frame_and_parquet_give_the_same_bars(save, tmp_path):
         (stamped("2024-01-15 10:00Z", "2024-01-15 11:00"), "line 3: .* offset"),
         (stamped("13/01/2024", "01/14/2024"), "line 3: '01/14/2024' is not a date like"),
         (EXPORT.encode("utf-16-le"), "not UTF-8"),
-        (b"PK\x03\x04\xff", "Save the sheet as CSV"),
+        (b"PK\x03\x04\xff", "save the sheet as CSV"),
         (b"PAR1\x00\x01", "damaged Parquet"),
     ],
 )
@@ -296,15 +296,18 @@ def test_a_terminal_export_is_read_without_pandas(save):
 @settings(max_examples=60)
 @given(
     start=st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)),
-    points=st.lists(st.integers(1, 10**8), min_size=15, max_size=15),
+    points=st.lists(st.integers(10**5, 125_000), min_size=15, max_size=15),
+    scale=st.sampled_from([1, 7, 499]),
     digits=st.integers(0, 6),
     form=st.sampled_from(["%Y.%m.%d %H:%M", "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d %b %Y", "%Y%m%d"]),
     marks=st.sampled_from([",.", ";,", "\t.", "\t,"]),
     header=st.booleans(),
 )
-def test_what_is_written_is_read_back(tmp_path_factory, start, points, digits, form, marks, header):
+def test_what_is_written_is_read_back(
+    tmp_path_factory, start, points, scale, digits, form, marks, header
+):
     days = [datetime.combine(start, datetime.min.time()) + timedelta(day) for day in range(15)]
-    prices = [f"{point / 10**digits:.{digits}f}" for point in points]
+    prices = [f"{scale * point / 10**digits:.{digits}f}" for point in points]
     rows = [["Date", "Open", "High", "Low", "Close"]] * header + [
         [day.strftime(form), *[price.replace(".", marks[1])] * 4]
         for day, price in zip(days, prices, strict=True)

@@ -1,7 +1,7 @@
 """Test a bundle on bars: `backtest` with the fast tester, `replay` with the real daemon."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,12 @@ class BacktestResult(Result):
     title: str  # of its report
     test: BundleTest
     registry: ModelRegistry
+    data_caveats: list[str]
 
     @property
     def caveats(self) -> list[str]:
         """What a reader of this result must know."""
-        return self.test.caveats()
+        return [*self.data_caveats, *self.test.caveats()]
 
     def summary(self) -> dict[str, Any]:
         """What `metagate backtest --json` prints."""
@@ -37,7 +38,8 @@ class BacktestResult(Result):
         from metagate.trainer.report import Subject, write_report
 
         check_outputs(path)
-        write_report(Subject.of_trial(self.title, self.test, self, self.registry), Path(path))
+        subject = Subject.of_trial(self.title, self.test, self, self.registry)
+        write_report(replace(subject, caveats=self.caveats), Path(path))
 
 
 def backtest(
@@ -55,7 +57,7 @@ def backtest(
     settings: Overrides | None = None,
 ) -> BacktestResult:
     """Trade the current bundle, or the one named, from the end of its training or from `start`."""
-    data = _load(bars, models, symbol, market, config, settings)
+    data = _load(bars, models, start, until, symbol, market, config, settings)
     return _test("Backtest", BundleTest.backtest, data, bundle, start, until, trades, report)
 
 
@@ -77,7 +79,7 @@ def replay(
     """The same test as `backtest`, made by the real daemon on a simulated terminal."""
     from metagate.api.replay import replay_test  # a backtest need not load the daemon
 
-    data = _load(bars, models, symbol, market, config, settings)
+    data = _load(bars, models, start, until, symbol, market, config, settings)
     return _test(
         "Replay",
         lambda test: replay_test(test, progress),
@@ -93,6 +95,8 @@ def replay(
 def _load(
     bars: "BarsInput | None",
     models: File | None,
+    start: Date | None,
+    until: Date | None,
     symbol: str | None,
     market: str | None,
     config: File | None,
@@ -105,6 +109,8 @@ def _load(
         symbol=symbol,
         models=as_path(models),
         needs_bundle=True,
+        start=as_server_time(start),
+        until=as_server_time(until),
     )
 
 
@@ -125,7 +131,9 @@ def _test(
     test = BundleTest.of(bundle, data.bars, market, *span, once=not report)
     traded = trade(test)
     figures = {field.name: getattr(traded, field.name) for field in fields(traded)}
-    result = BacktestResult(**figures, title=title, test=test, registry=registry)
+    result = BacktestResult(
+        **figures, title=title, test=test, registry=registry, data_caveats=data.caveats
+    )
     if trades:
         result.write_csv(Path(trades))
     if report:

@@ -58,7 +58,7 @@ def describe_bars(
     loaded = load_config(config, settings).settings
     if bars is None and not market and len(loaded.markets) != 1:
         raise InputError("Name a file, like `metagate bars EURUSD_H1.csv`, or give --market NAME.")
-    data = load_market_data(loaded, bars=bars, market=market, symbol=symbol, quiet=True)
+    data = load_market_data(loaded, bars=bars, market=market, symbol=symbol, as_written=True)
     read = data.bars
     oddities = [*data.notes, *find_oddities(read)]
     return BarQuality(read, describe_spreads(read), find_gaps(read), oddities)

@@ -23,6 +23,7 @@ def effect(
     *,
     method: str = "dml",
     cluster: str | None = None,
+    sheet: str | None = None,
     folds: int | str | None = None,
     gap: int | None = None,
     seed: int = 0,
@@ -50,7 +51,9 @@ def effect(
     given = [outcome, *treatments, *adjusted, *matched]
     needs_all = covariates is None or adjusted == ["all"]
     rows = read_table(
-        file, None if needs_all else [*given, *",".join(given).split(","), cluster or ""]
+        file,
+        None if needs_all else [*given, *",".join(given).split(","), cluster or ""],
+        sheet=sheet,
     )
     header = list(rows.columns)
     matching = Match(_columns(matched, header), metric.lower(), power, neighbours)

@@ -1,6 +1,7 @@
 """Finds the bars that a call means, with their market and its model registry."""
 
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from metagate.core.bars import Bars
 from metagate.core.errors import InputError
 from metagate.core.registry import ModelRegistry
 from metagate.core.settings import CostSettings, Market, Settings
+from metagate.core.splits import adjust_for_splits
 
 
 class MarketData(NamedTuple):
@@ -20,6 +22,7 @@ class MarketData(NamedTuple):
     registry: ModelRegistry
     terminal_costs: CostSettings  # those that the terminal gave the archive; none for a file
     notes: list[str]  # what the reader put right
+    caveats: list[str]  # splits and other jumps, which bear on any result
 
     def cost_settings(self) -> CostSettings:
         """The user's, and where those are unset, the terminal's."""
@@ -35,9 +38,15 @@ def load_market_data(
     symbol: str | None = None,
     models: Path | None = None,
     needs_bundle: bool = False,
-    quiet: bool = False,
+    start: datetime | None = None,
+    until: datetime | None = None,
+    as_written: bool = False,
 ) -> MarketData:
-    """With `needs_bundle`, the registry is one that holds bundles for these bars."""
+    """With `needs_bundle`, the registry is one that holds bundles for these bars.
+
+    Faults before `start` and from `until` on do no harm. Unless the bars are wanted `as_written`,
+    they are adjusted for splits and the notes are printed.
+    """
     chosen = settings.market(market) if market else None
     costs, notes = CostSettings(), list[str]()
     if bars is not None:
@@ -46,14 +55,17 @@ def load_market_data(
         if isinstance(bars, Bars):
             read = replace(bars, symbol=symbol or bars.symbol)
         else:
-            read, notes = read_with_notes(bars, symbol, settings.bars)
+            read, notes = read_with_notes(bars, symbol, settings.bars, start, until)
         if chosen:
             read = _as_market(read, chosen, bars if isinstance(bars, Path) else "The input")
     else:
         chosen = chosen or _only_market(settings)
         read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
-    for text in () if quiet else notes:
-        note(text)
+    caveats = list[str]()
+    if not as_written:
+        read, caveats = adjust_for_splits(read, until, keep=settings.bars.splits == "keep")
+        for text in notes:
+            note(text)
     folder = models or settings.models_dir
     found = chosen or settings.market_for(read.symbol, read.timeframe)
     registry = ModelRegistry(folder / found.name)
@@ -61,7 +73,7 @@ def load_market_data(
         registry, trained_on = registry_for(read, folder)
         read = replace(read, symbol=read.symbol or trained_on)
         found = settings.market_for(read.symbol, read.timeframe)
-    return MarketData(read, found, registry, costs, notes)
+    return MarketData(read, found, registry, costs, notes, caveats)
 
 
 def _only_market(settings: Settings) -> Market:

@@ -6,6 +6,7 @@ from typing import Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_path
 from metagate.api.market_data import load_market_data
+from metagate.api.notes import note
 from metagate.core.config import load_config
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides, dotted
@@ -63,9 +64,18 @@ def train(
     started = time.perf_counter()
     chosen = {"training": {"recipe": recipe, "seed": seed, "from": start, "until": until}}
     loaded = load_config(config, dotted(settings) | dotted(chosen))
+    span = (loaded.settings.market(market) if market else loaded.settings).training
     data = load_market_data(
-        loaded.settings, bars=bars, market=market, symbol=symbol, models=as_path(models)
+        loaded.settings,
+        bars=bars,
+        market=market,
+        symbol=symbol,
+        models=as_path(models),
+        start=span.start,
+        until=span.until,
     )
+    for caveat in data.caveats:
+        note(caveat)
     check_outputs(misses)
     window = data.market.training
     seen = data.bars.between(window.start, window.until)

@@ -1,12 +1,13 @@
 """Retrain and trade through history as the schedule would have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_server_time
 from metagate.api.market_data import load_market_data
+from metagate.api.notes import note
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
 from metagate.core.outputs import check_outputs
@@ -20,9 +21,12 @@ from metagate.trainer.validation.evidence import Evidence
 
 @dataclass(frozen=True, eq=False)
 class WalkForwardResult(Evidence):
+    caveats: list[str]  # splits and other jumps in the bars
+
     def summary(self) -> dict[str, Any]:
         """What `metagate walk-forward --json` prints."""
         return self.result.summary() | {
+            "caveats": self.caveats,
             "trainings": len(self.windows),
             "verdict": self.verdict.outcome,
             "reasons": self.verdict.reasons,
@@ -31,7 +35,8 @@ class WalkForwardResult(Evidence):
 
     def write_report(self, path: File) -> None:
         check_outputs(path)
-        write_report(Subject.of_walk_forward(self), Path(path))
+        subject = Subject.of_walk_forward(self)
+        write_report(replace(subject, caveats=[*self.caveats, *subject.caveats]), Path(path))
 
 
 def walk_forward(
@@ -60,7 +65,13 @@ def walk_forward(
         raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
     chosen = {"training": {"recipe": recipe, "seed": seed}}
     loaded = load_config(config, dotted(settings) | dotted(chosen)).settings
-    data = load_market_data(loaded, bars=bars, market=market, symbol=symbol)
+    # `start` is when trading starts. Training uses the bars before it too.
+    first = (loaded.market(market) if market else loaded).training.start
+    data = load_market_data(
+        loaded, bars=bars, market=market, symbol=symbol, start=first, until=as_server_time(until)
+    )
+    for caveat in data.caveats:
+        note(caveat)
     check_outputs(trades, report)
     evidence = walking.walk_forward(
         data.bars.between(data.market.training.start, as_server_time(until)),
@@ -72,7 +83,7 @@ def walk_forward(
         growing=growing,
         progress=progress,
     )
-    walked = WalkForwardResult(**vars(evidence))
+    walked = WalkForwardResult(**vars(evidence), caveats=data.caveats)
     if trades:
         walked.result.write_csv(Path(trades))
     if report:

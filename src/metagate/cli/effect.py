@@ -40,6 +40,7 @@ def effect(
         str | None, Option("--colour", "--color", metavar="COL", help="Colours the residuals.")
     ] = None,
     units: Annotated[Path | None, Option(metavar="CSV", help="Write each row's effect.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
     as_json: options.Json = False,
     config: options.Config = None,
     overrides: options.Set = None,
@@ -58,6 +59,7 @@ def effect(
         covariates,
         method=method,
         cluster=cluster,
+        sheet=sheet,
         folds=folds,
         gap=gap,
         seed=seed,
@@ -90,6 +92,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         rows.append(cells("  on the treated", summary["att"]))
     yield table([["treatment", "effect", "std error", "95% interval", "naive"], *rows])
     yield f"\nCovariates: {', '.join(summary['covariates']) or 'none'}."
+    if summary["cluster"]:
+        yield f"Clusters: {summary['clusters']:,}, by {summary['cluster']}."
     for check in summary["randomisation"] if summary["covariates"] else ():
         worst = max(check["balance"], key=lambda balance: abs(balance["before"]))
         overlap = "" if check["overlap"] is None else f" Overlap: {check['overlap']:.0%} of rows."

@@ -29,7 +29,7 @@ def decimal_mark(sheet: Sheet, columns: Iterable[Column], remedy: str) -> str:
     if not any(pc.any(pc.match_substring(sample, ",")).as_py() for sample in samples):
         return "."
     votes, doubtful = {".": 0, ",": 0}, None
-    for sample in map(_tidy, samples):
+    for sample in (pc.utf8_rtrim(_tidy(sample), "KMB%") for sample in samples):
         point, comma = (_matches(sample, _SPELLING[mark]) for mark in ".,")
         votes["."] += int((point & ~comma).sum())
         votes[","] += int((comma & ~point).sum())
@@ -58,10 +58,6 @@ def read_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]:
     numbers = np.full(len(cells), np.nan)
     numbers[spelled] = np.asarray(pc.replace_substring(plain, mark, ".").cast(pa.float64()))
     return numbers, ~spelled & ~_matches(cells, _MISSING)
-
-
-def is_missing(column: Column) -> NDArray[np.bool_]:
-    return _matches(_tidy(column), _MISSING)
 
 
 def written_decimals(column: Column) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import SERVER_CLOCK, Bars
+from metagate.core.splits import describe_jumps, find_jumps
 from metagate.core.timeframes import DAY, HOUR, WEEK, Timeframe, to_iso
 
 _SATURDAY = 2 * DAY  # the first one after the epoch
@@ -61,10 +62,16 @@ def find_oddities(bars: Bars) -> Iterator[str]:
     yield from _suspect_spreads(bars)
     if (filler := (bars.high == bars.low) & (bars.volume == 0)).any() and bars.volume.any():
         yield f"{_count(bars, filler)} flat, with no volume: filler for a closed market."
+    if splits := [jump for jump in find_jumps(bars) if jump.split]:
+        yield (
+            f"The price jumps as in a split: {describe_jumps(bars, splits)}. Training and tests "
+            "adjust the bars before it, unless bars.splits is keep."
+        )
     moves = np.abs(np.diff(np.log(bars.close), prepend=np.log(bars.close[0])))
+    moves[[jump.row for jump in splits]] = 0
     if moves.any() and (jumps := moves > max(50 * np.median(moves[moves > 0]), 0.02)).any():
         yield (
-            f"{_count(bars, jumps)} over 50 usual moves from the last close: news, a split, "
+            f"{_count(bars, jumps)} over 50 usual moves from the last close: news, "
             "a contract's roll or a bad price."
         )
     length = bars.timeframe.seconds

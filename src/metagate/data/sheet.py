@@ -1,4 +1,4 @@
-"""Named columns from a text file, a Parquet file or a DataFrame."""
+"""Named columns from a text file, a workbook, a Parquet file or a DataFrame."""
 
 import re
 from collections.abc import Callable
@@ -25,11 +25,8 @@ MAX_BYTES = 1_000_000_000
 MAX_PARQUET_CELLS = 200_000_000  # Parquet packs well, so its size says little
 MAX_COLUMNS = 10_000
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "is a workbook or a ZIP archive. Save the sheet as CSV, or unpack the archive",
-    b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV",
-    b"\x1f\x8b": "is compressed. Unpack it first",
-}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how xlsx and ods begin, and xls
+_GZIP = b"\x1f\x8b"
 
 Column: TypeAlias = Any  # an Arrow array; pyarrow ships no types
 
@@ -51,6 +48,10 @@ class Sheet:
     def fault(self, row: int, message: str) -> InputError:
         return InputError(f"{self.source}, {self.place(row)}: {message}")
 
+    def count(self, rows: NDArray[np.bool_], what: str) -> str:
+        """A note of how many `rows` there are, and where the first one is."""
+        return f"{what}: {rows.sum():,}, first on {self.place(int(rows.argmax()))}."
+
     def without(self, unwanted: NDArray[np.bool_]) -> Self:
         if not unwanted.any():
             return self
@@ -71,19 +72,17 @@ def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def load_sheet(path: Path) -> Sheet:
+def load_sheet(path: Path, name: str | None, option: str) -> Sheet:
+    """`name` chooses a workbook's sheet, and `option` is how the user gives that name."""
     raw = _read_bytes(path)
     if raw.startswith(b"PAR1"):
         return _from_parquet(path, raw)
-    for signature, problem in _OTHER_FORMATS.items():
-        if raw.startswith(signature):
-            raise InputError(f"{path} {problem}.")
-    try:
-        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text[:100]:
-        raise InputError(f"{path} is not UTF-8 text or Parquet. Save it again as CSV UTF-8.")
+    if raw.startswith(_WORKBOOKS):
+        from metagate.data.workbook import workbook_as_text
+
+        text = workbook_as_text(path, raw, name, option)
+    else:
+        text = _decode(path, raw)
     del raw
     if not (layout := find_layout(text)):
         raise InputError(f"{path} has no rows of data. Export it again.")
@@ -94,6 +93,16 @@ def load_sheet(path: Path) -> Sheet:
     content = text.encode()
     del text
     return _drop_filler(_from_text(str(path), content, layout))
+
+
+def _decode(path: Path, raw: bytes) -> str:
+    if raw.startswith(_GZIP):
+        raise InputError(f"{path} is compressed. Unpack it first.")
+    with suppress(UnicodeError):
+        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
+        if "\0" not in text[:100]:
+            return text
+    raise InputError(f"{path} is not UTF-8 text, a workbook or Parquet. Save it as CSV UTF-8.")
 
 
 def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Sheet:
@@ -213,7 +222,7 @@ def _drop_filler(sheet: Sheet) -> Sheet:
     """Empty rows, the header again where two exports were joined, and a closing total."""
     empty, header = np.full(len(sheet), True), np.full(len(sheet), bool(sheet.header))
     named = zip(sheet.columns, sheet.header or repeat(""), strict=False)
-    for column, name in sorted(named, key=lambda pair: pair[0].nbytes):  # one mostly settles it
+    for column, name in sorted(named, key=lambda pair: pair[0].nbytes):  # the smallest is quickest
         if empty.any() or header.any():
             cells = pc.ascii_trim_whitespace(column)
             lengths = to_numpy(pc.binary_length(cells))

@@ -9,26 +9,31 @@ import numpy as np
 import pyarrow.compute as pc
 
 from metagate.core.errors import InputError
-from metagate.data.numbers import decimal_mark, is_missing, read_numbers
+from metagate.data.numbers import decimal_mark, read_numbers
 from metagate.data.sheet import Column, Sheet, is_text, load_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOSTLY = 0.8
+_MOSTLY = 0.8  # a column with this share of numbers is a column of numbers
 
 
-def read_table(path: str | PathLike[str], used: Collection[str] | None = None) -> "pd.DataFrame":
+def read_table(
+    path: str | PathLike[str], used: Collection[str] | None = None, *, sheet: str | None = None
+) -> "pd.DataFrame":
     """Each column as numbers, truth values or text, with NaN where a cell is empty.
 
     A stray word among numbers is refused, since it would turn them all into categories. Name the
-    `used` columns to spare the others that check.
+    `used` columns to spare the others that check. `sheet` chooses from a workbook of several.
     """
+    return _to_frame(load_sheet(Path(path).expanduser(), sheet, "--sheet "), used)
+
+
+def _to_frame(sheet: Sheet, used: Collection[str] | None) -> "pd.DataFrame":
     import pandas as pd
 
-    sheet = load_sheet(Path(path).expanduser())
     if sheet.header is None:
-        raise InputError(f"{path} has no header. Add a first line that names the columns.")
+        raise InputError(f"{sheet.source} has no header. Add a first line that names the columns.")
     remedy = "Save the file with decimal points, and no marks between thousands."
     mark = decimal_mark(sheet, sheet.columns, remedy)
     wanted = None if used is None else {name.strip().casefold() for name in used}
@@ -38,7 +43,7 @@ def read_table(path: str | PathLike[str], used: Collection[str] | None = None) -
             continue
         is_used = wanted is None or name.casefold() in wanted
         if name in table and is_used:
-            raise InputError(f"{path} has two columns named {name!r}. Rename one.")
+            raise InputError(f"{sheet.source} has two columns named {name!r}. Rename one.")
         table[name] = _typed(sheet, name, column, mark, is_used)
     return pd.DataFrame(table)
 
@@ -59,8 +64,11 @@ def _typed(sheet: Sheet, name: str, column: Column, mark: str, is_used: bool) ->
             "Mend the cell.",
         )
     cells = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFKC")).to_pandas()
-    # Among words, "none" is a category like any other.
-    cells = cells.mask(is_missing(column) & (cells.str.lower() != "none"))
+    # Among words, NA may be North America and None a kind of discount. Only beside yes and no is
+    # such a word surely a gap.
+    is_yes_or_no = cells[wrong].str.lower().isin(["true", "false", "yes", "no"]).all()
+    is_gap = np.isnan(numbers) & ~wrong
+    cells = cells.mask(is_gap & (is_yes_or_no | ~cells.str.match("[A-Za-z]")))
     keys = cells.str.lower().str.rstrip(".")
     if keys.isin(["true", "false"]).all():
         return keys == "true"

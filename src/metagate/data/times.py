@@ -16,32 +16,45 @@ from metagate.core.timeframes import DAY, HOUR, MINUTE, to_seconds
 from metagate.data.numbers import read_numbers
 from metagate.data.sheet import Column, Sheet, to_numpy
 
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y")
+_NAMED_MONTHS = (
+    *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"),
+    *("%d %b %y", "%d %B %y", "%b %d %y"),
+)
 _PLAIN_FORMATS = ("%Y %m %d", "%Y%m%d", *_NAMED_MONTHS)
 _ORDERED_FORMATS = {
-    "dmy": ("%d %m %Y", "%d %m %y"),
-    "mdy": ("%m %d %Y", "%m %d %y"),
-    "ymd": ("%y %m %d",),
+    "dmy": ("%d %m %Y", "%d %m %y", "%d%m%Y", "%d%m%y"),
+    "mdy": ("%m %d %Y", "%m %d %y", "%m%d%Y", "%m%d%y"),
+    "ymd": ("%y %m %d", "%y%m%d"),
 }
 _DAY_AND_CLOCK = (
-    r"^(?P<day>\d{8}|[[:alnum:]]*[-./, ]*[[:alnum:]]*[-./, ]*\d*)[T_, ]*(?P<clock>(?s:.*))$"
+    r"^(?P<day>\d{8}|\d{5,7}\b|[[:alnum:]]*[-./, ]*[[:alnum:]]*[-./, ]*\d*)"
+    r"[T_, ]*(?P<clock>(?s:.*))$"
 )
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:[:-]?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,]\d+)?)?)?"
     r"[\s-]?(?P<half>[AP]M)? ?(?P<utc>Z|GMT|UTC)? ?(?:(?P<east>[-+]\d\d?):?(?P<more>\d\d)?)?",
     re.IGNORECASE,
 )
+_MONTH_AND_DAY, _HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
+# A date and time in one run of digits, by how many of the digits are the date's.
+_PACKED = {
+    8: re.compile(rf"(19|20)\d\d{_MONTH_AND_DAY}{_HOUR}"),
+    6: re.compile(rf"\d\d{_MONTH_AND_DAY}{_HOUR}([0-5]\d){{1,2}}"),
+}
 _SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
-_FIRST, _LAST = to_seconds(datetime(1800, 1, 1)), to_seconds(datetime(2200, 1, 1))
+_FIRST_YEAR, _LAST_YEAR = 1800, 2200
+_FIRST, _LAST = (to_seconds(datetime(year, 1, 1)) for year in (_FIRST_YEAR, _LAST_YEAR))
 
 
-class Times(NamedTuple):
+class ParsedTimes(NamedTuple):
     seconds: Ints
     has_offset: bool = False  # and so the seconds are UTC
     is_epoch: bool = False
 
 
-def read_times(sheet: Sheet, stamps: Column, clocks: Column | None, order: str | None) -> Times:
+def read_times(
+    sheet: Sheet, stamps: Column, clocks: Column | None, order: str | None
+) -> ParsedTimes:
     """`clocks` holds the times of day, where they have a column of their own."""
     for column in (stamps, clocks):
         if column is not None and column.null_count:
@@ -49,6 +62,10 @@ def read_times(sheet: Sheet, stamps: Column, clocks: Column | None, order: str |
             raise sheet.fault(row, "the time is missing. Mend or delete the row.")
     if pa.types.is_timestamp(stamps.type):
         read_days = partial(_from_moments, stamps)
+    elif (day_digits := _packed_day_digits(stamps)) and clocks is None:
+        text = _text(stamps)
+        clocks = pc.utf8_slice_codeunits(text, day_digits)
+        read_days = partial(_from_days, sheet, pc.utf8_slice_codeunits(text, 0, day_digits), order)
     elif _is_count(stamps):
         read_days = partial(_from_counts, sheet, stamps)
     else:
@@ -60,7 +77,7 @@ def read_times(sheet: Sheet, stamps: Column, clocks: Column | None, order: str |
         with ThreadPoolExecutor() as executor:
             pending = executor.submit(_from_clocks, sheet, clocks)
             day, clock = read_days(), pending.result()
-        times = Times(day.seconds + clock.seconds, day.has_offset or clock.has_offset)
+        times = ParsedTimes(day.seconds + clock.seconds, day.has_offset or clock.has_offset)
     if (strange := (times.seconds < _FIRST) | (times.seconds > _LAST)).any():
         raise _not_a_date(sheet, int(strange.argmax()), stamps[strange.argmax()])
     return times
@@ -89,29 +106,46 @@ def _split(stamps: Column) -> tuple[Column, Column]:
     return days, clocks
 
 
-def _from_moments(stamps: Column) -> Times:
+def _from_moments(stamps: Column) -> ParsedTimes:
     whole = stamps.cast(pa.timestamp("s", stamps.type.tz), safe=False)
-    return Times(to_numpy(whole.cast(pa.int64())), has_offset=bool(stamps.type.tz))
+    return ParsedTimes(to_numpy(whole.cast(pa.int64())), has_offset=bool(stamps.type.tz))
+
+
+def _packed_day_digits(stamps: Column) -> int | None:
+    """For stamps such as 2302011000, which would otherwise pass for seconds since 1970."""
+    cells = _text(stamps[:200]).to_pylist()
+    fitting = [digits for digits, form in _PACKED.items() if all(map(form.fullmatch, cells))]
+    if not fitting or all(int(cell) % MINUTE == 0 for cell in cells):
+        return None
+    # Where both fit, a closing 00 in every row is the minute.
+    return fitting[-1] if all(cell.endswith("00") for cell in cells) else fitting[0]
 
 
 def _is_count(stamps: Column) -> bool:
-    cell = str(stamps[0].as_py()).strip()
-    is_packed_date = re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?", cell)
-    return bool(re.fullmatch(r"\d{5,}([.,]\d+)?", cell)) and not is_packed_date
+    """Five digits are a spreadsheet's day, six to eight a date, and more the time since 1970."""
+    cells = _text(stamps[:1000]).to_pylist()
+    if not re.fullmatch(r"\d{5,}([.,]\d+)?", cells[0]):
+        return False
+    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})", cells[0]):
+        return False
+    return not cells[0].isdecimal() or max(map(len, filter(str.isdecimal, cells))) not in (6, 7, 8)
 
 
-def _from_counts(sheet: Sheet, stamps: Column) -> Times:
-    """A spreadsheet's days, or seconds since 1970, or thousandths of those."""
+def _from_counts(sheet: Sheet, stamps: Column) -> ParsedTimes:
+    """A spreadsheet's day numbers, or the time since 1970 in any unit from s to ns."""
     has_comma = pc.any(pc.match_substring(_text(stamps[:1000]), ",")).as_py()
     counts, _ = read_numbers(stamps, "," if has_comma else ".")
     is_serial = counts[0] < 1e5
-    if (wrong := ~((counts > 0) & (counts < 1e19)) | ((counts < 1e5) != is_serial)).any():
+    least, most = (0, 1e5) if is_serial else (1e7, 1e19)
+    if (wrong := ~((counts > least) & (counts < most))).any():
         raise _not_a_date(sheet, int(wrong.argmax()), stamps[wrong.argmax()])
     if is_serial:  # written with few decimals, so only the minute is sure
-        return Times(np.rint((counts - _SERIAL_EPOCH) * (DAY / MINUTE)).astype(np.int64) * MINUTE)
+        return ParsedTimes(
+            np.rint((counts - _SERIAL_EPOCH) * (DAY / MINUTE)).astype(np.int64) * MINUTE
+        )
     for _ in ("ns", "us", "ms"):
         counts[counts > 1e11] /= 1000
-    return Times(np.rint(counts).astype(np.int64), is_epoch=True)
+    return ParsedTimes(np.rint(counts).astype(np.int64), is_epoch=True)
 
 
 def _distinct(cells: Column) -> tuple[list[str], Ints]:
@@ -122,46 +156,55 @@ def _distinct(cells: Column) -> tuple[list[str], Ints]:
     return _text(encoded.dictionary).to_pylist(), to_numpy(encoded.indices)
 
 
-def _from_days(sheet: Sheet, cells: Column, order: str | None) -> Times:
+def _from_days(sheet: Sheet, cells: Column, order: str | None) -> ParsedTimes:
     days, index = _distinct(cells)
-    ordered = [order] if order else _ORDERED_FORMATS
-    forms = [*_PLAIN_FORMATS, *(form for name in ordered for form in _ORDERED_FORMATS[name])]
+    orders = [order] if order else _ORDERED_FORMATS
+    forms = [("", form) for form in _PLAIN_FORMATS]
+    forms += [(name, form) for name in orders for form in _ORDERED_FORMATS[name]]
     readings = []
-    for form in forms:
-        readings.append(_parse_days(days, form))
-        if form in _PLAIN_FORMATS and len(readings[-1]) == len(days):
+    for name, form in forms:
+        readings.append((name, _parse_days(days, form)))
+        if form in _PLAIN_FORMATS and len(readings[-1][1]) == len(days):
             break
-    best = max(readings, key=len)
+    best_order, best = max(readings, key=lambda reading: len(reading[1]))
     if len(best) < len(days):
         row = int((index == len(best)).argmax())
         raise _not_a_date(sheet, row, days[len(best)], order)
-    for other in readings:
+    for other_order, other in readings:
         if len(other) == len(days) and other != best:
             at = next(at for at in range(len(days)) if other[at] != best[at])
             raise sheet.fault(
                 int((index == at).argmax()),
                 f"{days[at]!r} may be {best[at]:%d %B %Y} or {other[at]:%d %B %Y}, and no date in "
-                "the file settles it. Add --set bars.date_order=dmy if the day comes first, "
-                "mdy if the month does, or ymd.",
+                f"the file settles it. Add --set bars.date_order={best_order} for the first, or "
+                f"bars.date_order={other_order} for the second. The orders are dmy, mdy and ymd.",
             )
-    return Times(np.array([to_seconds(day) for day in best])[index])
+    return ParsedTimes(np.array([to_seconds(day) for day in best])[index])
 
 
 def _parse_days(days: list[str], form: str) -> list[datetime]:
     """As many as fit the format, up to the first that does not."""
-    parsed = []
+    parsed, next_year = [], datetime.now().year + 1
     for day in days:
         words = " ".join(re.findall(r"[^-./, ]+", day))
+        if " " not in form:
+            # A spreadsheet drops a leading zero, and strptime would take 202011 for 2020-01-01.
+            words = words.zfill(len(words) + len(words) % 2)
+            if len(words) != (8 if "%Y" in form else 6):
+                break
         try:
-            parsed.append(datetime.strptime(words, form))
+            moment = datetime.strptime(words, form)
         except ValueError:
             break
-        if form == "%Y%m%d" and len(words) != 8:  # strptime takes 202011 for 2020-01-01
-            return parsed[:-1]
+        if not _FIRST_YEAR <= moment.year < _LAST_YEAR:
+            break
+        if "%y" in form and moment.year > next_year:  # strptime takes 65 for 2065
+            moment = moment.replace(year=moment.year - 100)
+        parsed.append(moment)
     return parsed
 
 
-def _from_clocks(sheet: Sheet, cells: Column) -> Times:
+def _from_clocks(sheet: Sheet, cells: Column) -> ParsedTimes:
     clocks, index = _distinct(cells)
     if all(map(str.isdecimal, clocks)):  # a spreadsheet turns 000100 into 100
         width = max(map(len, clocks))
@@ -177,7 +220,7 @@ def _from_clocks(sheet: Sheet, cells: Column) -> Times:
             seconds.append(clock[0])
             continue
         raise sheet.fault(int((index == at).argmax()), f"{clocks[at][:40]!r} {problem}.")
-    return Times(np.array(seconds)[index], has_offset=bool(parsed[0] and parsed[0][1]))
+    return ParsedTimes(np.array(seconds)[index], has_offset=bool(parsed[0] and parsed[0][1]))
 
 
 def _parse_clock(text: str) -> tuple[int, bool] | None:

@@ -2,8 +2,27 @@
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from metagate.core.settings.section import Section, ShiftedZone, recased, setting
 from metagate.core.timeframes import Timeframe
+
+#: A column's name in the header, or its number from 1.
+ColumnName = str | Annotated[int, Field(ge=1)] | None
+
+
+class ColumnSettings(Section):
+    date: ColumnName = setting(
+        None, "The name or number of the column of dates, with or without times."
+    )
+    time: ColumnName = setting(None, "That of the times of day, if they stand apart.")
+    open: ColumnName = setting(None, "That of the opens. Unset: found by its usual names.")
+    high: ColumnName = setting(None, "That of the highs.")
+    low: ColumnName = setting(None, "That of the lows.")
+    close: ColumnName = setting(None, "That of the closes.")
+    volume: ColumnName = setting(None, "That of the volumes.")
+    spread: ColumnName = setting(None, "That of the spreads.")
+    symbol: ColumnName = setting(None, "That of the symbol.")
 
 
 class BarSettings(Section):
@@ -23,3 +42,10 @@ class BarSettings(Section):
         None, "Unset: the usual step between the file's bars."
     )
     digits: int | None = setting(None, "Of a point. Unset: the file's decimals.", ge=0, le=15)
+    sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = setting(
+        None, "The sheet to read, in a workbook of several."
+    )
+    splits: Annotated[Literal["adjust", "keep"], recased(str.lower)] = setting(
+        "adjust", "`adjust` the bars before a jump that looks like a split, or `keep` them."
+    )
+    columns: ColumnSettings = Field(default_factory=ColumnSettings)

@@ -29,21 +29,21 @@ _HISTDATA = r"DAT_(ASCII|MT|NT|XLSX)_"  # it keeps New York's winter time all ye
 _SPELLED_OUT = {"DAILY": "D1", "WEEKLY": "W1", "MONTHLY": "MN1"}
 
 
-class Named(NamedTuple):
+class NameHints(NamedTuple):
     symbol: str = ""
     timeframe: Timeframe | None = None
     zone: str | None = None
 
 
-def from_file_name(stem: str) -> Named:
+def from_file_name(stem: str) -> NameHints:
     for pattern in _PATTERNS:
         if found := re.search(pattern, stem):
             parts = found.groupdict()
             symbol = parts.get("symbol") or re.sub("[_-]", "", parts["pair"].upper())
             timeframe = parts.get("timeframe", "").upper()
-            return Named(
+            return NameHints(
                 "" if symbol in _NOT_SYMBOLS else symbol + (parts.get("suffix") or ""),
                 Timeframe(_SPELLED_OUT.get(timeframe, timeframe)) if timeframe else None,
                 "UTC-5" if re.match(_HISTDATA, stem) else None,
             )
-    return Named()
+    return NameHints()
