@@ -10,7 +10,7 @@ HOSTILE = """</script></title>'"><script>alert(1)</script><a href=//x.invalid>{{
 PHONE, DESKTOP = 360, 1280
 CHARTS_FIT = """[...document.querySelectorAll(".chart")].every(
     chart => Math.abs(chart.querySelector("svg").clientWidth - chart.clientWidth) <= 1)"""
-TABLES_THAT_SCROLL_SIDEWAYS = """[...document.querySelectorAll(".scroll:not(.wide)")].filter(
+TABLES_THAT_SCROLL_SIDEWAYS = """[...document.querySelectorAll(".scroll")].filter(
     table => table.scrollWidth > table.clientWidth).map(table => table.innerText.slice(0, 60))"""
 
 
@@ -37,6 +37,7 @@ def check_page(browser, url, **options):
     assert not faults
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     assert page.evaluate(CHARTS_FIT)
+    assert page.evaluate(TABLES_THAT_SCROLL_SIDEWAYS) == []
     assert page.locator("main script:not([type='application/json']), img, svg a").count() == 0
     page.set_viewport_size({"width": DESKTOP, "height": 800})
     return page
@@ -45,3 +46,16 @@ def check_page(browser, url, **options):
 def traces(page, chart=".chart"):
     """What Plotly was given to draw in the first such chart."""
     return page.locator(chart).first.evaluate("chart => chart.data")
+
+
+def tiles(page, within="main"):
+    """The large figures, by name."""
+    names, values = (page.locator(f"{within} {tag}").all_inner_texts() for tag in ("dt", "dd"))
+    return dict(zip(names, values, strict=True))
+
+
+def cells(page, table):
+    """The text of a table's body, row by row."""
+    return page.locator(f"{table} tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
+    )

@@ -1,47 +1,51 @@
-"""Draws the report. Amounts turn into points here, the unit that the verdict speaks in."""
+"""The report of one market. Amounts turn from price units into points here."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from numpy.typing import ArrayLike
 
 from metagate.core.rule import BUY, SELL, SIDE_NAMES
 from metagate.core.timeframes import DAY
 from metagate.html import render
-from metagate.html.charts import Band, Bar, Series, columns, plot, ranking
+from metagate.html.candles import MOST_CANDLES
+from metagate.html.charts import Band, Bar, Series, Shape, columns, plot, ranking
 from metagate.html.formats import number
-from metagate.trainer.backtest.results import Result
+from metagate.trainer.backtest.results import Result, Trades
 from metagate.trainer.report import studies
 from metagate.trainer.report.subject import Subject
+from metagate.trainer.report.trades import trade_candles, trade_rows, worth_listing
 from metagate.trainer.validation.evidence import Findings
 
-_FINE, _COARSE = 300, 40  # stretches of a curve, each drawn by its lowest and highest point
+_FINE, _COARSE = 500, 40  # stretches of a curve, each drawn by its lowest and highest point
+_CANDLES_IN_A_BUNDLE = 24_000  # Every training writes a report, so that one stays small.
 _DRAWN_RANDOM_RUNS = 20
-_MOST_FEATURES = 12
-_COST_MULTIPLES = (0, 0.5, 1, 1.5, 2, 3, 5)
+_MOST_FEATURES = 10
+_COST_MULTIPLES = (0, 0.5, 1, 1.5, 2, 3)
 
 
 def report(subject: Subject) -> str:
-    """One self-contained page. Every figure in it comes from bars that the models had not seen."""
-    unseen, bars = subject.unseen(), subject.tester.bars
-    has_trades = unseen is not None and len(unseen.trades) > 0
-    effect = subject.verdict.effect
+    """One self-contained page, which opens with the figures that the command printed."""
+    result, effect = subject.result, subject.verdict.effect
+    bars, has_trades = result.bars, len(result.trades) > 0
+    is_out_of_sample = len(subject.in_sample) < len(subject.tested)
     return render(
         __package__,
         "report.html",
         subject=subject,
         verdict=subject.verdict,
-        market=f"{subject.symbol} {bars.timeframe}".strip(),
         bars=bars,
-        costs=subject.traded.costs,
-        summary=unseen and unseen.summary(),
-        whole=unseen is subject.traded,
-        equity=_equity(subject, unseen),
-        results=_results(subject, unseen) if unseen and has_trades else None,
+        summary=result.summary(),
+        equity=_equity(subject),
+        periods=_periods(subject),
+        windows=_windows(subject),
+        trades=_trades(subject),
+        splits=has_trades and _splits(result),
+        costs=has_trades and _costs(subject),
+        baselines=has_trades and is_out_of_sample and _baselines(subject),
         effect=effect
-        and ranking([Bar("Timing effect", effect.value, "", effect.low, effect.high)]),
+        and ranking([Bar("Timing", effect.value, "", effect.low, effect.high)], "ATR per bar"),
         models=subject.findings and _models(subject.findings, bars.point),
     )
 
@@ -50,114 +54,149 @@ def write_report(subject: Subject, path: Path) -> None:
     path.write_text(report(subject), encoding="utf-8")
 
 
-def _equity(subject: Subject, unseen: Result | None) -> Markup:
-    traded, point = subject.traded, subject.tester.bars.point
-    series = [_curve("after costs", traded, "c0", _FINE)]
-    if unseen is not traded:
-        series = [_curve("no evidence", traded, "grey", _FINE)]
-    if unseen and unseen is not traded:
-        own = traded.equity[unseen.first - traded.first :][: len(unseen.equity)]
-        series.append(_line("unseen bars", unseen.times, own / point, "c0", _FINE))
-    return plot(series, "equity, in points", bands=_training_band(subject))
+def _equity(subject: Subject) -> Markup:
+    result = subject.result
+    fall = Series("drawdown", result.times, -result.drawdown / result.bars.point, "bad", "area")
+    series = [fall.thinned(_FINE), _curve("equity after costs", result, "c0", _FINE)]
+    return plot(series, "points", bands=_in_sample_band(subject), tall=True)
 
 
-def _training_band(subject: Subject) -> list[Band]:
-    """A long window would squeeze the result, so only its nearest part is drawn."""
-    first, last = subject.traded.times[[0, -1]].tolist()
-    room = max(last - first, DAY) // 3
-    start, stop = max(subject.trained[0], first - room), min(subject.trained[1], last + room)
-    name = subject.trained_name + " (in part)" * ((start, stop) != subject.trained)
-    return [Band(name, start, stop)] * (start < stop)
+def _in_sample_band(subject: Subject) -> list[Band]:
+    time, bars = subject.result.bars.time, subject.in_sample
+    return [Band("training window", time[bars[0]], time[bars[-1]])] if bars else []
 
 
-def _results(subject: Subject, unseen: Result) -> dict[str, Any]:
-    point, trades = unseen.bars.point, unseen.trades
-    fall = _line("", unseen.times, -unseen.drawdown / point, "bad", _FINE)._replace(shape="area")
-    sides = {SIDE_NAMES[side]: trades["net"][trades["side"] == side] for side in (BUY, SELL)}
-    hours = [Bar(str(hour), net / point) for hour, net in enumerate(studies.by_hour(unseen))]
-    years = [Bar(str(year), net / point) for year, net in studies.by_year(unseen).items()]
+def _periods(subject: Subject) -> list[dict[str, Any]]:
+    """A test that reaches into the training window, split at the window's ends."""
+    tested, inside, result = subject.tested, subject.in_sample, subject.result
+    if not inside:
+        return []
+    spans = {
+        "Before the training window": range(tested.start, inside.start),
+        "In the training window": inside,
+        "After the training window": range(inside.stop, tested.stop),
+    }
+    trades = {name: studies.entered_in(result, bars) for name, bars in spans.items() if bars}
+    if outside := [found for name, found in trades.items() if spans[name] is not inside]:
+        trades["All out-of-sample"] = np.concatenate(outside)
+    return [_figures(name, found, result) for name, found in trades.items()]
+
+
+def _windows(subject: Subject) -> list[dict[str, Any]]:
+    result, time = subject.result, subject.result.bars.time
+    return [
+        _figures("", studies.entered_in(result, window.traded), result)
+        | {
+            "trained_from": time[window.trained[0]],
+            "from": time[window.traded[0]],
+            "to": time[window.traded[-1]],
+            "verdict": window.verdict,
+        }
+        for window in subject.windows
+        if window.traded
+    ]
+
+
+def _trades(subject: Subject) -> dict[str, Any]:
+    result = subject.result
+    listed = worth_listing(result.trades["net"])
+    most = _CANDLES_IN_A_BUNDLE if subject.kind == "Training" else MOST_CANDLES
+    chart, marked = trade_candles(result, listed, _in_sample_band(subject), most)
+    return {"candles": chart, "marked": marked, "rows": trade_rows(result, subject.market, listed)}
+
+
+def _splits(result: Result) -> dict[str, Any]:
+    point, trades = result.bars.point, result.trades
+    hours = [Bar(str(hour), net / point) for hour, net in enumerate(studies.by_hour(result))]
+    is_short = result.times[-1] - result.times[0] < 730 * DAY
+    gains = studies.by_period(result.times, result.equity / point, "M" if is_short else "Y")
+    period = "month" if is_short else "year"
     return {
-        "drawdown": plot([fall], "below the peak, in points", bands=_training_band(subject)),
-        "sides": [_figures(name, net / point) for name, net in sides.items()],
-        "hours": unseen.bars.timeframe.seconds < DAY
+        "sides": [
+            _figures(SIDE_NAMES[side].capitalize(), trades[trades["side"] == side], result)
+            for side in (BUY, SELL)
+        ],
+        "hours": result.bars.timeframe.seconds < DAY
         and columns(hours, "net, in points", "hour of entry"),
-        "years": ranking(years, toned=True)
-        if len(years) < 9
-        else columns(years, "net, in points", "year"),
-        "rivals": _rivals(subject, unseen),
-        "costs": _cost_curve(subject, unseen),
+        "period": period,
+        "calendar": columns([Bar(*gain) for gain in gains.items()], "change, in points", period),
     }
 
 
-def _rivals(subject: Subject, unseen: Result) -> dict[str, Any]:
-    point, alone = unseen.bars.point, studies.ungated(subject, unseen)
+def _costs(subject: Subject) -> dict[str, Any]:
+    result = subject.result
+    point, count = result.bars.point, len(result.trades)
+    charged = studies.costs_charged(subject.tester, result)
+    totals = {kind: float(amounts.sum()) / point for kind, amounts in charged.items()}
+    paid = (sum(totals.values()) - totals["swap"]) / count
+    even = float(result.trades["net"].mean()) / point + paid
+    step = paid or float(result.trades["entry_price"].mean()) * 1e-4 / point  # a basis point
+    levels = [
+        Bar(
+            f"At {number(k * step, 3)} a trade" + " (as tested)" * (k * step == paid),
+            round((even - k * step) * count, 1),
+        )
+        for k in _COST_MULTIPLES
+    ]
+    chart = ranking(levels, "net, in points", toned=True)
+    return {"totals": totals, "chart": chart, "even": even}
+
+
+def _baselines(subject: Subject) -> dict[str, Any]:
+    baselines = studies.Baselines(subject)
+    gated, ungated = baselines.gated(), baselines.ungated()
     series: list[Series] = []
     nets, counts = [], []
-    for run in studies.random_entries(subject, unseen):
+    for run in baselines.random_entries():
         nets.append(run.equity[-1])
         counts.append(len(run.trades))
         if len(series) < _DRAWN_RANDOM_RUNS:
-            series.append(_curve("random entries", run, "faint", _COARSE))
+            series.append(_curve("random entries", run, "grey", _COARSE, "faint"))
     series += [
-        _curve("ungated", alone, "c1", _FINE // 2),
-        _curve("gated", unseen, "c0", _FINE // 2),
+        _curve("ungated", ungated, "c1", _FINE // 3),
+        _curve("gated", gated, "c0", _FINE // 3),
     ]
     return {
         "chart": plot(series, "equity, in points"),
-        "gated": _figures("Gated", unseen.trades["net"] / point),
-        "ungated": _figures("Ungated", alone.trades["net"] / point),
+        "gated": _figures("Gated", gated.trades, gated),
+        "ungated": _figures("Ungated", ungated.trades, ungated),
         "random": nets
         and {
-            "runs": len(nets),
-            "beaten": sum(net < unseen.equity[-1] for net in nets),
+            "name": "Random (median)",
             "trades": round(np.median(counts)),
-            "net": np.median(nets) / point,
+            "net": np.median(nets) / gated.bars.point,
+            "won": None,
+            "runs": len(nets),
+            "beaten": sum(net < gated.equity[-1] for net in nets),
         },
     }
-
-
-def _cost_curve(subject: Subject, unseen: Result) -> dict[str, Any]:
-    point, count = unseen.bars.point, len(unseen.trades)
-    paid = float(studies.costs_paid(subject.tester, unseen).mean()) / point
-    gross = float(unseen.trades["net"].mean()) / point + paid
-    step = paid or float(unseen.trades["entry_price"].mean()) * 1e-4 / point  # a basis point
-    levels = [
-        Bar(number(k * step, 3) + " (as tested)" * (k * step == paid), (gross - k * step) * count)
-        for k in _COST_MULTIPLES
-    ]
-    return {"chart": ranking(levels, toned=True), "paid": paid, "even": gross}
 
 
 def _models(findings: Findings, point: float) -> dict[str, Any]:
     curves = findings.curves
 
-    def line(name: str, equity: list[float], style: str, stretches: int) -> Series:
-        return _line(name, curves.times, np.divide(equity, point), style, stretches)
+    def line(name: str, equity: list[float], colour: str, shape: Shape = "line") -> Series:
+        series = Series(name, curves.times, np.divide(equity, point), colour, shape)
+        return series.thinned(_COARSE if shape == "faint" else _FINE // 5)
 
-    series = [line("each candidate", curve, "faint", _COARSE) for curve in curves.candidates]
-    series.append(line("best", curves.candidates[curves.best], "c1", _FINE // 3))
-    series.append(line("mean", curves.mean, "c0", _FINE // 3))
-    band = Band("training window", curves.times[0], curves.times[-1])
+    series = [line("each candidate", curve, "grey", "faint") for curve in curves.candidates]
+    series.append(line("the best candidate", curves.candidates[curves.best], "c1"))
+    series.append(line("all candidates as one model", curves.mean, "c0"))
     leading = [pair for pair in findings.importance.items() if pair[1] >= 0.0005][:_MOST_FEATURES]
+    shares = [Bar(name, 100 * share, f"{share:.1%}") for name, share in leading]
     return {
-        "candidates": plot(series, "equity on training bars, in points", bands=[band]),
-        "features": ranking([Bar(name, share, f"{share:.1%}") for name, share in leading]),
-        "shown": len(leading),
+        "candidates": plot(series, "equity on the training bars, in points"),
+        "features": shares and ranking(shares, "% of the importance"),
+        "shown": len(shares),
     }
 
 
-def _figures(name: str, nets: np.typing.NDArray[np.float64]) -> dict[str, Any]:
+def _figures(name: str, trades: Trades, result: Result) -> dict[str, Any]:
+    nets = trades["net"] / result.bars.point
     won = float(np.mean(nets > 0)) if len(nets) else None
     return {"name": name, "trades": len(nets), "net": float(nets.sum()), "won": won}
 
 
-def _curve(name: str, result: Result, style: str, stretches: int) -> Series:
-    return _line(name, result.times, result.equity, style, stretches, result.bars.point)
-
-
-def _line(
-    name: str, times: ArrayLike, values: ArrayLike, style: str, stretches: int, unit: float = 1.0
-) -> Series:
-    colour, shape = ("grey", "faint") if style == "faint" else (style, "line")
-    line = Series(name, times, np.divide(values, unit), colour, shape)  # type: ignore[arg-type]
-    return line.thinned(stretches)
+def _curve(name: str, result: Result, colour: str, stretches: int, shape: Shape = "line") -> Series:
+    points = result.equity / result.bars.point
+    return Series(name, result.times, points, colour, shape).thinned(stretches)

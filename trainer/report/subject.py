@@ -1,8 +1,9 @@
 """What a report is about, whichever command made it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Manifest, Verdict
@@ -15,6 +16,14 @@ from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.validation.evidence import Evidence, Findings
 
 
+class Window(NamedTuple):
+    """One of the fits behind a training's verdict or a walk-forward. The ranges count bars."""
+
+    trained: range
+    traded: range
+    verdict: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     kind: str  # such as "Training"
@@ -24,45 +33,51 @@ class Subject:
     tester: Tester
     rule: Rule
     signals: tuple[Floats, Floats]
-    traded: Result  # it may include bars that the models were trained on
-    trained: tuple[int, int]  # the times of the first and last of such bars
-    trained_name: str
+    result: Result  # the same that the command prints
     findings: Findings | None
     caveats: list[str]
+    settings: dict[str, Any]
+    #: The times of the first and last bar that a tested bundle was trained on. It is None where
+    #: the result is the verdict's own, whose bars are all out-of-sample.
+    training_window: tuple[int, int] | None = None
+    windows: list[Window] = field(default_factory=list)
 
     @classmethod
     def of_training(cls, evidence: Evidence, manifest: Manifest) -> Self:
         about = f"Bundle {manifest.id}, recipe {manifest.recipe}, seed {manifest.seed}"
-        return cls._of_evidence("Training", manifest.symbol, about, evidence)
+        return cls._of_evidence("Training", manifest.symbol, about, evidence, manifest.settings)
 
     @classmethod
     def of_walk_forward(cls, evidence: Evidence) -> Self:
-        about = f"Recipe {evidence.recipe}"
-        return cls._of_evidence("Walk-forward", evidence.tester.bars.symbol, about, evidence)
+        about, symbol = f"Recipe {evidence.recipe}", evidence.tester.bars.symbol
+        return cls._of_evidence("Walk-forward", symbol, about, evidence, {})
 
     @classmethod
-    def of_trial(cls, kind: str, trial: BundleTest, traded: Result, store: ModelRegistry) -> Self:
-        manifest, findings = trial.bundle.manifest, None
-        with suppress(OSError, ValueError):  # no checksum guards them, and trading needs none
-            findings = Findings.read(store, manifest.id)
+    def of_trial(cls, kind: str, test: BundleTest, result: Result, registry: ModelRegistry) -> Self:
+        manifest, findings = test.bundle.manifest, None
+        with suppress(OSError, ValueError):  # No checksum guards them, and trading needs none.
+            findings = Findings.read(registry, manifest.id)
         return cls(
             kind,
             manifest.symbol,
             f"Bundle {manifest.id}, recipe {manifest.recipe}",
             manifest.verdict,
-            trial.tester,
+            test.tester,
             manifest.rule,
-            trial.signals,
-            traded,
-            (to_seconds(manifest.first_bar), to_seconds(manifest.last_bar)),
-            "training window",
+            test.signals,
+            result,
             findings,
-            trial.caveats(),
+            test.caveats(),
+            manifest.settings,
+            training_window=(to_seconds(manifest.first_bar), to_seconds(manifest.last_bar)),
         )
 
     @classmethod
-    def _of_evidence(cls, kind: str, symbol: str, about: str, evidence: Evidence) -> Self:
-        bars, first = evidence.tester.bars, evidence.windows[0]
+    def _of_evidence(
+        cls, kind: str, symbol: str, about: str, evidence: Evidence, settings: dict[str, Any]
+    ) -> Self:
+        bars, fits = evidence.tester.bars, evidence.windows
+        ends = [*(fit.stop for fit in fits[1:]), len(bars)]
         return cls(
             kind,
             symbol,
@@ -72,20 +87,28 @@ class Subject:
             evidence.rule,
             (evidence.p_buy, evidence.p_gate),
             evidence.result,
-            (int(bars.time[first.start]), int(bars.time[evidence.result.first - 1])),
-            f"first of {len(evidence.windows):,} training windows",
             evidence.findings,
             pricing_caveats(bars, evidence.rule),
+            settings,
+            windows=[
+                Window(fit, range(fit.stop, end), None) for fit, end in zip(fits, ends, strict=True)
+            ],
         )
 
-    def unseen(self) -> Result | None:
-        """What was traded after the training window, or failing that before it."""
-        traded, time = self.traded, self.tester.bars.time
-        first, stop = traded.first, traded.first + len(traded.equity)
-        after = max(int(time.searchsorted(self.trained[1], side="right")), first)
-        before = min(int(time.searchsorted(self.trained[0])), stop)
-        start, end = (after, stop) if after < stop else (first, before)
-        if (start, end) == (first, stop):
-            return traded
-        inside = (traded.trades["entry_bar"] >= start) & (traded.trades["exit_bar"] < end)
-        return self.tester.result(traded.trades[inside], start, end) if start < end else None
+    @property
+    def market(self) -> str:
+        return f"{self.symbol} {self.tester.bars.timeframe}".strip()
+
+    @property
+    def tested(self) -> range:
+        """The bars that were traded."""
+        return range(self.result.first, self.result.first + len(self.result.equity))
+
+    @cached_property
+    def in_sample(self) -> range:
+        """The tested bars that the bundle was trained on. Any other bar is out-of-sample."""
+        if not self.training_window:
+            return self.tested[:0]
+        first, last = self.training_window
+        times = self.result.times
+        return self.tested[times.searchsorted(first) : times.searchsorted(last, side="right")]

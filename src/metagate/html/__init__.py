@@ -7,7 +7,10 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from metagate.html import formats, scripts
 
-_FILTERS = ("number", "money", "ratio", "percent", "chance", "minute", "day", "tone")
+_FILTERS = (
+    *("number", "money", "points", "price", "ratio", "percent", "chance"),
+    *("minute", "day", "tone", "verdict_tone"),
+)
 
 
 def render(package: str, template: str, /, *, served: bool = False, **values: Any) -> str:

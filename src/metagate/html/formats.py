@@ -22,6 +22,17 @@ def money(amount: float | None, sign: str = "") -> str:
     return "-" if amount is None else f"{amount:{sign}z,.2f}"
 
 
+def points(amount: float | None, sign: str = "") -> str:
+    return number(None if amount is None else round(amount, 1), sign=sign)
+
+
+def price(value: float | None, digits: int | None) -> str:
+    """As the terminal shows it, with no separator."""
+    if value is None:
+        return "-"
+    return f"{value:.10g}" if digits is None else f"{value:.{digits}f}"
+
+
 def ratio(value: float | None) -> str:
     return "-" if value is None else f"{value:z.2f}"
 
@@ -49,3 +60,7 @@ def day(time: float | str | None) -> str:
 def tone(amount: float | None) -> str:
     """The style of a profit or a loss."""
     return "" if not amount else "good" if amount > 0 else "bad"
+
+
+def verdict_tone(outcome: str | None) -> str:
+    return {"proven": "good", "unproven": "warn", "losing": "bad"}.get(outcome or "", "grey")

@@ -1,3 +1,4 @@
+import csv
 import re
 from dataclasses import replace
 from datetime import datetime
@@ -11,109 +12,158 @@ from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.manifest import Verdict
 from metagate.core.registry import REPORT, ModelRegistry
+from metagate.core.rule import Reason
 from metagate.core.settings import Market
-from metagate.core.timeframes import Timeframe, to_datetime
+from metagate.core.timeframes import Timeframe, to_datetime, to_iso
 from metagate.simulator.markets import generate, write_export
 from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.report import Subject, report, studies
 from metagate.trainer.validation.evidence import FINDINGS
-from tests.browser import HOSTILE, check_page
+from tests.browser import HOSTILE, cells, check_page, tiles, traces
 from tests.bundles import ALWAYS, NEVER, logistic_model, manifest
 
-SECTIONS = [
-    *("Result on unseen bars", "Against no gate, and against chance", "As costs rise", "By hour"),
-    *("By year", "Timing, beyond being in the market", "Candidates", "Which features matter"),
-]
 REVERTING = logistic_model((900, 0)), logistic_model((0, 500))
 
 
-def subject(bars, trained_bars=1, models=REVERTING, **fields):
-    """A backtest over all of `bars`."""
-    last_bar = to_datetime(bars.time[trained_bars - 1])
-    described = manifest(
-        last_bar, timeframe=bars.timeframe, first_bar=datetime(1980, 1, 1), **fields
-    )
+def subject(bars, trained=None, models=REVERTING, **fields):
+    """A backtest over all of `bars`, by a bundle that was trained on the `trained` ones."""
+    trained = trained or range(1)
+    first, last = (to_datetime(bars.time[trained[end]]) for end in (0, -1))
+    described = manifest(last, timeframe=bars.timeframe, first_bar=first, **fields)
     market = Market(symbol="EURUSD", timeframe=bars.timeframe)
-    trial = BundleTest.of(Bundle(described, *models), bars, market, datetime(1980, 1, 1))
-    return Subject.of_trial("Backtest", trial, trial.backtest(), ModelRegistry(Path("nowhere")))
+    test = BundleTest.of(Bundle(described, *models), bars, market, datetime(1980, 1, 1))
+    return Subject.of_trial("Backtest", test, test.backtest(), ModelRegistry(Path("nowhere")))
+
+
+def open_report(browser, folder, about):
+    (folder / "report.html").write_text(report(about), encoding="utf-8")
+    return check_page(browser, (folder / "report.html").as_uri())
+
+
+def value(text):
+    return float(text.replace(",", ""))
 
 
 def tile(html, name):
-    return float(re.search(rf"{name}</dt><dd[^>]*>([^<]*)", html)[1].replace(",", ""))
+    return value(re.search(rf"{name}</dt><dd[^>]*>([^<]*)", html)[1])
 
 
 @pytest.mark.slow
-def test_each_command_s_report_has_every_section_and_its_own_figures(cli, tmp_path, browser):
+def test_each_command_s_report_opens_with_its_own_figures(cli, tmp_path, browser):
     file = write_export(generate(5_000, edge=1), tmp_path / "EURUSD_H1.csv")
     split = f"{to_datetime(metagate.read_bars(file).time[4_500]):%Y-%m-%d}"
     source = ("--bars", file, "--json")
     trained = cli("train", *source, "--models", "m", "--until", split).json
     folder = tmp_path / trained["path"]
+    tested = (*source, "--models", "m", "--report")
     told = {
-        "b.html": cli("backtest", *source, "--models", "m", "--report", "b.html").json,
-        "r.html": cli("replay", *source, "--models", "m", "--report", "r.html").json,
-        "w.html": cli("walk-forward", *source, "--from", split, "--report", "w.html").json,
+        "b.html": cli("backtest", *tested, "b.html", "--trades", "b.csv").json,
+        "r.html": cli("replay", *tested, "r.html").json,
         folder / REPORT: ModelRegistry(folder.parent).manifest(folder.name).verdict.unseen
         | trained,
+        "w.html": cli("walk-forward", *source, "--from", split, "--report", "w.html").json,
     }
+    pages = {name: check_page(browser, (tmp_path / name).as_uri()) for name in told}
     for name, summary in told.items():
-        page = check_page(browser, (tmp_path / name).as_uri())
-        verdict, *sections = page.locator("h2").all_inner_texts()
-        assert verdict.lower().startswith(summary["verdict"])
-        assert sections == SECTIONS
-        assert tile(page.content(), "Trades") == summary["trades"]
-        assert tile(page.content(), "Net, in points") == pytest.approx(summary["net"] * 1e5, abs=1)
+        figures = tiles(pages[name])
+        assert pages[name].inner_text("#verdict h2").endswith(summary["verdict"])
+        assert value(figures["Trades"]) == summary["trades"]
+        assert value(figures["Net, in points"]) == pytest.approx(summary["net"] * 1e5, abs=1)
+        assert value(figures["Sharpe ratio"]) == pytest.approx(summary["sharpe"], abs=0.006)
+
+    with (tmp_path / "b.csv").open() as lines:
+        written = [
+            (row["exit_time"][:16].replace("T", " "), float(row["exit_price"]))
+            for row in csv.DictReader(lines)
+        ]
+    assert [(row[3], float(row[5])) for row in cells(pages["b.html"], "#trades")][::-1] == written
+    windows = cells(pages["w.html"], "#windows")
+    assert len(windows) == told["w.html"]["trainings"]
+    assert sum(value(row[3]) for row in windows) == told["w.html"]["trades"]
 
     (folder / FINDINGS).write_bytes(b"{")
-    assert cli("backtest", *source, "--models", "m", "--report", "b.html").status == 0
+    assert cli("backtest", *tested, "b.html").status == 0
 
 
-def test_training_bars_count_in_no_figure():
-    bars = generate(3_000, edge=1)
-    partly, wholly = subject(bars, 2_000), subject(bars, 3_000)
-    later = partly.traded.trades[partly.traded.trades["entry_bar"] >= 2_000]
+def test_a_losing_test_of_a_proven_bundle_opens_with_the_loss_and_its_worst_trade_can_be_found(
+    browser, tmp_path
+):
+    proven = Verdict(outcome="proven", reasons=[])
+    losing = subject(generate(9_000), verdict=proven, costs=Costs(50e-5))
+    trades, bars = losing.result.trades, losing.result.bars
+    worst = trades[trades["net"].argmin()]
+    page = open_report(browser, tmp_path, losing)
 
-    assert tile(report(partly), "Trades") == len(later) < len(partly.traded.trades)
-    assert tile(report(partly), "Net, in points") == pytest.approx(later["net"].sum() * 1e5, abs=1)
-    assert "No result" in report(wholly)
-    assert "<dd" not in report(wholly)
+    assert page.locator(".lead.bad h2").inner_text().startswith("Lost")
+    assert len(cells(page, "#trades")) < len(trades)
+    page.click("#trades th:has-text('Points')")
+    assert value(cells(page, "#trades")[0][7]) == pytest.approx(worst["net"] * 1e5, abs=0.1)
+    page.click("#trades tbody tr")
+    exits = next(trace for trace in traces(page, ".candles .chart") if trace["name"] == "exit")
+    assert (to_iso(bars.time[worst["exit_bar"]]), worst["exit_price"]) in zip(
+        exits["x"], exits["y"], strict=True
+    )
+
+
+def test_bars_before_and_after_the_training_window_are_both_out_of_sample(browser, tmp_path):
+    spanning = subject(generate(3_000, edge=1), range(1_000, 2_900))
+    entries = spanning.result.trades["entry_bar"]
+    before, after = (entries < 1_000).sum(), (entries >= 2_900).sum()
+    page = open_report(browser, tmp_path, spanning)
+
+    assert page.inner_text(".lead:not(.good) h2").endswith("partly on training bars")
+    assert value(tiles(page)["Trades"]) == len(entries)
+    counts = [value(row[1]) for row in cells(page, "#periods")]
+    assert counts == [before, len(entries) - before - after, after, before + after]
+    gated = studies.Baselines(spanning).gated().trades["entry_bar"]
+    assert {*gated} >= {*entries[entries < 1_000]}
+    assert not ((gated >= 1_000) & (gated < 2_900)).any()
+
+
+def test_a_test_wholly_on_training_bars_is_compared_with_nothing():
+    html = report(subject(generate(3_000, edge=1), range(3_000)))
+
+    assert "on training bars" in html
+    assert "random runs" not in html
 
 
 def test_the_breakdowns_add_up_and_the_costs_are_those_that_the_tester_charged():
     bars = generate(9_000, seed=2)
     rule = manifest(datetime(2000, 1, 1)).rule._replace(stop_multiple=1.0)
-    costly = subject(bars, costs=Costs(12e-5, 7e-5, 2e-5), rule=rule)
-    result, trades = costly.traded, costly.traded.trades
-    by_rule = np.isin(trades["reason"], range(9))
-    mid_moves = trades["side"] * (bars.open[trades["exit_bar"]] - bars.open[trades["entry_bar"]])
+    costly = subject(bars, costs=Costs(12e-5, 7e-5, 2e-5, -3e-5, 1e-5), rule=rule)
+    result, trades = costly.result, costly.result.trades
+    by_rule = ~np.isin(trades["reason"], (Reason.STOP, Reason.TAKE_PROFIT, Reason.END))
+    moves = trades["side"] * (bars.open[trades["exit_bar"]] - bars.open[trades["entry_bar"]])
+    charged = studies.costs_charged(costly.tester, result)
 
-    gross = trades["net"] + studies.costs_paid(costly.tester, result)
-    assert gross[by_rule] == pytest.approx(mid_moves[by_rule], abs=1e-9)
-    assert len(studies.by_year(result)) == 2
-    assert sum(studies.by_year(result).values()) == pytest.approx(trades["net"].sum())
+    assert (trades["net"] + sum(charged.values()))[by_rule] == pytest.approx(
+        moves[by_rule], abs=1e-9
+    )
+    assert {*(charged["swap"] * 1e5).round()} >= {3, 0, -1}
+    years = studies.by_period(result.times, result.equity, "Y")
+    assert len(years) == 2
+    assert sum(years.values()) == pytest.approx(trades["net"].sum())
     assert studies.by_hour(result).sum() == pytest.approx(trades["net"].sum())
 
 
 def test_random_entries_trade_as_much_but_miss_the_edge():
     real = subject(generate(6_000, edge=1), models=(logistic_model((0, -900)), ALWAYS))
     flipped = subject(generate(6_000, edge=1), models=(logistic_model((0, 900)), ALWAYS))
-    best = max(real, flipped, key=lambda one: one.traded.equity[-1])
-    runs = list(studies.random_entries(best, best.traded))
+    best = max(real, flipped, key=lambda one: one.result.equity[-1])
+    runs = list(studies.Baselines(best).random_entries())
 
-    assert max(run.equity[-1] for run in runs) < best.traded.equity[-1]
-    assert np.mean([len(run.trades) for run in runs]) == pytest.approx(len(best.traded.trades), 0.1)
+    assert max(run.equity[-1] for run in runs) < best.result.equity[-1]
+    assert np.mean([len(run.trades) for run in runs]) == pytest.approx(len(best.result.trades), 0.1)
 
 
-def test_daily_bars_get_the_pricing_remark_and_names_stay_text(tmp_path, browser):
-    rule = manifest(datetime(2000, 1, 1)).rule._replace(pause_from=86_100, pause_until=3_600)
+def test_names_and_reasons_stay_text(tmp_path, browser):
     verdict = Verdict(outcome="losing", reasons=[HOSTILE], basis=HOSTILE)
-    daily = subject(generate(3_000, timeframe=Timeframe.D1), rule=rule, verdict=verdict)
-    (tmp_path / "r.html").write_text(report(replace(daily, symbol=HOSTILE)), encoding="utf-8")
+    daily = subject(generate(3_000, timeframe=Timeframe.D1), verdict=verdict)
+    page = open_report(browser, tmp_path, replace(daily, symbol=HOSTILE, caveats=[HOSTILE]))
 
-    text = check_page(browser, (tmp_path / "r.html").as_uri()).inner_text("main")
-    assert text.count(HOSTILE) == 3
-    assert "priced at the bar's open" in text
-    assert "but at least 10;" in text
+    assert page.inner_text("#verdict").count(HOSTILE) == 2
+    assert HOSTILE in page.inner_text("#result")
+    assert cells(page, "#trades")[0][6] == f"{HOSTILE} D1"
 
 
 @pytest.mark.filterwarnings("error")
@@ -121,13 +171,20 @@ def test_daily_bars_get_the_pricing_remark_and_names_stay_text(tmp_path, browser
 @pytest.mark.parametrize("models", [(ALWAYS, NEVER), (ALWAYS, ALWAYS)])
 def test_a_few_bars_and_no_trade_or_one_still_make_a_report(bars, models):
     few = subject(generate(bars), models=models, costs=Costs())
-    assert tile(report(few), "Trades") == len(few.traded.trades)
+    assert tile(report(few), "Trades") == len(few.result.trades)
 
 
 @pytest.mark.slow
-def test_three_million_bars_make_a_small_report_that_keeps_the_worst_moment():
+def test_a_report_on_three_million_bars_is_small_and_shows_its_worst_trade_bar_by_bar(
+    browser, tmp_path
+):
     long = subject(generate(3_000_000, timeframe=Timeframe.M1))
-    long.traded.equity[1_234_567] = 1e3
-    html = report(long)
-    assert len(html) < 10_000_000
-    assert "100000000.0" in html
+    worst = long.result.trades[long.result.trades["net"].argmin()]
+    page = open_report(browser, tmp_path, long)
+
+    assert (tmp_path / "report.html").stat().st_size < 10_000_000
+    assert max(traces(page)[1]["y"]) == pytest.approx(long.result.equity.max() * 1e5)
+    page.click("#trades th:has-text('Points')")
+    page.click("#trades tbody tr")
+    around = long.result.bars.time[worst["entry_bar"] - 30 : worst["entry_bar"] + 1]
+    assert traces(page, ".candles .chart")[0]["x"][:31] == [*map(to_iso, around)]

@@ -1,0 +1,66 @@
+"""A test's trades as a list, and on candles."""
+
+import numpy as np
+from markupsafe import Markup
+
+from metagate.core.bars import Floats, Ints
+from metagate.core.rule import SIDE_NAMES, Reason
+from metagate.html.candles import MOST_CANDLES, TradeMarks, candles
+from metagate.html.charts import Band
+from metagate.html.trades import TradeRow
+from metagate.trainer.backtest.results import Result
+
+LISTED_OF_EACH = 150  # of the worst, the best and the latest
+_MOST_MARKED = 30_000
+_BARS_BEFORE = 100  # shown before the first that was traded
+
+
+def worth_listing(nets: Floats) -> Ints:
+    """Indices of the trades, the worst first, then the best and the latest."""
+    ranked, latest = np.argsort(nets, kind="stable"), np.arange(len(nets))[::-1]
+    if len(nets) <= 3 * LISTED_OF_EACH:
+        return ranked
+    chosen = np.concatenate([order[:LISTED_OF_EACH] for order in (ranked, ranked[::-1], latest)])
+    return np.array([*dict.fromkeys(chosen.tolist())], np.int64)
+
+
+def trade_rows(result: Result, market: str, chosen: Ints) -> list[TradeRow]:
+    """Newest first."""
+    bars = result.bars
+    return [
+        TradeRow(
+            market,
+            SIDE_NAMES[trade["side"]],
+            int(bars.time[trade["entry_bar"]]),
+            float(trade["entry_price"]),
+            int(bars.time[trade["exit_bar"]]),
+            float(trade["exit_price"]),
+            Reason(trade["reason"]).name.lower(),
+            bars.digits,
+            float(trade["net"]) / bars.point,
+        )
+        for trade in result.trades[np.sort(chosen)[::-1]]
+    ]
+
+
+def trade_candles(
+    result: Result, listed: Ints, bands: list[Band], most: int = MOST_CANDLES
+) -> tuple[Markup, int]:
+    """The chart, and how many trades it marks: the `listed` ones and the latest."""
+    bars, count = result.bars, len(result.trades)
+    marked = result.trades[np.union1d(listed, np.arange(max(count - _MOST_MARKED, 0), count))]
+    marks = TradeMarks(
+        marked["side"],
+        bars.time[marked["entry_bar"]],
+        marked["entry_price"],
+        bars.time[marked["exit_bar"]],
+        marked["exit_price"],
+        np.full(len(marked), np.nan),
+        (marked["net"] / bars.point).round(1),
+    )
+    ends = np.column_stack([result.trades[end][listed] for end in ("entry_bar", "exit_bar")])
+    shown = bars[max(result.first - _BARS_BEFORE, 0) : result.first + len(result.equity)]
+    chart = candles(
+        shown, marks, "points", bands=bands, close_up=bars.time[ends.ravel()], most=most
+    )
+    return chart, len(marked)
