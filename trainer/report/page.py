@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from metagate.core.overrides import dotted
 from metagate.core.rule import BUY, SELL, SIDE_NAMES
 from metagate.core.timeframes import DAY
 from metagate.html import render
@@ -36,6 +37,7 @@ def report(subject: Subject) -> str:
         subject=subject,
         verdict=subject.verdict,
         bars=bars,
+        settings=settings_in_effect(subject.settings),
         summary=result.summary(),
         equity=_equity(subject),
         periods=_periods(subject),
@@ -52,6 +54,16 @@ def report(subject: Subject) -> str:
 
 def write_report(subject: Subject, path: Path) -> None:
     path.write_text(report(subject), encoding="utf-8")
+
+
+def settings_in_effect(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that are set, with a table of settings spelt out key by key."""
+    uses_article = str(settings.get("training.recipe")).startswith("article")
+    return {
+        key: value
+        for key, value in dotted(settings).items()
+        if value not in (None, "", [], {}) and (uses_article or ".article." not in key)
+    }
 
 
 def _equity(subject: Subject) -> Markup:

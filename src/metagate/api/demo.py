@@ -67,7 +67,7 @@ def demo(
     trades = _trade(config, bars, say)
     tested = backtest(bars, config=config.path, settings=settings)
     report = folder.absolute() / "report.html"
-    replace(tested, title="Demo with a planted edge").write_report(report)
+    replace(tested, title="Demo backtest, with a planted edge,").write_report(report)
     profit = round(sum(each.profit for each in trades), 2)
     return DemoResult(len(trades), profit, tested, report, folder / BARS_FILE)
 

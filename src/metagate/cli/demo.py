@@ -26,11 +26,11 @@ def demo(
 
     done = demo(out, settings=parse_overrides(overrides), say=remark if as_json else typer.echo)
     text = [
-        f"\nResult: the daemon closed {done.live_trades} trades, for {done.live_profit:+,.2f} USD "
-        "after costs.",
-        "\nThe new bundle on the months after its training:",
+        f"\nIn those two weeks the daemon closed {done.live_trades} trades, for "
+        f"{done.live_profit:+,.2f} USD after costs.",
+        "\nA backtest of its newest bundle, on the months after that, gives:",
         figures_table(done.backtest.summary(), done.backtest),
-        f"\nThe report is {done.report}. The bars are {done.bars_file}.",
+        f"\nThe backtest's report is {done.report}. The bars are {done.bars_file}.",
         PLANTED,
     ]
     emit(as_json, done.summary(), "\n".join(text))

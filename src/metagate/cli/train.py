@@ -35,6 +35,7 @@ def train(
     Example: metagate train --bars EURUSD_H1.csv --models models --until 2020-01-01
     """
     from metagate.api.train import train
+    from metagate.core.registry import REPORT
 
     with progress_bar("Training") as progress:
         trained = train(
@@ -66,5 +67,6 @@ def train(
         f"{manifest.last_bar}, keeping {kept['buy']:.0%} of buy rows and {kept['sell']:.0%} of "
         "sell rows.",
         f"Bundle {manifest.id} is in {trained.path}. {standing}",
+        f"Its report is {trained.path / REPORT}.",
     ]
     emit(as_json, trained.summary(), "\n".join(text))

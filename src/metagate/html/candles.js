@@ -75,7 +75,7 @@ function tradeTraces(trades, shown, { digits, unit }, now) {
     y: chosen.map((k) => prices[k]),
     text: chosen.map((k) => `${name} at ${prices[k]?.toFixed(digits)}${describe?.(k) ?? ""}`),
     hoverinfo: "x+text",
-    marker: { symbol, size: 11, color: colour(paint), line: { color: colour("card"), width: 1 } },
+    marker: { symbol, size: name === "exit" ? 9 : 14, color: colour(paint), line: { color: colour("card"), width: 1 } },
   });
   const lines = (name, chosen, from, to, paint, dash) => ({
     name,

@@ -158,7 +158,7 @@ def trace(series: Series, *, dated: bool) -> Json:
     if series.shape == "dots":
         drawn |= {"mode": "markers", "marker": {"color": paint, "size": 6, "opacity": 0.7}}
     elif series.shape == "area":
-        drawn |= {"fill": "tozeroy"}
+        drawn |= {"fill": "tozeroy", "opacity": 0.55}
     elif series.shape == "faint":
         drawn |= {"opacity": 0.4, "hoverinfo": "skip"}
     return drawn
