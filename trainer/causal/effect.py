@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metagate.core.errors import InputError, suggestion
+from metagate.core.outputs import check_outputs
 from metagate.trainer.causal.balance import Randomisation, check_randomisation
 from metagate.trainer.causal.clusters import FEW_CLUSTERS, cluster_by, cluster_if_needed
 from metagate.trainer.causal.columns import find_column
@@ -143,6 +144,7 @@ class Effect:
         """Write the plots as one HTML file. `colour` names the covariate that colours residuals."""
         from metagate.trainer.causal.page import render_page  # loads the chart library
 
+        check_outputs(path)
         found = self.uplift() if self.units else None
         page = render_page(self.summary(), self.fits, self.naive, self.unit_effects, found, colour)
         Path(path).write_text(page, encoding="utf-8")

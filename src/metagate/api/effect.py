@@ -8,7 +8,7 @@ import pandas as pd
 from metagate.api.arguments import File
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
-from metagate.core.outputs import check_outputs
+from metagate.core.outputs import check_outputs, protect
 from metagate.core.overrides import Overrides
 from metagate.data import read_table
 from metagate.trainer.causal.effect import Effect, estimate_effect
@@ -43,10 +43,8 @@ def effect(
     method = method.strip().lower()
     if units and method in ("dml", "naive"):
         raise InputError(f"The method {method} has no effect for each row. Add --method x or r.")
+    protect(file)
     check_outputs(plot, units)
-    written = [Path(path).resolve() for path in (plot, units) if path]
-    if len({Path(file).resolve(), *written}) <= len(written):
-        raise InputError("--plot and --units would overwrite the table or each other. Rename one.")
     treatments, adjusted, matched = map(_listed, (treatment, covariates or (), exact))
     given = [outcome, *treatments, *adjusted, *matched]
     needs_all = covariates is None or adjusted == ["all"]

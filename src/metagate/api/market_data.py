@@ -60,6 +60,11 @@ def load_market_data(
             read = _as_market(read, chosen, bars if isinstance(bars, Path) else "The input")
     else:
         chosen = chosen or _only_market(settings)
+        if symbol and not same_symbol(symbol, chosen.symbol):
+            raise InputError(
+                f"--symbol names the symbol of --bars, and {chosen.name} trades {chosen.symbol}. "
+                "Give --bars FILE, or choose another market with --market NAME."
+            )
         read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
     caveats = list[str]()
     if not as_written:
@@ -68,7 +73,9 @@ def load_market_data(
             note(text)
     folder = models or settings.models_dir
     found = chosen or settings.market_for(read.symbol, read.timeframe)
-    registry = ModelRegistry(folder / found.name)
+    # The folder may be this market's own, which must not get a second one inside it.
+    is_own = folder.name.lower() == found.name.lower() and ModelRegistry(folder).index_path.exists()
+    registry = ModelRegistry(folder if is_own else folder / found.name)
     if needs_bundle and not chosen and not registry.ids():
         registry, trained_on = registry_for(read, folder)
         read = replace(read, symbol=read.symbol or trained_on)

@@ -8,8 +8,8 @@ from metagate.api.arguments import BarsInput, Date, File, as_path
 from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
 from metagate.core.config import load_config
-from metagate.core.outputs import check_outputs
-from metagate.core.overrides import Overrides, dotted
+from metagate.core.outputs import check_output_folder, check_outputs
+from metagate.core.overrides import Overrides, combined
 from metagate.trainer import training
 from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.learning.fitting import Progress, require_bars
@@ -63,7 +63,7 @@ def train(
     """
     started = time.perf_counter()
     chosen = {"training": {"recipe": recipe, "seed": seed, "from": start, "until": until}}
-    loaded = load_config(config, dotted(settings) | dotted(chosen))
+    loaded = load_config(config, combined(settings, chosen))
     span = (loaded.settings.market(market) if market else loaded.settings).training
     data = load_market_data(
         loaded.settings,
@@ -77,6 +77,7 @@ def train(
     for caveat in data.caveats:
         note(caveat)
     check_outputs(misses)
+    check_output_folder(data.registry.folder.parent)
     window = data.market.training
     seen = data.bars.between(window.start, window.until)
     if bars is None:

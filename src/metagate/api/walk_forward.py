@@ -11,7 +11,7 @@ from metagate.api.notes import note
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
 from metagate.core.outputs import check_outputs
-from metagate.core.overrides import Overrides, dotted
+from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
 from metagate.trainer.learning.fitting import Progress
 from metagate.trainer.report import Subject, write_report
@@ -64,7 +64,7 @@ def walk_forward(
     if every is not None and every < timedelta(hours=1):
         raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
     chosen = {"training": {"recipe": recipe, "seed": seed}}
-    loaded = load_config(config, dotted(settings) | dotted(chosen)).settings
+    loaded = load_config(config, combined(settings, chosen)).settings
     # `start` is when trading starts. Training uses the bars before it too.
     first = (loaded.market(market) if market else loaded).training.start
     data = load_market_data(

@@ -24,6 +24,7 @@ from metagate.cli import (
     train,
     walk_forward,
 )
+from metagate.cli.repeats import refuse_repeated_options
 from metagate.core.errors import MetagateError
 
 app = typer.Typer(
@@ -52,6 +53,7 @@ app.command()(bars.bars)
 app.command()(simulator.simulator)
 app.add_typer(models.app, name="models")
 app.add_typer(service.app, name="service")
+refuse_repeated_options(app)
 
 
 def main() -> None:

@@ -4,14 +4,16 @@ import io
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import webencodings
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from metagate.core.errors import InputError
+from metagate.core.outputs import protect, protect_state
 from metagate.core.overrides import Overrides, apply_overrides, as_options, dotted
 from metagate.core.settings import Secrets, Settings
 
@@ -58,7 +60,10 @@ def load_config(
     found = find_config(path)
     given = _parse(found) if found else {}
     apply_overrides(given, overrides)
-    return Config(check_settings(given, found), found, dotted(overrides))
+    settings = check_settings(given, found)
+    protect(found or DEFAULT_CONFIG, _folder(found) / "secrets.env", *_named_files(settings))
+    protect_state(settings.state_dir)
+    return Config(settings, found, dotted(overrides))
 
 
 def load_settings(path: Path | None = None, overrides: Overrides | None = None) -> Settings:
@@ -90,6 +95,15 @@ def explain(error: ValidationError) -> str:
     key = ".".join(str(part) for part in fault["loc"])
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{key}{key and ': '}{message}{'' if message.endswith('?') else '.'}"
+
+
+def _named_files(value: object) -> Iterator[Path]:
+    """Every path among the settings, such as that of the extension."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, BaseModel | list):
+        for item in value if isinstance(value, list) else vars(value).values():
+            yield from _named_files(item)
 
 
 def _folder(config: Path | None) -> Path:

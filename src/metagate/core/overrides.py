@@ -15,12 +15,23 @@ Overrides = Mapping[str, Any]
 
 def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
     """Read the values of `--set KEY=VALUE`."""
-    overrides: dict[str, Any] = {}
+    overrides = []
     for assignment in assignments or ():
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError("--set takes KEY=VALUE, such as --set rule.stop_multiple=8.")
-        overrides[key.strip()] = _parse_value(text)
+        overrides.append({key.strip(): _parse_value(text)})
+    return combined(*overrides)
+
+
+def combined(*several: Overrides | None) -> dict[str, Any]:
+    """All of them, by dotted key. Two values for one key are refused, since one would be lost."""
+    overrides: dict[str, Any] = {}
+    for each in several:
+        for key, value in dotted(each).items():
+            if key in overrides and overrides[key] != value:
+                raise InputError(f"The setting {key} is given twice, with two values. Keep one.")
+            overrides[key] = value
     return overrides
 
 

@@ -16,6 +16,7 @@ import webencodings
 from numpy.typing import NDArray
 
 from metagate.core.errors import InputError
+from metagate.core.outputs import protect
 from metagate.data.layout import Layout, find_layout
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ def is_text(column: Column) -> bool:
 
 def load_sheet(path: Path, name: str | None, option: str) -> Sheet:
     """`name` chooses a workbook's sheet, and `option` is how the user gives that name."""
+    protect(path)
     raw = _read_bytes(path)
     if raw.startswith(b"PAR1"):
         return _from_parquet(path, raw)
