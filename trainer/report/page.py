@@ -20,7 +20,7 @@ from metagate.trainer.report.trades import trade_candles, trade_rows, worth_list
 from metagate.trainer.validation.evidence import Findings
 
 _FINE, _COARSE = 500, 40  # stretches of a curve, each drawn by its lowest and highest point
-_CANDLES_IN_A_BUNDLE = 24_000  # Every training writes a report, so that one stays small.
+_CANDLES_IN_A_BUNDLE = 12_000  # Every training writes a report, so that one stays small.
 _DRAWN_RANDOM_RUNS = 20
 _MOST_FEATURES = 10
 _COST_MULTIPLES = (0, 0.5, 1, 1.5, 2, 3)
