@@ -20,7 +20,7 @@ from benchmarks.measure import METAGATE, Row, duration, run, versus
 from metagate.core.config import load_settings
 from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.core.timeframes import HOUR, MINUTE, to_datetime
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.monitor.status import read_status
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.child import Child
@@ -67,21 +67,22 @@ def _worker(recipe, markets, clock):
     with _host(recipe, markets, clock) as (config, mt5, bars):
         settings = load_settings(config)
         logs.configure(settings.state_dir / "logs" / "daemon.log")
-        with closing(Worker(settings, Terminal(mt5, settings.terminal), clock, None)) as worker:
+        broker = MT5Broker(mt5, settings.terminal)
+        with closing(Worker(settings, broker, clock, None)) as worker:
             worker.step()
-            yield worker, mt5, bars
+            yield worker, broker, bars
         logs.configure()
 
 
 def _latency(recipe, pairs):
     """To the first order of each bar that sends one. The journal is on disk and synced."""
     clock, entries, exits, spent = SimulatedClock(0), [], [], Counter()
-    with _worker(recipe, 1, clock) as (worker, _, bars):
-        terminal, (desk,) = worker.engine.terminal, worker.engine.desks.values()
-        rates, send = terminal.rates, terminal.send
+    with _worker(recipe, 1, clock) as (worker, broker, bars):
+        (strategy,) = worker.engine.strategies.values()
+        fetch, send = broker.bars, broker.send
 
-        def timed_rates(*arguments):
-            answer = rates(*arguments)
+        def timed_fetch(*arguments):
+            answer = fetch(*arguments)
             spent.clear()
             spent["in all"] = -time.perf_counter()
             return answer
@@ -89,7 +90,7 @@ def _latency(recipe, pairs):
         def timed_send(request):
             if spent["in all"] < 0:
                 spent["in all"] += time.perf_counter()
-                (exits if "position" in request else entries).append(spent.copy())
+                (exits if request.closes_ticket else entries).append(spent.copy())
             return send(request)
 
         def timed(part, function):
@@ -100,8 +101,8 @@ def _latency(recipe, pairs):
 
             return call
 
-        terminal.rates, terminal.send = timed_rates, timed_send
-        desk.bundle.signal = timed("features and models", desk.bundle.signal)
+        broker.bars, broker.send = timed_fetch, timed_send
+        strategy.bundle.signal = timed("features and models", strategy.bundle.signal)
         worker.journal.flush = timed("journal", worker.journal.flush)
         for opened in bars.time[FIRST_BAR:].tolist():
             clock.advance_to(opened)
@@ -130,7 +131,7 @@ def _many_markets(training):
     """From the start of a step to its last decision. Orders follow."""
     clock, timings, decided = SimulatedClock(0), [], []
     with _worker("default", 50, clock) as (worker, _, bars):
-        last = list(worker.engine.desks.values())[-1]
+        last = list(worker.engine.strategies.values())[-1]
         decide = last.decide
         last.decide = lambda *held: (decide(*held), decided.append(time.perf_counter()))[0]
         models = worker.folder.root / "other"
@@ -158,12 +159,12 @@ def _noticing():
         started, used = time.monotonic(), time.process_time()
         worker.run(lambda: time.monotonic() - started < 30)
         share = (time.process_time() - used) / (time.monotonic() - started)
-        desk = list(worker.engine.desks.values())[-1]
+        strategy = list(worker.engine.strategies.values())[-1]
         for opened in bars.time[FIRST_BAR : FIRST_BAR + 30].tolist():
             clock.advance_to(opened - np.random.default_rng(opened).uniform(0.1, 0.3))
 
             def waiting(opened=opened):
-                return desk.decision.fill_time < opened
+                return strategy.decision.fill_time < opened
 
             while waiting():
                 worker.step()

@@ -1,196 +1,226 @@
-"""From the terminal to an order: `Engine.step` is the whole path of a bar."""
+"""From the broker to an order: `Engine._trade` is the whole path of a bar."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from metagate.core.clock import Clock
 from metagate.core.errors import InputError, MetagateError
-from metagate.core.rule import FLAT, SIDE_NAMES
+from metagate.core.rule import SIDE_NAMES
 from metagate.core.settings import Market, Settings
-from metagate.core.timeframes import Timeframe, to_iso
-from metagate.daemon.broker.connection import Link, WrongAccountError
-from metagate.daemon.broker.mt5 import DisconnectedError, Terminal, UnavailableError
+from metagate.core.timeframes import DAY, Timeframe, to_iso
+from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
+from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
 from metagate.daemon.data.feed import Feed
-from metagate.daemon.execution.orders import check_volume
-from metagate.daemon.execution.reconciliation.orders import Ledger
+from metagate.daemon.execution.portfolio import Portfolio
+from metagate.daemon.execution.reconciliation.orders import OrderReconciler
+from metagate.daemon.execution.reconciliation.positions import PositionReconciler
+from metagate.daemon.execution.reconciliation.timeouts import Timeouts
 from metagate.daemon.execution.router import Router
-from metagate.daemon.risk.pre_trade import Risk, permissions
-from metagate.daemon.runtime.logs import Trouble, alert, is_heard, log
+from metagate.daemon.execution.sizing import check_volume
+from metagate.daemon.risk.drift import watch_drift
+from metagate.daemon.risk.loss_limits import LossLimits
+from metagate.daemon.risk.pre_trade import PreTradeChecks
+from metagate.daemon.runtime.logs import Alarm, alert, is_logging, log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Order, Position
-from metagate.daemon.strategy import Desk
+from metagate.daemon.strategy import SignalSource, Strategy, model_signal
 
 T = TypeVar("T")
 _REVIEW_SECONDS, _BUSY_REVIEW_SECONDS = 1.0, 0.1
+_ORDERS_AT_A_TIME = 4  # then the other markets get their turn
 
 
 class Engine:
     def __init__(
         self,
         settings: Settings,
-        terminal: Terminal,
+        broker: Broker,
         journal: Journal,
         clock: Clock,
         *,
-        dry_run: bool = False,
         first_start: bool = True,
+        signal: SignalSource = model_signal,
     ) -> None:
         """At a `first_start`, a config that does not fit the account raises `InputError`.
 
         Later the user may be nowhere near, so the engine alerts and waits instead.
         """
-        if dry_run:  # it sends nothing, so any account will do
-            settings = settings.model_copy(update={"allow_real_money": True})
-        self.terminal, self.journal, self.dry_run = terminal, journal, dry_run
-        self._clock, self._strict = clock, first_start
-        self.link = Link(terminal, settings, journal, clock)
-        self.ledger = Ledger(
-            terminal, self.link, journal, clock, settings.terminal.settle_seconds, self._finished
+        self._journal, self._clock, self._first_start = journal, clock, first_start
+        self.connection = BrokerConnection(broker, settings, journal.account.identity, clock)
+        timeouts = Timeouts(clock, settings.terminal.settle_seconds)
+        positions = PositionReconciler(
+            broker, self.connection, journal, timeouts, self._position_ended
         )
-        self.risk = Risk(settings.account, self.link, self.ledger, journal)
-        self._router = Router(terminal, settings.terminal, self.risk, clock)
-        self.desks = {
-            market.name: Desk(market, Feed(terminal, market, clock), journal)
-            for market in (*settings.markets, *_retired_markets(settings, self.ledger))
+        orders = OrderReconciler(broker, self.connection, journal, timeouts, positions)
+        self.portfolio = Portfolio(orders, positions, timeouts)
+        self._loss_limits = LossLimits(settings.account, journal.account)
+        self._checks = PreTradeChecks(settings.account, self.connection, self.portfolio, journal)
+        self._router = Router(
+            broker,
+            self.connection,
+            self.portfolio,
+            orders,
+            self._checks,
+            journal,
+            settings.terminal,
+            clock,
+        )
+        self.strategies = {
+            market.name: Strategy(market, Feed(broker, market, clock), journal, signal)
+            for market in (*settings.markets, *_retired_markets(settings, journal))
         }
+        self.server_time = 0  # of the newest quote in any market, as of the last review
         self._review_at = 0.0
-        self._unwritable, self._forbidden = Trouble("journal_failing"), Trouble("trading_disabled")
+        self._market_alarms = {name: Alarm("market_failing", name) for name in self.strategies}
+        self._journal_alarm = Alarm("journal_failing")
+        self._permission_alarm = Alarm("trading_disabled")
 
     def step(self) -> None:
         try:
-            if self.link.up or self._connect():
+            if self.connection.up or self._connect():
                 self._trade()
         except (DisconnectedError, UnavailableError, WrongAccountError) as error:
-            if self._strict and isinstance(error, WrongAccountError):
+            if self._first_start and isinstance(error, WrongAccountError):
                 raise
-            self.link.drop(error)
-        self.journal.flush()
-        fault = self.journal.fault
-        self._unwritable.report(
+            self.connection.mark_down(error)
+        self._journal.flush()
+        fault = self._journal.fault
+        self._journal_alarm.report(
             fault and f"The journal cannot be written ({fault}): no new entries."
         )
 
+    def failure(self, market: str) -> str:
+        """The error that is keeping this market from working, if any."""
+        return self._market_alarms[market].message
+
+    def why_not_trading(self, strategy: Strategy) -> str | None:
+        """For `status`. Ask only while the connection is up."""
+        if reason := self.failure(strategy.name) or self._checks.standing_block(strategy):
+            return reason
+        if self.portfolio.is_unreconciled(strategy.name):
+            return "Waiting for the broker to confirm a trade."
+        return None
+
     def _trade(self) -> None:
-        desks = self.desks.values()
-        due = [desk for desk in desks if self._isolated(desk, self._poll)]
+        strategies = self.strategies.values()
+        due = [strategy for strategy in strategies if self._isolated(strategy, self._poll)]
         if not due and self._clock.monotonic() < self._review_at:
             return
         self._review_account()
-        decided = [desk for desk in due if self._isolated(desk, self._decide)]
+        decided = [strategy for strategy in due if self._isolated(strategy, self._decide)]
         try:
-            for desk in desks:
-                if desk.feed.tick and not self.dry_run:
-                    self._isolated(desk, self._router.work)
+            for strategy in strategies:
+                if strategy.feed.has_quote:
+                    self._isolated(strategy, self._route)
         finally:
-            for desk in decided:
-                self._explain(desk)
-        busy = any(order.state == "sent" for order in self.ledger.orders.values())
-        self._review_at = self._clock.monotonic() + (
-            _BUSY_REVIEW_SECONDS if busy else _REVIEW_SECONDS
-        )
+            for strategy in decided:
+                _log_decision(strategy)
+        wait = _BUSY_REVIEW_SECONDS if self.portfolio.orders_in_flight() else _REVIEW_SECONDS
+        self._review_at = self._clock.monotonic() + wait
 
-    def _poll(self, desk: Desk) -> bool:
-        if desk.trouble.message and self._clock.monotonic() < self._review_at:
+    def _poll(self, strategy: Strategy) -> bool:
+        """A market that is failing is tried again only at the next review."""
+        if self.failure(strategy.name) and self._clock.monotonic() < self._review_at:
             return False
-        return desk.feed.poll()
+        return strategy.feed.poll()
 
     def _review_account(self) -> None:
-        self.link.check()
+        self.connection.check()
         self._note_server_time()
-        self.ledger.refresh()
-        self.risk.watch_losses()
-        self._forbidden.report(permissions(self.link) or "")
+        self.portfolio.reconcile(self.server_time)
+        profit, day = self.portfolio.profit, self.server_time // DAY
+        equity = self.connection.account.equity
+        if profit is not None and day and self._loss_limits.update(day, profit, equity):
+            self._journal.put(self._journal.account)
+        self._permission_alarm.report(next(self.connection.missing_permissions(), ""))
 
     def _note_server_time(self) -> None:
-        self.ledger.server_time = max((d.feed.server_time for d in self.desks.values()), default=0)
+        times = (strategy.feed.server_time for strategy in self.strategies.values())
+        self.server_time = max(times, default=0)
 
-    def _decide(self, desk: Desk) -> bool:
-        if self.dry_run:
-            decided = _decide_on_paper(desk)
-        else:
-            decided = desk.decide(*self.ledger.exposure(desk.name))
-        desk.trouble.report("")
+    def _decide(self, strategy: Strategy) -> bool:
+        decided = strategy.decide(*self.portfolio.exposure(strategy.name))
+        self._market_alarms[strategy.name].report("")
         return decided
 
-    def _explain(self, desk: Desk) -> None:
-        if is_heard() and (decision := desk.decision):
-            log.info(
-                "decision",
-                market=desk.name,
-                bar=to_iso(decision.bar_time),
-                server_utc_offset_seconds=desk.feed.utc_offset,
-                bundle=decision.bundle,
-                p_buy=decision.p_buy,
-                p_gate=decision.p_gate,
-                held=SIDE_NAMES[decision.held],
-                target=SIDE_NAMES[decision.target],
-                reason=decision.reason,
-                outcome=decision.outcome,
-            )
+    def _route(self, strategy: Strategy) -> None:
+        for _ in range(_ORDERS_AT_A_TIME):
+            if not self._router.send_next_order(strategy):
+                return
+            self.portfolio.reconcile(self.server_time)
 
-    def _isolated(self, desk: Desk, task: Callable[[Desk], T]) -> T | None:
-        """One market's failure is its own."""
+    def _isolated(self, strategy: Strategy, task: Callable[[Strategy], T]) -> T | None:
+        """Run a task so that one market's failure does not stop the others."""
         try:
-            return task(desk)
+            return task(strategy)
         except (DisconnectedError, WrongAccountError):
             raise
         except MetagateError as error:
-            desk.trouble.report(str(error))
+            self._market_alarms[strategy.name].report(str(error))
         except Exception as error:  # the user's own features can raise anything
-            desk.trouble.report(f"It failed with {error!r}.", exc_info=True)
+            self._market_alarms[strategy.name].report(f"It failed with {error!r}.", exc_info=True)
         return None
 
     def _connect(self) -> bool:
-        if not self.link.due():
+        if not self.connection.may_retry():
             return False
-        self.link.connect()
-        for desk in self.desks.values():
-            desk.feed.reset()
-            self._isolated(desk, self._poll)
-        if self._strict:
+        self.connection.connect()
+        for strategy in self.strategies.values():
+            strategy.feed.reset()
+            self._isolated(strategy, self._poll)
+        if self._first_start:
             self._check_markets()
-        self._strict = False
+        self._first_start = False
         self._note_server_time()
-        self.ledger.reconnected()
-        self.link.established()
-        log.info("connected", account=self.link.identity)
+        self.portfolio.reconnected(self.server_time or int(self._clock.time()))
+        self.connection.mark_up()
+        log.info("connected", account=self.connection.identity)
         return True
 
     def _check_markets(self) -> None:
-        desks = list(self.desks.values())
-        if desks and not any(desk.feed.spec for desk in desks):
-            raise InputError(" ".join(desk.trouble.message for desk in desks))
-        symbols = [desk.market.symbol for desk in desks]
-        for desk in desks:
-            if desk.feed.spec:
-                check_volume(desk.market, desk.feed.spec)
-            if self.link.one_per_symbol and symbols.count(desk.market.symbol) > 1:
+        strategies = self.strategies.values()
+        if strategies and not any(strategy.feed.is_subscribed for strategy in strategies):
+            raise InputError(" ".join(map(self.failure, self.strategies)))
+        symbols = [strategy.market.symbol for strategy in strategies]
+        for strategy, symbol in zip(strategies, symbols, strict=True):
+            if strategy.feed.is_subscribed:
+                check_volume(strategy.market, strategy.feed.spec.instrument)
+            if self.connection.account.one_position_per_symbol and symbols.count(symbol) > 1:
                 raise InputError(
-                    f"Two markets trade {desk.market.symbol}, which a netting or FIFO account "
+                    f"Two markets trade {symbol}, which a netting or FIFO account "
                     "cannot keep apart. Keep one, or use a hedging account."
                 )
 
-    def _finished(self, position: Position) -> None:
-        self.risk.review(self.desks[position.market], position)
+    def _position_ended(self, position: Position) -> None:
+        strategy = self.strategies[position.market]
+        strategy.position_ended(position)
+        if position.state == "closed" and strategy.bundle:
+            watch_drift(strategy.state, position, strategy.bundle.manifest.verdict.expected)
+            self._journal.put(strategy.state)
 
 
-def _decide_on_paper(desk: Desk) -> bool:
-    """A dry run takes its targets for positions."""
-    held, entry_bar = desk.paper_position
-    if not desk.decide(held, entry_bar) or not (decision := desk.decision):
-        return False
-    if decision.target != held:
-        desk.paper_position = (decision.target, decision.fill_time)
-        action = "close" if decision.target == FLAT else SIDE_NAMES[decision.target]
-        desk.note(f"Dry run: would {action}.")
-    return True
+def _log_decision(strategy: Strategy) -> None:
+    if is_logging() and (decision := strategy.decision):
+        log.info(
+            "decision",
+            market=strategy.name,
+            bar=to_iso(decision.bar_time),
+            server_utc_offset_seconds=strategy.feed.utc_offset,
+            bundle=decision.bundle,
+            p_buy=decision.p_buy,
+            p_gate=decision.p_gate,
+            held=SIDE_NAMES[decision.held],
+            target=SIDE_NAMES[decision.target],
+            reason=decision.reason,
+            outcome=decision.outcome,
+        )
 
 
-def _retired_markets(settings: Settings, ledger: Ledger) -> list[Market]:
-    """Markets that left the config with something still open. They protect and flatten it."""
+def _retired_markets(settings: Settings, journal: Journal) -> list[Market]:
+    """Markets that left the config with something open, which must still be protected."""
     symbols = {market.name: market.symbol for market in settings.markets}
     retired = {}
-    records: list[Position | Order] = [*ledger.positions.values(), *ledger.orders.values()]
+    records: list[Position | Order] = [*journal.open_positions(), *journal.unsettled_orders()]
     for record in records:
         if symbols.get(record.market, record.symbol) != record.symbol:
             raise InputError(

@@ -1,42 +1,68 @@
 """One market at work: its feed, its bundle and its latest decision."""
 
 import math
+from collections.abc import Callable
 
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
+from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import volatility
 from metagate.core.manifest import Outcome
 from metagate.core.rule import FLAT, Limits, decide
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
-from metagate.daemon.runtime.logs import Trouble
+from metagate.daemon.runtime.logs import alert
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Decision
+from metagate.daemon.state.records import FORCED_EXITS, Decision, Position
+
+#: Gives `p_buy` and `p_gate` at the close of the last bar.
+SignalSource = Callable[[Market, Bundle, Bars], tuple[float, float]]
+NO_MODEL = "It has no model yet."
 
 
-class Desk:
-    def __init__(self, market: Market, feed: Feed, journal: Journal) -> None:
-        self.market, self.name, self.feed, self._journal = market, market.name, feed, journal
+def model_signal(_market: Market, bundle: Bundle, bars: Bars) -> tuple[float, float]:
+    return bundle.signal(bars)
+
+
+class Strategy:
+    """Others may read its attributes, but change them only through its methods."""
+
+    def __init__(self, market: Market, feed: Feed, journal: Journal, signal: SignalSource) -> None:
+        self.market, self.name, self.feed = market, market.name, feed
+        self._journal, self._signal = journal, signal
         self.state = journal.market(market.name)
         self.decision = next(iter(journal.decisions(market.name, 1)), None)
         self.bundle: Bundle | None = None
-        self.bundle_fault = "It has no model yet."  # why its bundle must not enter, if so
-        self.newest_outcome: Outcome | None = None  # of the market's latest training
-        self.trouble = Trouble("market_failing", market.name)
-        self.paper_position = (FLAT, 0)  # a dry run's side and entry bar
+        self.bundle_fault = NO_MODEL  # why its bundle must not enter, if so
+        self.newest_verdict: Outcome | None = None  # of the market's latest training
         self._limits: Limits | None = None
 
     @property
     def limits(self) -> Limits:
         if self._limits is None:
             typical_spread = self.bundle.manifest.costs.spread_floor if self.bundle else 0.0
-            self._limits = self.market.risk.limits(typical_spread, self.feed.spec.point)
+            self._limits = self.market.risk.limits(typical_spread, self.feed.spec.instrument.point)
         return self._limits
 
-    def use(self, bundle: Bundle) -> None:
-        """It decides from the next bar not yet decided. An open position passes to it."""
-        self.bundle, self.bundle_fault, self._limits = bundle, "", None
-        self.feed.hurry()
+    @property
+    def bundle_age_days(self) -> float:
+        return bundle_age_days(self.bundle.manifest, self.feed.server_time) if self.bundle else 0.0
+
+    @property
+    def bundle_has_expired(self) -> bool:
+        bundle = self.bundle
+        return bool(bundle and has_expired(bundle.manifest, self.market, self.feed.server_time))
+
+    def deploy(
+        self, bundle: Bundle | None, newest_verdict: Outcome | None = None, fault: str = ""
+    ) -> None:
+        """The bundle decides from the next undecided bar, and takes over an open position.
+
+        With a `fault` it decides only exits.
+        """
+        self.bundle, self.newest_verdict, self.bundle_fault = bundle, newest_verdict, fault
+        self._limits = None
+        self.feed.fetch_soon()
 
     def decide(self, held: int, entry_bar: int) -> bool:
         """Decide on the newest closed bar. False if that is done already, or cannot be yet."""
@@ -49,24 +75,38 @@ class Desk:
             return False
         if self.decision and bars.time[-1] <= self.decision.bar_time:
             return False
-        self._lapse()
+        if self.decision and self.decision.to_enter:  # a target lives for one bar
+            self.set_entry_wanted(False)
         self.decision = self._decision(bundle, bars, held, entry_bar)
         self._journal.put(self.decision)
         return True
 
-    def note(self, outcome: str) -> None:
+    def set_entry_wanted(self, wanted: bool, *, failed_attempt: bool = False) -> None:
+        """Record whether an entry may still be sent for the latest decision."""
+        if self.decision:
+            self.decision.to_enter = wanted
+            self.decision.attempts += failed_attempt
+            self._journal.put(self.decision)
+
+    def record_outcome(self, outcome: str) -> None:
         """Record what became of the latest target."""
         if self.decision and self.decision.outcome != outcome:
             self.decision.outcome = outcome
             self._journal.put(self.decision)
 
-    def _lapse(self) -> None:
-        if self.decision and self.decision.to_enter:
-            self.decision.to_enter = False
-            self._journal.put(self.decision)
+    def position_ended(self, position: Position) -> None:
+        if position.state == "shared":
+            self.state.halt = (
+                f"Someone else traded in our {position.symbol} position {position.id}, so it is "
+                "no longer managed. Check its stop or close it, then run `metagate resume`."
+            )
+            alert("halted", self.name, self.state.halt)
+        elif position.exit_reason in FORCED_EXITS:
+            self.state.barred = position.side
+        self._journal.put(self.state)
 
     def _decision(self, bundle: Bundle, bars: Bars, held: int, entry_bar: int) -> Decision:
-        p_buy, p_gate = bundle.signal(bars)
+        p_buy, p_gate = self._signal(self.market, bundle, bars)
         age_bars = len(bars) - int(bars.time.searchsorted(entry_bar)) if held else 0
         target, barred, reason = decide(
             bundle.manifest.rule,
@@ -91,7 +131,7 @@ class Desk:
             held=held,
             target=target,
             reason=reason.name.lower(),
-            volatility=volatility(bars, len(bars) - 1).item() if to_enter else 0.0,
+            atr=volatility(bars, len(bars) - 1).item() if to_enter else 0.0,
             to_enter=to_enter,
         )
         if barred != self.state.barred:

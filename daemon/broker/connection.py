@@ -1,87 +1,100 @@
-"""The connection to the terminal, and the account behind it."""
+"""The connection to the broker, and the account behind it."""
+
+from collections.abc import Iterator
+from typing import TypeVar
 
 from metagate.core.clock import Clock
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.settings import Settings
-from metagate.daemon.broker.mt5 import DisconnectedError, Record, Terminal
+from metagate.daemon.broker.protocol import ALGO_TRADING_OFF, Broker, DisconnectedError
+from metagate.daemon.broker.records import Account, AccountKind, TerminalStatus
 from metagate.daemon.runtime.backoff import Backoff
-from metagate.daemon.runtime.logs import Trouble, alert
-from metagate.daemon.state.journal import Journal
+from metagate.daemon.runtime.logs import Alarm, alert
 
-_KINDS = {0: "demo", 1: "contest", 2: "real"}
-_HEDGING = 2
+T = TypeVar("T")
 
 
 class WrongAccountError(InputError):
     """The terminal has an account open that this daemon must not touch."""
 
 
-class Link:
-    def __init__(
-        self, terminal: Terminal, settings: Settings, journal: Journal, clock: Clock
-    ) -> None:
-        self._terminal, self._settings, self._clock = terminal, settings, clock
+class BrokerConnection:
+    """`status` and `account` are as of the last `check`, and do not exist before the first."""
+
+    status: TerminalStatus
+    account: Account
+
+    def __init__(self, broker: Broker, settings: Settings, identity: str, clock: Clock) -> None:
+        """`identity` names the only account that may be traded. If empty, the first one seen."""
+        self._broker, self._settings, self._clock = broker, settings, clock
         self._backoff = Backoff(1, 60)
+        self._alarm = Alarm("disconnected")
         self._attached = False
+        self.identity = identity
         self.up = False
-        self.trouble = Trouble("disconnected")
-        self.identity = journal.account.identity
-        self.info: Record = None
-        self.account: Record = None
+        self.real_money = False
 
     @property
-    def real(self) -> bool:
-        return self.account.trade_mode != 0 or self._settings.treat_as_real
+    def failure(self) -> str:
+        """Why the connection is down, if it has failed."""
+        return self._alarm.message
 
-    @property
-    def one_per_symbol(self) -> bool:
-        """Would two positions in a symbol merge, or have to be closed in order?"""
-        return self.netting or self.account.fifo_close
-
-    @property
-    def netting(self) -> bool:
-        return bool(self.account.margin_mode != _HEDGING)
-
-    def due(self) -> bool:
+    def may_retry(self) -> bool:
         return self._backoff.ready(self._clock.monotonic())
 
     def connect(self) -> None:
         if not self._attached:
-            self._terminal.connect()
+            self._broker.connect()
             self._attached = True
         self.check()
 
-    def established(self) -> None:
-        """Call once the terminal has also answered the first questions."""
-        if self.trouble.message:
+    def mark_up(self) -> None:
+        """Call this once the terminal has also answered the first questions."""
+        if self.failure:
             alert("connected", "", "The terminal is connected again.", trouble=False)
-        self.trouble.report("")
+        self._alarm.report("")
         self._backoff.reset()
         self.up = True
 
-    def drop(self, error: MetagateError) -> None:
+    def mark_down(self, error: MetagateError) -> None:
         self.up = False
-        # Attaching again would log back in over the user's choice of account.
+        # After a switch of account, attaching again would log in over the user's choice.
         self._attached = self._attached and isinstance(error, WrongAccountError)
         self._backoff.fail(self._clock.monotonic())
-        self.trouble.report(str(error))
+        self._alarm.report(str(error))
 
     def check(self) -> None:
-        """Before every order, since the user can switch accounts in the terminal."""
-        self.info = self._terminal.info()
-        if not self.info.connected:
+        """Call this before every order, since the user can switch accounts in the terminal."""
+        self.status = self._broker.status()
+        if not self.status.connected:
             raise DisconnectedError("The terminal has lost its connection to the broker.")
-        self.account = account = self._terminal.account()
-        identity = f"{_KINDS.get(account.trade_mode)} account {account.login} at {account.server}"
-        wanted = self._settings.terminal.login
+        self.account = account = self._broker.account()
+        self.real_money = account.kind is not AccountKind.DEMO or self._settings.treat_as_real
+        identity, wanted = account.identity, self._settings.terminal.login
         if self.identity not in ("", identity) or wanted not in (None, account.login):
             raise WrongAccountError(
                 f"The terminal has {identity} open, but this state folder is for "
                 f"{self.identity or f'account {wanted}'}. Switch back, or use another state_dir."
             )
-        if self.real and not self._settings.allow_real_money:
+        if self.real_money and not self._settings.allow_real_money:
             raise WrongAccountError(
                 f"The terminal has {identity} open, which counts as real money. Open a demo "
                 "account, or set allow_real_money = true."
             )
         self.identity = identity
+
+    def verified(self, answer: T) -> T:
+        """Pass on an answer that was just read, unless it may be about another account."""
+        self.check()
+        return answer
+
+    def missing_permissions(self) -> Iterator[str]:
+        """Each reason why the broker would accept neither an entry nor an exit."""
+        if not self.status.algo_trading:
+            yield ALGO_TRADING_OFF
+        if not self.status.api_trading:
+            yield "Python API trading is disabled. Allow it in Tools, Options, Expert Advisors."
+        if not self.account.trading_allowed:
+            yield "The account is read-only. Log in with its main password, not the investor's."
+        if not self.account.robots_allowed:
+            yield "The broker bars robots on this account. Ask it to allow them, or use another."

@@ -1,123 +1,99 @@
-"""What the terminal knows of a symbol's terms, for a first config and for checking one."""
+"""A symbol's volume and costs as the broker gives them, for a first config and for checking one."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
 
 from metagate.core.clock import Clock
-from metagate.core.errors import InputError
+from metagate.core.instrument import Instrument
 from metagate.core.settings import CostSettings, Market, RiskSettings
 from metagate.core.timeframes import DAY, Timeframe
-from metagate.daemon.broker.mt5 import Record, Terminal, UnavailableError, side_of
+from metagate.daemon.broker.protocol import Broker, UnavailableError
+from metagate.daemon.broker.records import SwapUnit, SymbolSpecification
 
-FULL_ACCESS = 4  # a symbol's `trade_mode`
-USUAL_SYMBOL = "EURUSD"
 _RECENT_BARS = 2_000
 _QUOTE_SECONDS = 3
 
 
-def watched_symbols(terminal: Terminal) -> list[str]:
-    """The tradable ones in Market Watch, or else all the tradable ones. The usual one is first."""
-    tradable = [spec for spec in terminal.symbols() if spec.trade_mode == FULL_ACCESS]
-    names = [spec.name for spec in [spec for spec in tradable if spec.visible] or tradable]
-    return sorted(names, key=lambda name: USUAL_SYMBOL not in name.upper())
-
-
-def brokers_spelling(terminal: Terminal, symbol: str) -> str:
-    """The symbol itself if it trades, or else the one tradable name that only adds a suffix."""
-    names: list[str] = [spec.name for spec in terminal.symbols() if spec.trade_mode]
-    if symbol in names:
-        return symbol
-    suffixed = re.compile(rf"(?i:{re.escape(symbol)})([^A-Z0-9].*)?")  # US3000 is not US30
-    if len(alike := list(filter(suffixed.fullmatch, names))) == 1:
-        return alike[0]
-    near = ", ".join(terminal.near_names(symbol))
-    remedy = f"It has {near}." if near else "Copy its name from Market Watch."
-    raise InputError(f"The broker trades no symbol {symbol!r}. {remedy}")
-
-
-def quoted(terminal: Terminal, symbol: str, clock: Clock) -> Record:
-    """A symbol's properties, once its first quote has had time to arrive."""
-    spec, deadline = terminal.select(symbol), clock.monotonic() + _QUOTE_SECONDS
-    while not terminal.tick(symbol).bid and clock.monotonic() < deadline:
+def quoted_specification(broker: Broker, symbol: str, clock: Clock) -> SymbolSpecification:
+    """A symbol's specification, once its first quote has had time to arrive."""
+    broker.subscribe(symbol)
+    deadline = clock.monotonic() + _QUOTE_SECONDS
+    while not broker.quote(symbol).bid and clock.monotonic() < deadline:
         clock.sleep(0.1)
-    return terminal.symbol(spec.name)
+    return broker.specification(symbol)
 
 
-def survey_market(terminal: Terminal, symbol: str, timeframe: Timeframe, clock: Clock) -> Market:
-    spec = quoted(terminal, symbol, clock)
-    volume = round(float(spec.volume_min), 8)
+def market_on_brokers_terms(
+    broker: Broker, symbol: str, timeframe: Timeframe, clock: Clock
+) -> Market:
+    spec = quoted_specification(broker, symbol, clock)
+    volume = round(spec.instrument.volume_min, 8)
     return Market(
         symbol=symbol,
         timeframe=timeframe,
         volume=volume,
-        costs=survey_costs(terminal, spec, timeframe),
+        costs=brokers_costs(broker, spec, timeframe),
         risk=RiskSettings(max_volume=max(volume, RiskSettings().max_volume)),
     )
 
 
-def survey_costs(terminal: Terminal, spec: Record, timeframe: Timeframe) -> CostSettings:
-    spread = _spread(terminal, spec, timeframe)
-    return charges(terminal, spec).model_copy(update={"spread_points": spread})
+def brokers_costs(broker: Broker, spec: SymbolSpecification, timeframe: Timeframe) -> CostSettings:
+    spread = _usual_spread_points(broker, spec.instrument, timeframe) or spec.spread_points or None
+    return swaps_and_commission(broker, spec).model_copy(update={"spread_points": spread})
 
 
-def charges(terminal: Terminal, spec: Record) -> CostSettings:
-    """The costs that bars do not show, as far as the terminal knows them."""
-    swaps = _swaps(spec) if spec.bid else CostSettings()
-    return swaps.model_copy(update={"commission_points": _commission(terminal, spec)})
+def swaps_and_commission(broker: Broker, spec: SymbolSpecification) -> CostSettings:
+    """The costs that bars do not show, as far as the broker tells them."""
+    swaps = _swaps(spec) if spec.quote.bid else CostSettings()
+    return swaps.model_copy(update={"commission_points": _commission_points(broker, spec)})
 
 
-def _swaps(spec: Record) -> CostSettings:
-    """A symbol's swaps in points, for the modes that can be converted without other quotes."""
-    yearly_percent = spec.bid / spec.point / 100 / 360
-    lot_value = spec.trade_tick_value / (spec.trade_tick_size or spec.point) * spec.point
+def _swaps(spec: SymbolSpecification) -> CostSettings:
+    """A symbol's swaps in points, for the units that can be converted without other quotes."""
+    bid, point, size = spec.quote.bid, spec.instrument.point, spec.instrument.contract_size
     points_per_unit = {
-        0: 0.0,
-        1: 1.0,
-        2: spec.bid / spec.trade_contract_size / spec.point if spec.trade_contract_size else None,
-        4: 1 / lot_value if lot_value else None,
-        5: yearly_percent,
-        6: yearly_percent,
-        7: 1.0,
-        8: 1.0,
-    }.get(spec.swap_mode)
+        SwapUnit.NONE: 0.0,
+        SwapUnit.POINTS: 1.0,
+        SwapUnit.BASE_CURRENCY: bid / size / point if size else None,
+        SwapUnit.ACCOUNT_CURRENCY: 1 / (spec.lot_value * point) if spec.lot_value else None,
+        SwapUnit.YEARLY_PERCENT: bid / point / 100 / 360,
+    }.get(spec.swap_unit)
     if points_per_unit is None:
         return CostSettings()
     return CostSettings(
         swap_long_points=round(spec.swap_long * points_per_unit, 2),
         swap_short_points=round(spec.swap_short * points_per_unit, 2),
-        triple_swap_day=spec.swap_rollover3days,
+        triple_swap_day=spec.triple_swap_day,
     )
 
 
-def _spread(terminal: Terminal, spec: Record, timeframe: Timeframe) -> int | None:
+def _usual_spread_points(broker: Broker, instrument: Instrument, timeframe: Timeframe) -> int:
     """A bar records its smallest spread, so the shortest bars come nearest to the usual one."""
     for period in (Timeframe.M1, timeframe):
         try:
-            spreads = terminal.rates(spec.name, period, _RECENT_BARS)["spread"]
+            spreads = broker.bars(instrument, period, _RECENT_BARS).closed.spread
         except UnavailableError:
             continue
         if spreads.any():
             return int(np.ceil(np.median(spreads[spreads > 0])))
-    return int(spec.spread) or None
+    return 0
 
 
-def _commission(terminal: Terminal, spec: Record) -> float | None:
+def _commission_points(broker: Broker, spec: SymbolSpecification) -> float | None:
     """From the year's closed positions, since some brokers charge half on the way out."""
     positions = defaultdict(list)
-    for deal in terminal.deals(spec.time - 365 * DAY, spec.time):
-        if deal.symbol == spec.name and deal.type in (0, 1):
+    for deal in broker.deals(spec.quote.time - 365 * DAY, spec.quote.time):
+        if deal.symbol == spec.instrument.symbol and deal.side:
             positions[deal.position_id].append(deal)
     closed = [
         deal
         for deals in positions.values()
-        if abs(sum(side_of(deal) * deal.volume for deal in deals)) < 1e-9
+        if abs(sum(deal.side * deal.volume for deal in deals)) < 1e-9
         for deal in deals
     ]
-    if not closed or not spec.trade_tick_value:
+    if not closed or not spec.tick_value:
         return None
     round_trip_lots = sum(deal.volume for deal in closed) / 2
-    per_lot = -sum(deal.commission + deal.fee for deal in closed) / round_trip_lots
-    point_value = spec.trade_tick_value * spec.point / (spec.trade_tick_size or spec.point)
-    return max(0.0, round(float(per_lot / point_value), 2))
+    per_lot = -sum(deal.commission for deal in closed) / round_trip_lots
+    return max(0.0, round(per_lot / (spec.lot_value * spec.instrument.point), 2))

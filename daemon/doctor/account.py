@@ -5,51 +5,50 @@ from collections.abc import Iterator, Sequence
 from metagate.core.clock import Clock
 from metagate.core.settings import Settings
 from metagate.core.timeframes import HOUR, MINUTE
-from metagate.daemon.broker.connection import Link, WrongAccountError
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
+from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.doctor.finding import Finding
-from metagate.daemon.risk.pre_trade import missing_permissions
 
 _WATCH_SECONDS = 5
 _USUAL_OFFSET_HOURS = range(4)
 _SET_CLOCK = "Set the host's time zone, and let it set its time automatically."
 
 
-def check_account(link: Link, settings: Settings) -> Iterator[Finding]:
+def check_account(connection: BrokerConnection, settings: Settings) -> Iterator[Finding]:
     try:
-        link.connect()
+        connection.connect()
         refusal = ""
     except WrongAccountError as error:
         refusal = str(error)
-    yield Finding("terminal", "ok", f"Build {link.info.build}, connected to the broker.")
+    yield Finding("terminal", "ok", f"Build {connection.status.build}, connected to the broker.")
     if refusal:
         yield Finding("account", "fail", refusal)
-    elif link.real:
+    elif connection.real_money:
         only_proven = "Only a market with a proven verdict enters."
-        yield Finding("account", "warn", f"The {link.identity} is real money. {only_proven}")
+        yield Finding("account", "warn", f"The {connection.identity} is real money. {only_proven}")
     else:
-        equity = f"{link.account.equity:,.2f} {link.account.currency}"
-        yield Finding("account", "ok", f"The {link.identity}, with {equity}.")
+        equity = f"{connection.account.equity:,.2f} {connection.account.currency}"
+        yield Finding("account", "ok", f"The {connection.identity}, with {equity}.")
 
-    missing = [Finding("trading", "fail", reason) for reason in missing_permissions(link)]
+    missing = [Finding("trading", "fail", reason) for reason in connection.missing_permissions()]
     yield from missing or [Finding("trading", "ok", "The terminal and the account allow robots.")]
     symbols = [market.symbol for market in settings.markets]
     for symbol in dict.fromkeys(symbols):
-        if link.one_per_symbol and symbols.count(symbol) > 1:
+        if connection.account.one_position_per_symbol and symbols.count(symbol) > 1:
             message = f"A netting or FIFO account cannot trade {symbol} in two markets. Keep one."
             yield Finding("account", "fail", message)
 
 
-def check_clock(terminal: Terminal, symbols: Sequence[str], clock: Clock) -> Finding:
-    """Only a tick that is seen to arrive tells the server's time."""
-    last = {symbol: terminal.tick(symbol) for symbol in symbols}
+def check_clock(broker: Broker, symbols: Sequence[str], clock: Clock) -> Finding:
+    """Only a quote that is seen to arrive tells the server's time."""
+    last = {symbol: broker.quote(symbol) for symbol in symbols}
     deadline = clock.monotonic() + _WATCH_SECONDS
     while last and clock.monotonic() < deadline:
         clock.sleep(0.1)
         for symbol, before in last.items():
-            if before.time and (tick := terminal.tick(symbol)).time_msc != before.time_msc:
-                return _judge_offset(tick.time - clock.time())
-    if any(tick.time - clock.time() > 15 * HOUR for tick in last.values()):
+            if before.time and (quote := broker.quote(symbol)).time_ms != before.time_ms:
+                return _judge_offset(quote.time - clock.time())
+    if any(quote.time - clock.time() > 15 * HOUR for quote in last.values()):
         return Finding("clock", "fail", f"The host's clock is behind the last quote. {_SET_CLOCK}")
     closed = "No quote arrived, so the host's clock is unchecked. Try again when a market is open."
     return Finding("clock", "warn", closed)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from metagate.core.clock import Clock
 from metagate.core.errors import MetagateError
 from metagate.core.settings import Market, Settings
-from metagate.daemon.broker.connection import Link
-from metagate.daemon.broker.mt5 import Terminal, UnavailableError
-from metagate.daemon.broker.specification import quoted
+from metagate.daemon.broker.connection import BrokerConnection
+from metagate.daemon.broker.protocol import Broker, UnavailableError
+from metagate.daemon.broker.specification import quoted_specification
 from metagate.daemon.doctor import market as checks
 from metagate.daemon.doctor.account import check_account, check_clock
 from metagate.daemon.doctor.finding import Finding
@@ -18,42 +18,42 @@ from metagate.daemon.state.paths import StateFolder
 
 
 def examine(
-    settings: Settings, open_terminal: Callable[[], Terminal], clock: Clock, test_order: bool
+    settings: Settings, open_broker: Callable[[], Broker], clock: Clock, test_order: bool
 ) -> Iterator[Finding]:
-    link = None
+    connection = None
     try:
-        terminal = open_terminal()
+        broker = open_broker()
         with Journal.reading(StateFolder(settings.state_dir).journal) as journal:
-            link = Link(terminal, settings, journal, clock)
+            connection = BrokerConnection(broker, settings, journal.account.identity, clock)
         try:
-            yield from _with_terminal(terminal, link, settings, clock, test_order)
+            yield from _examine_broker(broker, connection, settings, clock, test_order)
         finally:
-            terminal.disconnect()
+            broker.disconnect()
     except MetagateError as error:
         yield Finding("terminal", "fail", str(error))
-    real = bool(link and link.account and link.real)
+    real = bool(connection and connection.real_money)
     for market in settings.markets:
         yield checks.check_bundle(settings, market, real, clock.time())
 
 
-def _with_terminal(
-    terminal: Terminal, link: Link, settings: Settings, clock: Clock, test_order: bool
+def _examine_broker(
+    broker: Broker, connection: BrokerConnection, settings: Settings, clock: Clock, test_order: bool
 ) -> Iterator[Finding]:
-    yield from check_account(link, settings)
+    yield from check_account(connection, settings)
     found: list[Market] = []
     for market in settings.markets:
         try:
-            spec = quoted(terminal, market.symbol, clock)
+            spec = quoted_specification(broker, market.symbol, clock)
             found.append(market)
-            yield checks.check_symbol(terminal, market, spec)
-            yield checks.check_history(terminal, link, settings, market, clock)
-            if spec.bid:
-                yield checks.check_size(terminal, link, market, spec)
-                yield from checks.check_costs(terminal, market, spec)
+            yield checks.check_symbol(broker, market, spec)
+            yield checks.check_history(broker, connection, settings, market, spec.instrument, clock)
+            if spec.quote.bid:
+                yield checks.check_size(broker, connection, market, spec)
+                yield from checks.check_costs(broker, market, spec)
         except UnavailableError as error:
             yield Finding(f"{market.name} symbol", "fail", str(error))
     if found:
-        yield check_clock(terminal, [market.symbol for market in found], clock)
+        yield check_clock(broker, [market.symbol for market in found], clock)
     if found and test_order:
-        trip = RoundTrip(terminal, link, settings, clock)
+        trip = RoundTrip(broker, connection, settings.terminal, clock)
         yield trip.run(found[0].symbol, daemon_runs=bool(read_snapshot(settings)))

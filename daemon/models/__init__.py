@@ -1,1 +1,1 @@
-"""Loading bundles, the real-money gate and retraining."""
+"""Which bundle may go live, loading it, and retraining."""

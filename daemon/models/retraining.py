@@ -2,23 +2,25 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from metagate.core.archive import archive_path, extend_archive
-from metagate.core.bars import Bars
 from metagate.core.clock import Clock
 from metagate.core.errors import MetagateError
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import HOUR, MINUTE
-from metagate.daemon.broker.mt5 import DisconnectedError, UnavailableError
-from metagate.daemon.broker.specification import charges
-from metagate.daemon.engine import Engine
-from metagate.daemon.models.loader import Shelf
+from metagate.daemon.broker.connection import BrokerConnection
+from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
+from metagate.daemon.broker.specification import swaps_and_commission
+from metagate.daemon.models.fitness import load_for_live
+from metagate.daemon.models.loader import ModelLoader
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.child import Child
 from metagate.daemon.runtime.logs import alert, log
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.strategy import Strategy
 
 #: Starts `metagate train --no-promote --json` for a market.
 StartTraining = Callable[[Market], Child]
@@ -27,8 +29,8 @@ _QUIET_SECONDS = 2  # a history that has not grown for this long is all that the
 
 
 @dataclass(slots=True)
-class _Run:
-    shelf: Shelf
+class _TrainingRun:
+    loader: ModelLoader
     started: float
     grew_at: float
     bars_pulled: int = 0
@@ -39,33 +41,38 @@ class Retraining:
     def __init__(
         self,
         settings: Settings,
-        engine: Engine,
-        shelves: Sequence[Shelf],
+        broker: Broker,
+        connection: BrokerConnection,
+        journal: Journal,
+        loaders: Collection[ModelLoader],
         clock: Clock,
         start: StartTraining,
     ) -> None:
         self._state_dir, self._schedule = settings.state_dir, Schedule(settings.schedule)
-        self._engine, self._shelves, self._clock, self._start = engine, shelves, clock, start
-        self._needy = {shelf.desk.name: Backoff(MINUTE, 6 * HOUR) for shelf in shelves}
+        self._broker, self._connection, self._journal = broker, connection, journal
+        self._loaders, self._clock, self._start = loaders, clock, start
+        # A market with no usable bundle trains without waiting for the schedule.
+        self._early_runs = {loader.strategy.name: Backoff(MINUTE, 6 * HOUR) for loader in loaders}
         self._next_runs: dict[str, tuple[float, float | None]] = {}
-        self._run: _Run | None = None
+        self._run: _TrainingRun | None = None
 
     @property
     def market(self) -> str | None:
         """The one in training."""
-        return self._run.shelf.desk.name if self._run else None
+        return self._run.loader.strategy.name if self._run else None
 
     @property
     def child(self) -> Child | None:
         return self._run.child if self._run else None
 
-    def next_run(self, shelf: Shelf) -> float | None:
-        """UTC. In the past if a run was missed; however many were, one makes up for them."""
-        state, now = shelf.desk.state, self._clock.time()
-        if state.trained_at is None or state.trained_at > now + HOUR:  # or the clock was wrong
-            bundle = shelf.desk.bundle
+    def next_run(self, strategy: Strategy) -> float | None:
+        """In UTC. It is in the past if runs were missed, and one run makes up for them all."""
+        state, now = strategy.state, self._clock.time()
+        # A last run in the future means that the host's clock was wrong then.
+        if state.trained_at is None or state.trained_at > now + HOUR:
+            bundle = strategy.bundle
             state.trained_at = min(now, bundle.manifest.created.timestamp()) if bundle else now
-            self._engine.journal.put(state)
+            self._journal.put(state)
         known = self._next_runs.get(state.name)
         if not known or known[0] != state.trained_at:
             known = (state.trained_at, self._schedule.next_after(state.trained_at))
@@ -74,20 +81,20 @@ class Retraining:
 
     def step(self) -> None:
         now = self._clock.monotonic()
-        if not self._run and (shelf := next(filter(self._due, self._shelves), None)):
-            self._run = _Run(shelf, now, now)
+        if not self._run and (loader := next(filter(self._due, self._loaders), None)):
+            self._run = _TrainingRun(loader, now, now)
         if not (run := self._run):
             return
         try:
             if run.child:
                 self._collect(run, run.child)
-            elif not self._engine.link.up:
+            elif not self._connection.up:
                 self._run = None
             elif self._archive(run):
-                run.child, run.started = self._start(run.shelf.desk.market), now
+                run.child, run.started = self._start(run.loader.strategy.market), now
                 log.info("training", market=self.market, bars_pulled=run.bars_pulled)
         except DisconnectedError as error:
-            self._engine.link.drop(error)
+            self._connection.mark_down(error)
         except (MetagateError, OSError) as error:
             self._end(run, str(error), failed=True)
 
@@ -96,42 +103,41 @@ class Retraining:
         if self.child:
             self.child.kill()
 
-    def _due(self, shelf: Shelf) -> bool:
-        desk, needy = shelf.desk, self._needy[shelf.desk.name]
-        scheduled = (self.next_run(shelf) or math.inf) <= self._clock.time()
-        if not self._engine.link.up or not desk.feed.spec:
+    def _due(self, loader: ModelLoader) -> bool:
+        strategy, early_run = loader.strategy, self._early_runs[loader.strategy.name]
+        scheduled = (self.next_run(strategy) or math.inf) <= self._clock.time()
+        if not self._connection.up or not strategy.feed.is_subscribed:
             return False
-        if not desk.bundle_fault and not shelf.expired:
-            needy.reset()
-        elif not shelf.index.pinned and needy.ready(self._clock.monotonic()):
+        if not strategy.bundle_fault and not strategy.bundle_has_expired:
+            early_run.reset()
+        elif not loader.index.pinned and early_run.ready(self._clock.monotonic()):
             return True
-        return scheduled or desk.state.retrain
+        return scheduled or strategy.state.retrain
 
-    def _archive(self, run: _Run) -> bool:
+    def _archive(self, run: _TrainingRun) -> bool:
         """True once the terminal has given all the history that it is going to."""
-        terminal, desk, now = self._engine.terminal, run.shelf.desk, self._clock.monotonic()
-        market, patient = desk.market, now - run.started < _DOWNLOAD_SECONDS
+        strategy, now = run.loader.strategy, self._clock.monotonic()
+        market, patient = strategy.market, now - run.started < _DOWNLOAD_SECONDS
         # The terminal refuses a count that reaches its "Max bars" option.
-        wanted = min(market.training.history_bars + 1, self._engine.link.info.maxbars - 1)
-        self._engine.link.check()
+        wanted = min(market.training.history_bars + 1, self._connection.status.max_bars - 1)
+        self._connection.check()
         try:
-            rates = terminal.rates(market.symbol, market.timeframe, wanted)
-            if len(rates) > run.bars_pulled:
-                run.bars_pulled, run.grew_at = len(rates), now
-            growing = len(rates) < wanted and now - run.grew_at < _QUIET_SECONDS
-            if patient and (growing or not len(rates) or desk.feed.is_behind(rates)):
+            spec = self._broker.specification(market.symbol)
+            history = self._broker.bars(spec.instrument, market.timeframe, wanted)
+            if history.size > run.bars_pulled:
+                run.bars_pulled, run.grew_at = history.size, now
+            growing = history.size < wanted and now - run.grew_at < _QUIET_SECONDS
+            if patient and (growing or not history.size or strategy.feed.is_behind(history)):
                 return False
-            spec = terminal.symbol(market.symbol)
-            costs = charges(terminal, spec)
+            costs = swaps_and_commission(self._broker, spec)
         except UnavailableError:
             if patient:
                 return False
             raise
 
-        closed = Bars.from_rates(rates[:-1], market.symbol, market.timeframe, spec.digits)
-        path = archive_path(self._state_dir, market.name)
+        closed, path = history.closed, archive_path(self._state_dir, market.name)
         count = len(extend_archive(path, closed, costs))
-        if len(rates) < wanted:
+        if history.size < wanted:
             log.warning("short_history", market=market.name, asked=wanted - 1, got=len(closed))
         if count < market.training.min_bars:
             raise MetagateError(
@@ -141,9 +147,9 @@ class Retraining:
             )
         return True
 
-    def _collect(self, run: _Run, child: Child) -> None:
-        shelf, status = run.shelf, child.poll()
-        training = shelf.desk.market.training
+    def _collect(self, run: _TrainingRun, child: Child) -> None:
+        loader, status = run.loader, child.poll()
+        training = loader.strategy.market.training
         if status is None:
             if self._clock.monotonic() - run.started > training.timeout_minutes * MINUTE:
                 child.kill()
@@ -155,21 +161,21 @@ class Retraining:
             raise MetagateError(last_words or f"The trainer ended with status {status}.")
         # The user's own features may have printed before the result.
         bundle_id = json.loads(child.out.strip().rpartition("\n")[2])["bundle"]
-        verdict = shelf.load(bundle_id).manifest.verdict
-        note = "" if shelf.store.offer(bundle_id) else " The pinned bundle stays."
-        shelf.watch(self._clock.monotonic())
-        in_use = shelf.desk.bundle.manifest.id if shelf.desk.bundle else None
-        shelf.store.prune(training.keep_bundles, in_use)
+        verdict = load_for_live(loader.registry, bundle_id, loader.strategy.market).manifest.verdict
+        note = "" if loader.registry.offer(bundle_id) else " The pinned bundle stays."
+        loader.step(self._clock.monotonic())
+        in_use = loader.strategy.bundle.manifest.id if loader.strategy.bundle else None
+        loader.registry.prune(training.keep_bundles, in_use)
         self._end(run, f"Bundle {bundle_id} is {verdict.outcome}. {verdict.reasons[0]}{note}")
 
-    def _end(self, run: _Run, outcome: str, *, failed: bool = False) -> None:
-        state = run.shelf.desk.state
+    def _end(self, run: _TrainingRun, outcome: str, *, failed: bool = False) -> None:
+        state = run.loader.strategy.state
         state.trained_at, state.retrain = self._clock.time(), False
         state.training_failures = state.training_failures + 1 if failed else 0
         times = f" {state.training_failures} times running" * (state.training_failures > 1)
         state.training_outcome = f"Training failed{times}. {outcome}" if failed else outcome
-        self._engine.journal.put(state)
-        self._needy[state.name].fail(self._clock.monotonic())
+        self._journal.put(state)
+        self._early_runs[state.name].fail(self._clock.monotonic())
         self._run = None
         event = "training_failed" if failed else "verdict"
         alert(event, state.name, state.training_outcome, trouble=failed)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from metagate.core.costs import swap
 from metagate.core.manifest import Manifest
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Order, Position
+from metagate.daemon.state.records import OUR_ORDER, Position
 
 
 class Cost(NamedTuple):
@@ -24,10 +24,10 @@ def costs_paid(journal: Journal, trades: Sequence[Position], manifest: Manifest)
     spreads, slips = [], []
     for trade in trades:
         for deal in journal.deals_of(trade.id):
-            if deal.cause == "order" and deal.side:
-                for order in journal.select(Order, "ticket = ?", deal.order_ticket):
-                    spreads.append(order.spread)
-                    slips.append(deal.side * (deal.price - order.price))
+            is_our_fill = deal.cause == OUR_ORDER and deal.side
+            if is_our_fill and (order := journal.order_with_ticket(deal.order_ticket)):
+                spreads.append(order.spread)
+                slips.append(deal.side * (deal.price - order.price))
     valued = [(trade, trade.lot_value * trade.volume) for trade in trades if trade.lot_value]
     nights = [-swap(assumed, trade.side, trade.entry_time, trade.exit_time) for trade in trades]
     rows = (

@@ -14,12 +14,12 @@ from metagate.daemon.monitor.costs import Cost, costs_paid
 from metagate.daemon.monitor.status import (
     Facts,
     describe_decision,
-    describe_trade,
     folder_in_use,
     read_status,
 )
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
+from metagate.daemon.state.trades import describe_trade
 from metagate.html import render
 from metagate.html.charts import Series, plot
 
@@ -27,7 +27,6 @@ _DECISIONS = 8
 _CHARTED_TRADES = 2_000
 _COSTED_TRADES = 100
 _LISTED_TRADES = 500
-_LATEST = "ORDER BY exit_time DESC, id DESC LIMIT ?"
 
 #: The rule's reasons, as a trader would put them.
 _REASONS = {
@@ -48,16 +47,14 @@ def status_page(settings: Settings, comparison: Comparison) -> str:
     with Journal.reading(folder_in_use(settings).journal) as journal:
         for market in facts["markets"]:
             name, store = market["name"], ModelRegistry(settings.models_dir / market["name"])
-            trades = journal.select(
-                Position, f"state = 'closed' AND market = ? {_LATEST}", name, _COSTED_TRADES
-            )
+            trades = journal.trades(name, latest=_COSTED_TRADES)
             market["decisions"] = [*map(describe_decision, journal.decisions(name, _DECISIONS))]
             market["has_report"] = (store.folder / (market["bundle"] or "") / REPORT).is_file()
             market["costs"] = _costs(journal, trades, store)
             market["costed"] = len(trades)
             market["compared"] = _charted(comparison.of(name)) if trades else None
-        latest = journal.select(Position, f"state = 'closed' {_LATEST}", _CHARTED_TRADES)[::-1]
-        earlier = journal.banked_profit() - sum(trade.profit for trade in latest)
+        latest = journal.trades(latest=_CHARTED_TRADES)
+        earlier = journal.realised_profit() - sum(trade.profit for trade in latest)
     profit = _profit(latest, earlier, facts["currency"])
     return render(__package__, "status.html", served=True, **facts, chart=profit, reasons=_REASONS)
 

@@ -13,7 +13,7 @@ from metagate.core.settings import Settings
 from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.web import build_app, is_loopback
 from metagate.daemon.runtime.child import Child
-from metagate.daemon.runtime.logs import Trouble, log
+from metagate.daemon.runtime.logs import Alarm, log
 
 #: Waitress reads and writes without blocking, so a slow client holds no thread.
 _LIMITS: dict[str, Any] = {
@@ -36,7 +36,7 @@ class Server:
             )
         self._comparison = Comparison(compare)
         self._app = build_app(settings, token, self._comparison)
-        self._trouble = Trouble("page_unavailable")
+        self._trouble = Alarm("page_unavailable")
         self._closing = threading.Event()
         self._idle = threading.Lock()
 

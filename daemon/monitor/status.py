@@ -3,7 +3,6 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,10 +19,6 @@ from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Decision, Position
 
 Facts = dict[str, Any]
-TRADE_KEYS = (
-    *("market", "symbol", "side", "volume", "entry_time", "entry_price", "exit_time", "exit_price"),
-    *("exit_reason", "net", "commission", "swap", "profit", "bundle", "id"),
-)
 _SILENT_SECONDS = 30
 _FROM_SNAPSHOT = ("pid", "real", "currency", "balance", "equity", "training")
 
@@ -121,16 +116,6 @@ def describe_decision(decision: Decision) -> Facts:
         "reason": decision.reason,
         "outcome": decision.outcome,
     }
-
-
-def describe_trade(position: Position) -> Facts:
-    facts: Facts = asdict(position) | {
-        "side": SIDE_NAMES[position.side],
-        "entry_time": to_iso(position.entry_time),
-        "exit_time": to_iso(position.exit_time),
-    }
-    facts |= {key: round(facts[key], 8) for key in ("net", "commission", "swap", "profit")}
-    return {key: facts[key] for key in TRADE_KEYS}
 
 
 def _market(name: str, journal: Journal, positions: list[Position], seen: Facts) -> Facts:

@@ -53,6 +53,6 @@ class DailySummary:
         with Journal.reading(folder_in_use(self._settings).journal) as journal:
             now = read_snapshot(self._settings).get("server_time") or 0
             since = self._counted_until or (now - DAY if now else float("inf"))
-            trades = journal.select(Position, "state = 'closed' AND exit_time > ?", since)
+            trades = journal.trades(closed_after=since)
         self._counted_until = max([self._counted_until, now, *(t.exit_time for t in trades)])
         return trades

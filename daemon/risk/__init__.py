@@ -1,1 +1,1 @@
-"""Pre-trade checks, loss limits and performance drift."""
+"""Pre-trade checks, risk exits, loss limits and performance drift."""

@@ -33,7 +33,7 @@ def alert(event: str, market: str, message: str, *, trouble: bool = True, **fiel
     write(event, market=market, message=message, alert=True, **fields)
 
 
-def is_heard() -> bool:
+def is_logging() -> bool:
     """False in a replay, which need not put each of its bars into words."""
     return _LOGGER.level <= logging.INFO
 
@@ -84,7 +84,7 @@ def configure(
     )
 
 
-class Trouble:
+class Alarm:
     """A condition that alerts when it begins or changes, not each time it is seen."""
 
     def __init__(self, event: str, market: str = "") -> None:

@@ -73,7 +73,7 @@ def supervise(work: Work, silence_seconds: float, on_alert: Callable[[Alert], No
             time.sleep(0.1)
             continue
         started = time.monotonic()
-        fate = _Shift(work, first_start, on_alert).watch(stop, silence_seconds)
+        fate = _WorkerProcess(work, first_start, on_alert).watch(stop, silence_seconds)
         first_start = False
         if time.monotonic() - started > _STEADY_SECONDS:
             backoff.reset()
@@ -82,7 +82,7 @@ def supervise(work: Work, silence_seconds: float, on_alert: Callable[[Alert], No
             alert("restarting", "", f"The worker {fate}. Starting another.")
 
 
-class _Shift:
+class _WorkerProcess:
     """One worker, from its start to its end."""
 
     def __init__(self, work: Work, first_start: bool, on_alert: Callable[[Alert], None]) -> None:

@@ -23,19 +23,21 @@ def post(folder: StateFolder, action: Action, market: str | None) -> Path:
 def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> None:
     for command in sorted(folder.commands.glob("*,*,*,")):
         _, action, market, *_ = command.name.split(",")
-        for name in [market] if market else markets:
-            state = journal.market(name)
-            state.paused |= action in ("pause", "flatten")
-            state.flatten |= action == "flatten"
-            state.retrain |= action == "retrain"
-            if action == "resume":
-                state.paused, state.flatten, state.halt = False, False, ""
-                if state.lagging:
-                    state.lagging, state.scores = False, []
-            journal.put(state)
-        if action == "resume":
-            journal.account.resume()
-            journal.put(journal.account)
+        apply(journal, action, [market] if market else markets)
         journal.flush(durable=True)
         command.unlink(missing_ok=True)
         log.info("command", action=action, market=market or None)
+
+
+def apply(journal: Journal, action: str, markets: Collection[str]) -> None:
+    for name in markets:
+        state = journal.market(name)
+        state.paused |= action in ("pause", "flatten")
+        state.flatten |= action == "flatten"
+        state.retrain |= action == "retrain"
+        if action == "resume":
+            state.resume()
+        journal.put(state)
+    if action == "resume":
+        journal.account.resume()
+        journal.put(journal.account)

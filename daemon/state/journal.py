@@ -12,7 +12,7 @@ from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 from pydantic_core import to_json
 
@@ -20,7 +20,7 @@ from metagate.core.errors import InputError, MetagateError
 from metagate.daemon.state.records import AccountState, Deal, Decision, MarketState, Order, Position
 
 JOURNAL_FORMAT = 1
-Row = TypeVar("Row", Decision, Order, Position, Deal)
+Stored = TypeVar("Stored", Decision, Order, Position, Deal)
 Entry = Decision | Order | Position | Deal | MarketState | AccountState
 
 # Each table has its record's fields as columns. Changing a field takes a new JOURNAL_FORMAT.
@@ -30,11 +30,16 @@ _TABLES: dict[type, tuple[str, str]] = {
     Position: ("positions", "id"),
     Deal: ("deals", "ticket"),
 }
-_COLUMNS = {kind: [field.name for field in fields(kind)] for kind in _TABLES}
+# The fields that are stored under another name than their own.
+_STORED_AS = {"atr": "volatility", "ordered_volume": "asked", "underperforming": "lagging"}
+_FIELD_OF = {stored: name for name, stored in _STORED_AS.items()}
+_FIELDS = {kind: [field.name for field in fields(kind)] for kind in get_args(Entry)}
+_COLUMNS = {kind: [_STORED_AS.get(name, name) for name in _FIELDS[kind]] for kind in _FIELDS}
 _WRITES = {
-    kind: (f"REPLACE INTO {_TABLES[kind][0]} VALUES ({','.join('?' * len(c))})", attrgetter(*c))
-    for kind, c in _COLUMNS.items()
+    kind: f"REPLACE INTO {table} VALUES ({','.join('?' * len(_COLUMNS[kind]))})"
+    for kind, (table, _) in _TABLES.items()
 }
+_VALUES = {kind: attrgetter(*names) for kind, names in _FIELDS.items()}
 _SCHEMA = [
     *(
         f"CREATE TABLE {table} ({json.dumps(_COLUMNS[kind])[1:-1]}, PRIMARY KEY ({key})) "
@@ -46,6 +51,14 @@ _SCHEMA = [
     "CREATE INDEX deals_by_position ON deals (position)",
     f"PRAGMA user_version = {JOURNAL_FORMAT}",
 ]
+
+
+class Deployment(NamedTuple):
+    """An unbroken run of one bundle's decisions, with the first and last bar that they were for."""
+
+    bundle: str
+    first: int
+    last: int
 
 
 class Journal:
@@ -62,7 +75,7 @@ class Journal:
             raise MetagateError(
                 f"Cannot open the journal {path}: {error}. Free disk space, or restore the file."
             ) from None
-        self.account = AccountState(**json.loads(self._states.get("", "{}")))
+        self.account = AccountState(**self._stored_state(""))
 
     @classmethod
     @contextmanager
@@ -77,9 +90,14 @@ class Journal:
 
     def market(self, name: str) -> MarketState:
         if name not in self._markets:
-            stored = json.loads(self._states.get(name, "{}"))
-            self._markets[name] = MarketState(**stored | {"name": name})
+            stored: dict[str, Any] = self._stored_state(name) | {"name": name}
+            self._markets[name] = MarketState(**stored)
         return self._markets[name]
+
+    def tie_to_account(self, identity: str) -> None:
+        """From the next start, no other account is traded. An empty identity allows any."""
+        self.account.identity = identity
+        self.put(self.account)
 
     def put(self, *entries: Entry) -> None:
         """Queue new or changed records. One flush writes all of them or none."""
@@ -96,12 +114,7 @@ class Journal:
                 self._durable = durable
             self._db.execute("BEGIN IMMEDIATE")
             for entry in self._queued.values():
-                if isinstance(entry, MarketState | AccountState):
-                    state = (entry.name, to_json(entry).decode())
-                    self._db.execute("REPLACE INTO states VALUES (?, ?)", state)
-                else:
-                    statement, values = _WRITES[type(entry)]
-                    self._db.execute(statement, values(entry))
+                self._write(entry)
             self._db.execute("COMMIT")
         except sqlite3.DatabaseError as error:
             with suppress(sqlite3.DatabaseError):
@@ -114,50 +127,87 @@ class Journal:
 
     def decisions(self, market: str, limit: int) -> list[Decision]:
         """Newest first."""
-        return self.select(Decision, "market = ? ORDER BY bar_time DESC LIMIT ?", market, limit)
+        return self._select(Decision, "market = ? ORDER BY bar_time DESC LIMIT ?", market, limit)
 
-    def reigns(self, market: str) -> list[tuple[str, int, int]]:
-        """Each unbroken run of one bundle's decisions, with its first and last fill time."""
+    def deployments(self, market: str) -> list[Deployment]:
         query = "SELECT bundle, fill_time FROM decisions WHERE market = ? ORDER BY bar_time"
-        runs = groupby(self._db.execute(query, (market,)), itemgetter(0))
-        return [(name, times[0], times[-1]) for name, run in runs if (times := [t for _, t in run])]
+        deployments = []
+        for bundle, rows in groupby(self._db.execute(query, (market,)), itemgetter(0)):
+            times = [time for _, time in rows]
+            deployments.append(Deployment(bundle, times[0], times[-1]))
+        return deployments
 
     def unsettled_orders(self) -> list[Order]:
-        return self.select(Order, "state IN ('sent', 'lapsed')")
+        return self._select(Order, "state IN ('sent', 'lapsed')")
 
     def latest_orders(self, limit: int) -> list[Order]:
-        return self.select(Order, "1 ORDER BY id DESC LIMIT ?", limit)
+        """Newest first."""
+        return self._select(Order, "1 ORDER BY id DESC LIMIT ?", limit)
+
+    def order_with_ticket(self, ticket: int) -> Order | None:
+        """Written or still queued."""
+        queued = [order for order in self._queued_of(Order) if order.ticket == ticket]
+        return next(iter(queued or self._select(Order, "ticket = ?", ticket)), None)
+
+    def highest_ticket(self) -> int:
+        query = "SELECT max(ticket) FROM (SELECT ticket FROM orders UNION SELECT ticket FROM deals)"
+        return self._db.execute(query).fetchone()[0] or 0
 
     def open_positions(self) -> list[Position]:
-        return self.select(Position, "state = 'open'")
+        return self._select(Position, "state = 'open'")
+
+    def latest_positions(self, limit: int) -> list[Position]:
+        """Newest first."""
+        return self._select(Position, "1 ORDER BY id DESC LIMIT ?", limit)
+
+    def has_position(self, position_id: int) -> bool:
+        """Written or still queued."""
+        queued = any(position.id == position_id for position in self._queued_of(Position))
+        return queued or bool(self._select(Position, "id = ?", position_id))
 
     def busy_markets(self) -> set[str]:
-        """Those with a position open or an order awaited."""
-        awaited = self.select(Order, "state = 'sent'")
-        return {p.market for p in self.open_positions()} | {order.market for order in awaited}
+        """Those with a position open or an order in flight."""
+        in_flight = self._select(Order, "state = 'sent'")
+        return {p.market for p in self.open_positions()} | {order.market for order in in_flight}
 
-    def trades(self) -> list[Position]:
-        """Closed positions, oldest first."""
-        return self.select(Position, "state = 'closed' ORDER BY exit_time, id")
+    def trades(
+        self, market: str | None = None, *, closed_after: float = 0, latest: int | None = None
+    ) -> list[Position]:
+        """Closed positions, oldest first: all that fit, or only the `latest` so many."""
+        where = "state = 'closed' AND market = coalesce(?, market) AND exit_time > ?"
+        order = "ORDER BY exit_time DESC, id DESC LIMIT coalesce(?, -1)"
+        return self._select(Position, f"{where} {order}", market, closed_after, latest)[::-1]
 
-    def deals_of(self, position: int) -> list[Deal]:
-        return self.select(Deal, "position = ?", position)
+    def deals_of(self, position_id: int) -> list[Deal]:
+        return self._select(Deal, "position = ?", position_id)
 
-    def banked_profit(self) -> float:
+    def realised_profit(self) -> float:
         query = "SELECT total(profit) FROM positions WHERE state != 'open'"
         return float(self._db.execute(query).fetchone()[0])
 
-    def has(self, kind: type[Order | Position], field: str, value: int) -> bool:
-        """Is there such a record, written or queued?"""
-        queued = (entry for entry in self._queued.values() if isinstance(entry, kind))
-        if any(getattr(entry, field) == value for entry in queued):
-            return True
-        query = f"SELECT 1 FROM {_TABLES[kind][0]} WHERE {field} = ?"
-        return self._db.execute(query, (value,)).fetchone() is not None
+    def records(self, kind: type[Stored]) -> list[Stored]:
+        """All that are written of one kind."""
+        return self._select(kind, "1")
 
-    def select(self, kind: type[Row], where: str = "1", *values: Any) -> list[Row]:
+    def _select(self, kind: type[Stored], where: str, *values: Any) -> list[Stored]:
         rows = self._db.execute(f"SELECT * FROM {_TABLES[kind][0]} WHERE {where}", values)
         return [kind(*row) for row in rows]
+
+    def _queued_of(self, kind: type[Stored]) -> Iterator[Stored]:
+        return (entry for entry in self._queued.values() if isinstance(entry, kind))
+
+    def _stored_state(self, name: str) -> dict[str, Any]:
+        stored = json.loads(self._states.get(name, "{}"))
+        return {_FIELD_OF.get(key, key): value for key, value in stored.items()}
+
+    def _write(self, entry: Entry) -> None:
+        kind = type(entry)
+        values = _VALUES[kind](entry)
+        if isinstance(entry, MarketState | AccountState):
+            state = to_json(dict(zip(_COLUMNS[kind], values, strict=True))).decode()
+            self._db.execute("REPLACE INTO states VALUES (?, ?)", (entry.name, state))
+        else:
+            self._db.execute(_WRITES[kind], values)
 
 
 def _open(path: Path | None, read_only: bool) -> sqlite3.Connection:

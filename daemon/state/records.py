@@ -1,7 +1,26 @@
 """What the journal holds. Times are server seconds, and money is in the account's currency."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
+
+OrderState = Literal["sent", "lapsed", "filled", "refused", "lost"]
+PositionState = Literal["open", "closed", "shared", "lost"]
+
+#: The states that an order may move to from each state.
+ORDER_TRANSITIONS: dict[OrderState, tuple[OrderState, ...]] = {
+    # In flight, which blocks its market. It stays so while the broker shows it as working.
+    "sent": ("sent", "filled", "refused", "lapsed"),
+    # It left no trace in time. Its market trades on, and it is still looked for.
+    "lapsed": ("sent", "filled", "refused", "lost"),
+    "filled": (),  # wholly or in part
+    "refused": (),  # nothing was filled, and nothing can be
+    "lost": (),  # it left no trace for days
+}
+
+#: The `cause` of a deal that filled one of our orders.
+OUR_ORDER = "order"
+#: Exits that we did not send. They bar the side until its signal has lapsed.
+FORCED_EXITS = frozenset({"hand", "program", "stop", "take_profit", "stop_out"})
 
 
 @dataclass(slots=True)
@@ -18,7 +37,7 @@ class Decision:
     held: int
     target: int
     reason: str
-    volatility: float  # only worked out for an entry
+    atr: float  # only worked out for an entry
     to_enter: bool  # an entry is wanted, and nothing sent for it can have been filled
     attempts: int = 0
     outcome: str = ""  # what became of the target, in words
@@ -26,11 +45,7 @@ class Decision:
 
 @dataclass(slots=True)
 class Order:
-    """An intent, written before it is sent.
-
-    A `sent` order blocks its market. A `lapsed` one left no trace in time and no longer does, but
-    is still looked for; after days it is `lost`.
-    """
+    """An intent, written before it is sent."""
 
     id: int
     market: str
@@ -43,22 +58,32 @@ class Order:
     spread: float
     stop: float
     take_profit: float
-    position: int  # the identifier that it closes; 0 for an entry
+    position: int  # the ID of the position that it closes; 0 for an entry
     bar_time: int  # of the bar that was forming
     sent_at: int
-    after_ticket: int  # its own ticket will be higher
+    after_ticket: int  # the highest ticket seen before it was sent; its own will be higher
     lot_value: float  # money for a price move of 1 on one lot
     bundle: str
-    state: Literal["sent", "filled", "refused", "lapsed", "lost"] = "sent"
+    state: OrderState = "sent"  # changed only by `move_to`
     retcode: int | None = None
     ticket: int = 0
+
+    @property
+    def is_entry(self) -> bool:
+        return not self.position
+
+    def move_to(self, state: OrderState) -> None:
+        if state not in ORDER_TRANSITIONS[self.state]:
+            raise ValueError(f"Order {self.id} cannot go from {self.state} to {state}.")
+        self.state = state
 
 
 @dataclass(slots=True)
 class Position:
-    """Ours, because it traces to `order`. One that a stranger traded into is `shared`: let go.
+    """A position that is ours, because it traces to `order`.
 
-    A `lost` one vanished, and for days no deal said how.
+    It is `shared`, and no longer managed, once someone else has traded in it. It is `lost` if it
+    vanished and for days no deal said how.
     """
 
     id: int  # the broker's identifier, which outlasts changes of ticket
@@ -68,14 +93,14 @@ class Position:
     timeframe: str
     magic: int
     side: int
-    volume: float  # as filled; as asked until a deal says
+    volume: float  # as filled, or as ordered until its deals are known
     stop: float
     take_profit: float
     entry_bar: int
     lot_value: float
     bundle: str
-    asked: float = 0.0  # the volume of its order
-    state: Literal["open", "closed", "shared", "lost"] = "open"
+    ordered_volume: float = 0.0
+    state: PositionState = "open"
     exit_reason: str = ""  # while open: why it is being closed
     entry_time: int = 0
     entry_price: float = 0.0
@@ -85,6 +110,25 @@ class Position:
     swap: float = 0.0
     profit: float = 0.0  # after commission and swap
     net: float = 0.0  # the same in price units
+
+    @classmethod
+    def opened_by(cls, entry: Order, position_id: int) -> Self:
+        return cls(
+            id=position_id,
+            order=entry.id,
+            market=entry.market,
+            symbol=entry.symbol,
+            timeframe=entry.timeframe,
+            magic=entry.magic,
+            side=entry.side,
+            volume=entry.volume,
+            ordered_volume=entry.volume,
+            stop=entry.stop,
+            take_profit=entry.take_profit,
+            entry_bar=entry.bar_time,
+            lot_value=entry.lot_value,
+            bundle=entry.bundle,
+        )
 
 
 @dataclass(slots=True)
@@ -101,22 +145,27 @@ class Deal:
     commission: float
     swap: float
     profit: float
-    cause: str  # "order" for our own; else "stop", "take_profit", "stop_out", "hand" and so on
+    cause: str  # `OUR_ORDER`, or else the broker's `DealReason`
 
 
 @dataclass(slots=True)
 class MarketState:
     name: str
-    barred: int = 0
+    barred: int = 0  # the side of the last forced exit, until its signal has lapsed
     paused: bool = False
     flatten: bool = False
     halt: str = ""  # why, until `resume`
-    lagging: bool = False  # live results fell clearly below the expected range
-    scores: list[float] = field(default_factory=list)  # recent trades against expectation
+    underperforming: bool = False  # live results fell clearly below the expected range
+    scores: list[float] = field(default_factory=list)  # the z-scores of recent trades
     retrain: bool = False  # asked for by the user
     trained_at: float | None = None  # UTC, when the last run ended
     training_outcome: str = ""
     training_failures: int = 0  # in a row
+
+    def resume(self) -> None:
+        self.paused, self.flatten, self.halt = False, False, ""
+        if self.underperforming:
+            self.underperforming, self.scores = False, []
 
 
 @dataclass(slots=True)
@@ -125,7 +174,7 @@ class AccountState:
     identity: str = ""  # of the first account traded
     day: int = 0  # the server day that the figures below belong to
     profit: float = 0.0  # of our own positions, closed and open, when last seen
-    day_profit: float = 0.0  # that, as the day began
+    day_profit: float = 0.0  # `profit` as the day began
     day_equity: float = 0.0
     peak_profit: float = 0.0
     peak_equity: float = 0.0
@@ -133,7 +182,7 @@ class AccountState:
     drawdown_halt: str = ""
 
     def resume(self) -> None:
-        """Clear the halts in force. Their losses count from here; an equity of 0 is read anew."""
+        """Clear the halts in force. Zeroing a limit's equity makes its loss count from now."""
         if self.daily_halt:
             self.daily_halt, self.day_equity = "", 0.0
         if self.drawdown_halt:

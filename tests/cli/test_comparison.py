@@ -30,11 +30,11 @@ def compared(cli, *options):
 
 
 def test_an_undisturbed_daemon_matches_the_tester_across_a_change_of_bundle(rig, cli):
-    first = rig.desk.bundle.manifest.id
+    first = rig.strategy.bundle.manifest.id
     trade(rig, 30)
     while not rig.positions:
         trade(rig, 1)
-    last_bar = rig.desk.bundle.manifest.last_bar
+    last_bar = rig.strategy.bundle.manifest.last_bar
     rig.write_bundle(**MODELS, last_bar=last_bar, rule=Rule(0.6, max_age_bars=4, stop_multiple=12))
     trade(rig, 30)
 

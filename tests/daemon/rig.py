@@ -3,12 +3,11 @@
 import json
 from datetime import datetime
 
-from metagate.core.bundle import Bundle
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.settings import Settings
 from metagate.core.timeframes import to_datetime, to_seconds
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
 from metagate.daemon.state import commands as control
@@ -78,8 +77,8 @@ class Rig:
         return self.worker.journal
 
     @property
-    def desk(self):
-        return next(iter(self.worker.engine.desks.values()))
+    def strategy(self):
+        return next(iter(self.worker.engine.strategies.values()))
 
     @property
     def positions(self):
@@ -105,12 +104,16 @@ class Rig:
         for market in settings.markets:
             if bundles and not self.store(market).ids():
                 self.write_bundle(market, **bundle_fields)
-        terminal = Terminal(self.mt5.for_another_process(), settings.terminal)
+        broker = MT5Broker(self.mt5.for_another_process(), settings.terminal)
         self.worker = Worker(
-            settings, terminal, self.clock, self._train, dry_run=dry_run, first_start=first_start
+            settings,
+            broker,
+            self.clock,
+            self._train,
+            dry_run=dry_run,
+            first_start=first_start,
+            signal=self._signal,
         )
-        for desk in self.worker.engine.desks.values():
-            self._script(desk)
         return self.run(2)
 
     def run(self, seconds, step=1):
@@ -123,7 +126,7 @@ class Rig:
         """Skips to the next bar's first tick, and runs a little."""
         if signal is not ...:
             self.signal = signal
-        times = self.mt5.instruments[self.desk.market.symbol].bars.time
+        times = self.mt5.instruments[self.strategy.market.symbol].bars.time
         return self.skip_to(times[times.searchsorted(self.server_time, side="right")], seconds)
 
     def skip_to(self, server_time, seconds=2):
@@ -139,7 +142,7 @@ class Rig:
     def why(self, name=None):
         """What `status` would give as the reason for not trading."""
         snapshot = json.loads(self.worker.folder.snapshot.read_bytes())
-        return snapshot["trouble"] or snapshot["markets"][name or self.desk.name]["why"]
+        return snapshot["trouble"] or snapshot["markets"][name or self.strategy.name]["why"]
 
     def heard(self, event):
         return [alert.message for alert in self.alerts if alert.event == event]
@@ -148,17 +151,6 @@ class Rig:
         self.trainings.append(FakeTraining(self, market))
         return self.trainings[-1]
 
-    def _script(self, desk):
-        use = desk.use
-
-        def use_scripted(bundle):
-            def signal(bars):
-                given = self.signal[desk.name] if isinstance(self.signal, dict) else self.signal
-                return Bundle.signal(bundle, bars) if given is None else SIGNALS.get(given, given)
-
-            bundle.signal = signal
-            use(bundle)
-
-        desk.use = use_scripted
-        if desk.bundle:
-            use_scripted(desk.bundle)
+    def _signal(self, market, bundle, bars):
+        given = self.signal[market.name] if isinstance(self.signal, dict) else self.signal
+        return bundle.signal(bars) if given is None else SIGNALS.get(given, given)

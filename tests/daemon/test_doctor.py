@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from metagate.core.costs import Costs
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.doctor.examination import examine
 from metagate.simulator.terminal import Outcome, SimulatedAccount, SimulatedSymbol
 from tests.daemon.rig import hourly_bars
@@ -16,7 +16,7 @@ EURUSD = {"symbol": "EURUSD", "timeframe": "H1"}
 
 def findings(rig, test_order=False):
     settings = rig.settings
-    terminal = Terminal(rig.mt5.for_another_process(), settings.terminal)
+    terminal = MT5Broker(rig.mt5.for_another_process(), settings.terminal)
     return list(examine(settings, lambda: terminal, rig.clock, test_order))
 
 

@@ -32,7 +32,7 @@ def test_a_reversal_is_a_close_and_then_an_open(rig):
     assert rig.exposure == [-0.1]
     assert [bool(sent.request.position) for sent in rig.mt5.sent] == [False, True, False]
     assert [trade.exit_reason for trade in rig.journal.trades()] == ["opposite"]
-    assert len(rig.journal.select(Deal)) == 3
+    assert len(rig.journal.records(Deal)) == 3
 
 
 def test_each_closed_bar_gets_one_event_that_explains_it(rig):
@@ -53,7 +53,7 @@ def test_a_restart_does_not_decide_a_bar_again(rig):
     rig.start().run(10)
 
     assert rig.exposure == [0.1]
-    assert len(rig.journal.decisions(rig.desk.name, 9)) == 2
+    assert len(rig.journal.decisions(rig.strategy.name, 9)) == 2
 
 
 def test_downtime_leads_to_one_decision_on_the_newest_bar(rig):
@@ -62,7 +62,7 @@ def test_downtime_leads_to_one_decision_on_the_newest_bar(rig):
 
     rig.start()
 
-    newest, before = rig.journal.decisions(rig.desk.name, 9)
+    newest, before = rig.journal.decisions(rig.strategy.name, 9)
     assert newest.bar_time - before.bar_time == 5 * HOUR
     assert rig.exposure == [0.1]
 
@@ -75,7 +75,7 @@ def test_stopping_leaves_positions_as_they_are(rig):
 
 def test_other_positions_are_left_alone_even_with_our_magic(rig):
     rig.mt5.user.trade("EURUSD", SELL, 0.3)
-    rig.mt5.user.trade("EURUSD", BUY, 0.2, magic=rig.desk.market.magic)
+    rig.mt5.user.trade("EURUSD", BUY, 0.2, magic=rig.strategy.market.magic)
 
     rig.next_bar(BUY).next_bar(FLAT).command("flatten")
 
@@ -174,17 +174,6 @@ def test_a_daily_break_makes_no_signal_late(make_rig):
     rig.skip_to(to_seconds(datetime(2024, 1, 9, 13)) - 5, seconds=10)
 
     assert rig.exposure == [0.01]
-
-
-def test_a_dry_run_sends_nothing_and_keeps_its_own_journal(make_rig):
-    rig = make_rig(account=SimulatedAccount(demo=False)).start(dry_run=True)
-
-    rig.next_bar(BUY).next_bar(BUY).next_bar(FLAT).command("flatten")
-
-    outcomes = [decision.outcome for decision in rig.journal.decisions(rig.desk.name, 3)]
-    assert outcomes == ["Dry run: would close.", "", "Dry run: would buy."]
-    assert rig.mt5.sent == []
-    assert not (rig.settings.state_dir / "journal.sqlite").exists()
 
 
 def test_a_market_that_leaves_the_config_keeps_its_position_managed(make_rig):

@@ -20,7 +20,7 @@ def test_an_unwritable_journal_stops_entries_loudly_but_not_exits(rig):
 
     rig.journal._db.execute("PRAGMA query_only = OFF")
     assert rig.run(2).exposure == [-0.1]
-    assert len(rig.start().journal.select(Deal)) == 3
+    assert len(rig.start().journal.records(Deal)) == 3
 
 
 def test_a_journal_from_a_newer_release_is_refused(tmp_path):
@@ -46,3 +46,15 @@ def test_logs_rotate(tmp_path):
     logs.configure()
 
     assert len(list(tmp_path.iterdir())) == 6
+
+
+def test_fields_keep_the_names_that_they_were_first_stored_under(tmp_path):
+    with closing(Journal(tmp_path / "journal")) as journal:
+        journal.market("A").underperforming = True
+        journal.put(journal.market("A"))
+
+    with closing(sqlite3.connect(tmp_path / "journal")) as db:
+        assert db.execute("SELECT json_extract(json, '$.lagging') FROM states").fetchall() == [(1,)]
+        assert db.execute("SELECT volatility, asked FROM decisions, positions").fetchall() == []
+    with Journal.reading(tmp_path / "journal") as journal:
+        assert journal.market("A").underperforming

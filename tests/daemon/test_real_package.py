@@ -14,8 +14,8 @@ from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.settings import TerminalSettings
 from metagate.core.timeframes import Timeframe
 from metagate.daemon.broker import mt5 as adapter
+from metagate.daemon.broker.records import Cancellation
 from metagate.daemon.doctor.examination import examine
-from metagate.daemon.execution.orders import cancel_request
 from metagate.simulator.constants import CONSTANTS
 from metagate.simulator.structures import STRUCTURES
 from metagate.simulator.terminal import Outcome
@@ -67,16 +67,16 @@ def calls_of_an_eventful_day(make_rig, monkeypatch):
     held = rig.positions[0]
 
     settings = rig.settings
-    terminal = adapter.Terminal(rig.mt5.for_another_process(), settings.terminal)
+    terminal = adapter.MT5Broker(rig.mt5.for_another_process(), settings.terminal)
     list(examine(settings, lambda: terminal, rig.clock, test_order=True))
     terminal.connect()
     for timeframe in Timeframe:
-        terminal.rates("EURUSD", timeframe, 10)
-    terminal.first_minute("EURUSD", rig.desk.feed.forming, rig.desk.feed.server_time)
-    terminal.near_names("eurusd")
+        terminal.bars(rig.strategy.feed.spec.instrument, timeframe, 10)
+    terminal.first_minute("EURUSD", rig.strategy.feed.forming, rig.strategy.feed.server_time)
+    terminal.symbols()
     terminal.past_order(held.ticket)
     terminal.deals_of(held.identifier)
-    terminal.send(cancel_request(held))
+    terminal.send(Cancellation(held.ticket))
     account = rig.mt5.broker.account
     named = TerminalSettings(
         path=Path("Нет такой папки", "terminal64.exe"),
@@ -85,13 +85,13 @@ def calls_of_an_eventful_day(make_rig, monkeypatch):
         portable=True,
     )
     for password in ("пароль", None):
-        adapter.Terminal(rig.mt5.for_another_process(), named, password).connect()
+        adapter.MT5Broker(rig.mt5.for_another_process(), named, password).connect()
     return list(calls.values())
 
 
 def test_the_package_accepts_every_call_that_the_adapter_makes(real, make_rig, monkeypatch):
     calls = calls_of_an_eventful_day(make_rig, monkeypatch)
-    possible = set(re.findall(r"self\.mt5\.(\w+)\(", inspect.getsource(adapter)))
+    possible = set(re.findall(r"self\._mt5\.(\w+)\(", inspect.getsource(adapter)))
     assert {name for name, _, _ in calls} | {"last_error"} == possible
     requests = [unnamed[0] for name, unnamed, _ in calls if name == "order_send"]
     assert {(request["action"], "position" in request) for request in requests} == {
@@ -130,4 +130,4 @@ def test_the_simulators_structures_are_the_packages(real):
 
 def test_a_missing_terminal_gets_its_remedy(real):
     with pytest.raises(adapter.DisconnectedError, match=r"terminal\.path"):
-        adapter.Terminal(real, TerminalSettings(timeout_seconds=1)).connect()
+        adapter.MT5Broker(real, TerminalSettings(timeout_seconds=1)).connect()

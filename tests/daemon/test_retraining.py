@@ -20,7 +20,7 @@ def at_saturday(rig, seconds=0):
 
 
 def in_use(rig):
-    return rig.desk.bundle.manifest.id
+    return rig.strategy.bundle.manifest.id
 
 
 def test_the_schedule_trains_on_the_archive_and_swaps_with_the_position_open(rig):
@@ -38,7 +38,7 @@ def test_the_schedule_trains_on_the_archive_and_swaps_with_the_position_open(rig
     bars = read_archive(archive_path(rig.settings.state_dir, "EURUSD_H1")).bars
     assert bars.time[-1] == datetime(2024, 1, 12, 22, tzinfo=UTC).timestamp()
     assert rig.next_bar(SELL).exposure == [-0.1]
-    assert rig.desk.decision.bundle == new
+    assert rig.strategy.decision.bundle == new
     assert len(rig.trainings) == 1
 
 

@@ -6,7 +6,7 @@ import pytest
 from metagate.core.manifest import Expectation
 from metagate.core.rule import BUY, FLAT, SELL, Rule
 from metagate.core.timeframes import HOUR
-from metagate.daemon.risk.pre_trade import falls_short
+from metagate.daemon.risk.drift import is_underperforming
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import START, hourly_bars
@@ -29,7 +29,7 @@ def move(rig, dollars):
 
 
 def outcome(rig):
-    return rig.desk.decision.outcome
+    return rig.strategy.decision.outcome
 
 
 @pytest.fixture
@@ -225,15 +225,15 @@ def test_results_far_below_expectation_stop_real_money_until_resume(make_rig, de
     for _ in range(5):
         rig.next_bar(BUY).next_bar(FLAT)
 
-    assert len(rig.heard("lagging")) == 1
+    assert len(rig.heard("underperforming")) == 1
     assert bool(rig.start().next_bar(BUY).exposure) == demo
     assert rig.command("resume").exposure == [0.1]
 
 
-def test_results_as_expected_seldom_lag_and_clearly_worse_ones_do():
-    def lags(scores):
-        return any(falls_short(scores[:count]) for count in range(len(scores) + 1))
+def test_results_as_expected_seldom_underperform_and_clearly_worse_ones_do():
+    def trips(scores):
+        return any(is_underperforming(scores[:count]) for count in range(len(scores) + 1))
 
     runs = np.random.default_rng(0).standard_normal((200, 100))
-    assert np.mean([lags(run.tolist()) for run in runs]) < 0.06
-    assert np.mean([lags((run - 0.5).tolist()) for run in runs]) > 0.9
+    assert np.mean([trips(run.tolist()) for run in runs]) < 0.06
+    assert np.mean([trips((run - 0.5).tolist()) for run in runs]) > 0.9

@@ -8,7 +8,8 @@ from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import DAY
-from metagate.daemon.broker.retcodes import RETCODES, Result, classify
+from metagate.daemon.broker.mt5 import RETCODES, reply_for
+from metagate.daemon.broker.records import ReplyStatus
 from metagate.daemon.state.records import Deal
 from metagate.simulator.constants import CONSTANTS, mt5
 from metagate.simulator.markets import generate
@@ -28,7 +29,7 @@ def retcodes(rig):
 def test_the_table_has_every_code_and_doubts_exactly_those_that_may_fill():
     named = {code for name, code in CONSTANTS.items() if name.startswith("TRADE_RETCODE_")}
     assert set(RETCODES) == named | {10046, None}
-    doubted = {code for code in (*RETCODES, 10099) if classify(code)[0] is Result.UNKNOWN}
+    doubted = {code for code in (*RETCODES, 10099) if reply_for(code).status is ReplyStatus.UNKNOWN}
     assert doubted == set(MAY_FILL)
 
 
@@ -92,7 +93,7 @@ def test_a_fill_after_the_order_was_given_up_is_adopted_and_the_surplus_closed(m
     rig.mt5.faults.outcomes.append(Outcome(None, 1.0, after_seconds=3_700, listed=False))
     rig.next_bar(BUY, seconds=70).next_bar(BUY, seconds=120)
     assert sum(rig.exposure) <= 0.1
-    assert len(rig.journal.select(Deal)) == len(rig.mt5.books.deals.records) == 3
+    assert len(rig.journal.records(Deal)) == len(rig.mt5.books.deals.records) == 3
     assert rig.next_bar(BUY).exposure == [0.1]
 
 
@@ -192,17 +193,17 @@ def test_a_computed_size_is_capped(make_rig):
 
 
 @pytest.mark.parametrize("account", [NETTING, FIFO])
-def test_no_entry_beside_a_strangers_position_where_the_two_would_mix(make_rig, account):
+def test_no_entry_beside_a_foreign_position_where_the_two_would_mix(make_rig, account):
     rig = make_rig(account=SimulatedAccount(**account)).start()
-    stranger = rig.mt5.user.trade("EURUSD", SELL, 0.3)
+    foreign = rig.mt5.user.trade("EURUSD", SELL, 0.3)
     assert (rig.next_bar(BUY).mt5.sent, "Someone else" in rig.why()) == ([], True)
-    rig.mt5.user.close(stranger)
+    rig.mt5.user.close(foreign)
     assert rig.run(2).next_bar(SELL).next_bar(FLAT).exposure == []
     assert retcodes(rig) == [10009] * 4
 
 
 @pytest.mark.parametrize("history_lag", [0, 30])
-def test_a_stranger_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us(
+def test_someone_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us(
     make_rig, history_lag
 ):
     """The netted position has our magic, and no sign of a second deal."""
@@ -215,7 +216,7 @@ def test_a_stranger_who_opens_in_the_instant_of_a_lost_reply_is_not_taken_for_us
     rig.mt5.faults.before_call, rig.mt5.faults.history_lag_seconds = beat_us_to_it, history_lag
     rig.mt5.faults.outcomes.append(Outcome(None, 0.5))
     rig.next_bar(BUY, seconds=40).next_bar(SELL)
-    booked = {deal.volume: deal.cause for deal in rig.journal.select(Deal)}
+    booked = {deal.volume: deal.cause for deal in rig.journal.records(Deal)}
     assert booked == {0.03: "program", 0.05: "order"}
     assert (len(rig.mt5.sent), len(rig.heard("halted"))) == (1, 1)
 

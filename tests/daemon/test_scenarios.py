@@ -118,7 +118,7 @@ def test_sizing_falls_between_the_steps(make_rig, lots, step, exposure):
     lost_on_one_lot = 12 * 100 + 10  # the stop's distance and the spread
     rig = make_rig(one_market(risk_percent=lots * lost_on_one_lot / 100), instruments)
     assert rig.start().next_bar(BUY).exposure == exposure
-    assert ("below the broker's least" in rig.desk.decision.outcome) == (not exposure)
+    assert ("below the broker's least" in rig.strategy.decision.outcome) == (not exposure)
 
 
 @pytest.mark.parametrize(("fills", "exposure"), [(1.0, [0.1]), (0.0, [])])
@@ -184,7 +184,7 @@ def test_the_user_closes_just_before_we_do(make_rig, hedging):
     rig.next_bar(FLAT, seconds=120)
     assert [sent.retcode for sent in rig.mt5.sent] == [10009, 10036]
     assert [trade.exit_reason for trade in rig.journal.trades()] == ["hand"]
-    assert (len(rig.journal.select(Deal)), rig.exposure, rig.why()) == (2, [], None)
+    assert (len(rig.journal.records(Deal)), rig.exposure, rig.why()) == (2, [], None)
 
 
 def test_server_and_host_are_eight_hours_apart(make_rig):
@@ -193,7 +193,7 @@ def test_server_and_host_are_eight_hours_apart(make_rig):
     assert (rig.start().alerts, rig.why()) == ([], None)
     rig.mt5.faults.outcomes.append(Outcome(None, 1.0))
     rig.mt5.faults.positions_lag_seconds = 30  # so that only the deal shows it
-    assert len(rig.next_bar(BUY, seconds=1).journal.select(Deal)) == 1
+    assert len(rig.next_bar(BUY, seconds=1).journal.records(Deal)) == 1
 
 
 @pytest.mark.parametrize("weekends", [True, False])
@@ -201,15 +201,17 @@ def test_the_servers_offset_changes_on_the_us_date(make_rig, weekends):
     rig = make_rig(
         NO_SCHEDULE, [SimulatedSymbol(hourly_bars(weekends=weekends))], datetime(2023, 11, 3, 20)
     ).start()
-    assert rig.desk.feed.utc_offset == 3 * HOUR
+    assert rig.strategy.feed.utc_offset == 3 * HOUR
     sides = (BUY, SELL)
     for half_hour in range(2 * 24 * 3):
         rig.signal = sides[half_hour // 2 % 2]
         rig.run(2).clock.sleep(HOUR / 2 - 2)
-    decided = sorted(decision.bar_time for decision in rig.journal.decisions(rig.desk.name, 999))
+    decided = sorted(
+        decision.bar_time for decision in rig.journal.decisions(rig.strategy.name, 999)
+    )
     times = rig.mt5.instruments["EURUSD"].bars.time
     assert decided == times[(times >= decided[0]) & (times <= decided[-1])].tolist()
-    assert rig.desk.feed.utc_offset == 2 * HOUR
+    assert rig.strategy.feed.utc_offset == 2 * HOUR
     entries = [order.bar_time for order in rig.journal.latest_orders(999) if not order.position]
     assert len(entries) == len(set(entries)) > 15
     assert decided[-1] > to_seconds(datetime(2023, 11, 6, 12))
@@ -229,10 +231,10 @@ def test_fewer_bars_come_than_were_asked_for(make_rig, min_bars, trains, tmp_pat
     rig = make_rig({"training": {"history_bars": 10_000, "min_bars": min_bars}})
     rig.mt5.faults.history_bars = 1_501
     logs.configure(log := tmp_path / "daemon.log", on_alert=rig.alerts.append)
-    old = rig.start().desk.bundle.manifest.id
+    old = rig.start().strategy.bundle.manifest.id
     rig.command("retrain").run(10)
     assert '"asked": 10000, "got": 1500' in log.read_text(encoding="utf-8")
-    assert (bool(rig.trainings), rig.desk.bundle.manifest.id) == (trains, old)
+    assert (bool(rig.trainings), rig.strategy.bundle.manifest.id) == (trains, old)
     assert any("1,500 of 10,000" in text for text in rig.heard("training_failed")) != trains
 
 
@@ -246,8 +248,8 @@ def test_the_forming_bar_spikes_and_comes_back(make_rig):
         rig.next_bar(seconds=15)
         instrument.spike_points = 0
         rig.run(15)
-    p_buy, _ = rig.desk.bundle.signals(instrument.bars)
-    decisions = rig.journal.decisions(rig.desk.name, 99)
+    p_buy, _ = rig.strategy.bundle.signals(instrument.bars)
+    decisions = rig.journal.decisions(rig.strategy.name, 99)
     closed = instrument.bars.time.searchsorted([decision.bar_time for decision in decisions])
     assert [decision.p_buy for decision in decisions] == pytest.approx(p_buy[closed], abs=1e-6)
     assert len(decisions) == 11
@@ -255,7 +257,7 @@ def test_the_forming_bar_spikes_and_comes_back(make_rig):
 
 @pytest.mark.parametrize("writes", range(5))
 def test_the_process_dies_while_writing_a_bundle(rig, monkeypatch, writes):
-    old, write, done = rig.desk.bundle.manifest.id, store_module.write_atomically, []
+    old, write, done = rig.strategy.bundle.manifest.id, store_module.write_atomically, []
 
     def dying(path, content):
         if len(done) == writes:
@@ -265,9 +267,9 @@ def test_the_process_dies_while_writing_a_bundle(rig, monkeypatch, writes):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(store_module, "write_atomically", dying)
         rig.write_bundle()
-    assert (rig.start().desk.bundle.manifest.id, rig.why()) == (old, None)
+    assert (rig.start().strategy.bundle.manifest.id, rig.why()) == (old, None)
     new = rig.write_bundle()
-    assert rig.run(2).desk.bundle.manifest.id == new
+    assert rig.run(2).strategy.bundle.manifest.id == new
 
 
 def test_one_symbols_model_file_vanishes(make_rig):
@@ -275,7 +277,7 @@ def test_one_symbols_model_file_vanishes(make_rig):
         instruments=[SimulatedSymbol(hourly_bars(name)) for name in ("EURUSD", "GBPUSD")]
     )
     rig.start().next_bar(BUY)
-    (rig.store().folder / rig.desk.bundle.manifest.id / store_module.MAIN).unlink()
+    (rig.store().folder / rig.strategy.bundle.manifest.id / store_module.MAIN).unlink()
     rig.next_bar(SELL)
     assert [(p.instrument.name, p.side) for p in rig.positions] == [("GBPUSD", SELL)]
     assert [a.market for a in rig.alerts if a.event == "bundle_damaged"] == ["EURUSD_H1"]

@@ -16,7 +16,7 @@ class Audit:
         self.traces_are_timely = True  # every order shows somewhere within `settle_seconds`
         self._orders = {}  # by ticket: the daemon's request, and the closed bar that it acted on
         self._ours = {}  # the market and side of each position that one of its entries touched
-        self._mixed = {}  # of those, the ones that a stranger's volume went into, and by which deal
+        self._mixed = {}  # of those, the ones that foreign volume went into, and by which deal
         self._entries = {}  # by market and the closed bar that was acted on: the order that filled
         self._last_forced = {}  # by market and side: the closed bar when others last closed it
         self._barred = {}  # by market: the last such side and bar, of a position ours alone
@@ -102,7 +102,7 @@ class Audit:
     def check_journal(self, journal):
         self.look()
         books = self._broker.books
-        booked = {deal.ticket: deal for deal in journal.select(Deal)}
+        booked = {deal.ticket: deal for deal in journal.records(Deal)}
         for deal in books.deals.records:
             row = booked.pop(deal.ticket, None)
             ours = deal.order in self._orders
@@ -115,7 +115,7 @@ class Audit:
                 deal.position_id, deal.volume, deal.price, deal.commission, deal.swap, deal.profit
             ) or ours != (row.cause == "order"):  # fmt: skip
                 self.fail(f"journal: {row} is not {deal}")
-        positions = {position.id: position for position in journal.select(Position)}
+        positions = {position.id: position for position in journal.records(Position)}
         if booked or positions.keys() != self._ours.keys():
             self.fail(f"journal: it has positions {list(positions)}, not {list(self._ours)}")
         for identifier, row in positions.items():

@@ -38,7 +38,7 @@ def five_years(folder):
     draw, marks, deals, swaps = random.Random(0), [], 0, 0
     times, year_end = markets[0].time, to_seconds(START) + 365 * DAY
     for time in times[times > to_seconds(START)]:
-        rig.signal = {name: draw.choice((BUY, SELL, FLAT)) for name in rig.worker.engine.desks}
+        rig.signal = {name: draw.choice((BUY, SELL, FLAT)) for name in rig.worker.engine.strategies}
         if draw.random() < 0.02:
             rig.mt5.faults.outcomes.append(Outcome(None, fills=draw.choice((0.0, 1.0))))
         rig.skip_to(time, seconds=1)

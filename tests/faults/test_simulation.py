@@ -5,10 +5,11 @@ import itertools
 import pytest
 
 from metagate.core.rule import BUY, SELL
-from metagate.daemon.broker import retcodes
-from metagate.daemon.execution.reconciliation.orders import Ledger
+from metagate.daemon.broker.mt5 import RETCODES
+from metagate.daemon.broker.records import Reply, ReplyStatus
+from metagate.daemon.execution.portfolio import Portfolio
+from metagate.daemon.execution.reconciliation.positions import PositionReconciler
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Order
 from metagate.simulator.terminal import Outcome
 from tests.faults.simulation import MAY_FILL, NEVER_FILL, settle, simulate
 from tests.faults.world import ACCOUNTS, Crash, World
@@ -33,7 +34,7 @@ def test_a_few_seeds_end_with_no_violation():
         pytest.param(8056, id="an entry closes a netted one that is not yet shown"),
         pytest.param(10052, id="a take-profit during a blocked call, on a signal that had lapsed"),
         pytest.param(11659, id="a foreign deal while our own is still being confirmed"),
-        pytest.param(23440, id="a stranger opens in the instant of a lost reply, heard of late"),
+        pytest.param(23440, id="someone else opens in the instant of a lost reply, heard of late"),
         pytest.param(24757, id="the same, and a power cut"),
         pytest.param(25102, id="the rest closed by hand is heard of before our partial exit"),
     ],
@@ -60,7 +61,7 @@ def test_a_seed_replays_exactly():
 
 def resend_blindly(monkeypatch):
     for code in MAY_FILL:
-        monkeypatch.setitem(retcodes.RETCODES, code, (retcodes.Result.RETRY, "try again"))
+        monkeypatch.setitem(RETCODES, code, Reply(ReplyStatus.RETRY, "try again"))
 
 
 def send_before_writing(monkeypatch):
@@ -69,20 +70,20 @@ def send_before_writing(monkeypatch):
 
 
 def own_whatever_is_in_the_symbol(monkeypatch):
-    refresh = Ledger.refresh
+    read_list = PositionReconciler.read_list
 
     def adopting(self):
-        refresh(self)
-        for order in self._journal.select(Order, "position = 0 ORDER BY id DESC LIMIT 1"):
+        read_list(self)
+        for order in [each for each in self._journal.latest_orders(9) if each.is_entry][:1]:
             for listed in self.listed.values():
                 if listed.symbol == order.symbol:
-                    self._adopt(order, listed.identifier)
+                    self.adopt(order, listed.id)
 
-    monkeypatch.setattr(Ledger, "refresh", adopting)
+    monkeypatch.setattr(PositionReconciler, "read_list", adopting)
 
 
-def ignore_strangers_when_netting(monkeypatch):
-    monkeypatch.setattr(Ledger, "strangers", lambda *_: False)
+def ignore_foreign_positions_when_netting(monkeypatch):
+    monkeypatch.setattr(Portfolio, "has_foreign_position", lambda *_: False)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def ignore_strangers_when_netting(monkeypatch):
         (resend_blindly, "exposure"),
         (send_before_writing, "exposure"),
         (own_whatever_is_in_the_symbol, "foreign"),
-        (ignore_strangers_when_netting, "foreign"),
+        (ignore_foreign_positions_when_netting, "foreign"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, plant, broken):

@@ -1,7 +1,6 @@
 """The daemon's engine on a simulated terminal, where it can be killed at any call or commit."""
 
 import random
-from copy import copy
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.rule import BUY, FLAT, SELL, Rule
 from metagate.core.settings import Settings
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands as control
@@ -88,7 +87,7 @@ class World:
 
     def command(self, action):
         def obey():
-            control.obey(self._folder, self.journal, self.engine.desks)
+            control.obey(self._folder, self.journal, self.engine.strategies)
 
         control.post(self._folder, action, None)
         self.note(action)
@@ -117,11 +116,15 @@ class World:
             return reply
 
         package.order_send = watched_send
-        terminal = Terminal(package, self.settings.terminal)
-        self.engine = Engine(self.settings, terminal, self.journal, self.clock, first_start=False)
-        for name, desk in self.engine.desks.items():
-            desk.use(bundle := copy(_bundle(self._rule)))
-            bundle.signal = lambda bars, name=name: SIGNALS[self.signals[name][int(bars.time[-1])]]
+        broker = MT5Broker(package, self.settings.terminal)
+        self.engine = Engine(
+            self.settings, broker, self.journal, self.clock, first_start=False, signal=self._signal
+        )
+        for strategy in self.engine.strategies.values():
+            strategy.deploy(_bundle(self._rule))
+
+    def _signal(self, market, _bundle, bars):
+        return SIGNALS[self.signals[market.name][int(bars.time[-1])]]
 
     def _seam(self, name):
         if name != "order_send":  # `watched_send` has been here already

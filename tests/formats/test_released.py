@@ -28,7 +28,7 @@ def test_the_journal_keeps_every_trade_order_and_deal(state, cli):
     trades = cli("trades", "--json").json["trades"]
 
     with Journal.reading(state / "journal.sqlite") as journal:
-        assert len(journal.select(Order)) == len(journal.select(Deal)) == 2 * len(trades) > 0
+        assert len(journal.records(Order)) == len(journal.records(Deal)) == 2 * len(trades) > 0
     profit = cli("status", "--json").json["profit"]
     assert sum(trade["profit"] for trade in trades) == pytest.approx(profit)
 
@@ -38,9 +38,8 @@ def test_a_stored_bundle_scores_the_stored_bars_as_it_did_then(state):
     bundle = Bundle.load(store, store.previous())
     bars = read_archive(state / "bars" / f"{MARKET}.npz").bars
     with Journal.reading(state / "journal.sqlite") as journal:
-        then = journal.select(
-            Decision, "bundle = ? AND bar_time <= ?", bundle.manifest.id, bars.time[-1].item()
-        )
+        decisions = journal.records(Decision)
+    then = [d for d in decisions if d.bundle == bundle.manifest.id and d.bar_time <= bars.time[-1]]
 
     p_buy, p_gate = bundle.signals(bars)
 

@@ -1,78 +1,78 @@
-"""Finds the broker's ticket for an order whose reply was lost. Comments play no part."""
+"""Finds the broker's ticket for an order whose reply was lost.
+
+Brokers rewrite comments, so the match is by magic, symbol, side, volume and ticket order.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from metagate.daemon.broker.mt5 import Record, order_type
+from metagate.daemon.broker.records import BrokerDeal, BrokerOrder, BrokerPosition, DealReason
 from metagate.daemon.execution.reconciliation.profit import VOLUME_NOISE
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Order, Position
-
-_BY_PROGRAM, _ENTRY_OUT = 3, 1
+from metagate.daemon.state.records import Order
 
 
-class Trace(NamedTuple):
-    """A sign of an order in one of the terminal's lists."""
+class OrderTrace(NamedTuple):
+    """A sign of someone's order in one of the terminal's lists."""
 
     ticket: int
-    reduces: int  # the position, if that is all that it does
-    volume: float  # the least that the order was for
-    record: Record
+    reduces: int  # the ID of the position that it only reduces; 0 if it opens or adds
+    source: BrokerOrder | BrokerDeal | BrokerPosition
 
 
-def traces(
-    working: Iterable[Record], deals: Iterable[Record], positions: Iterable[Record]
-) -> Iterator[Trace]:
+def order_traces(
+    working: Iterable[BrokerOrder], deals: Iterable[BrokerDeal], positions: Iterable[BrokerPosition]
+) -> Iterator[OrderTrace]:
     for order in working:
-        reduces = 0 if order.position_id == order.ticket else order.position_id
-        yield Trace(order.ticket, reduces, order.volume_initial, order)
+        opens = order.position_id == order.ticket
+        yield OrderTrace(order.ticket, 0 if opens else order.position_id, order)
     for deal in deals:
-        if deal.reason == _BY_PROGRAM:
-            reduces = deal.position_id if deal.entry == _ENTRY_OUT else 0
-            yield Trace(deal.order, reduces, deal.volume, deal)
-    for held in positions:
-        yield Trace(held.identifier, 0, held.volume, held)
+        if deal.reason is DealReason.PROGRAM:
+            yield OrderTrace(deal.order_ticket, deal.position_id if deal.is_exit else 0, deal)
+    for position in positions:
+        yield OrderTrace(position.id, 0, position)
 
 
-def netted_witnesses(positions: Iterable[Record], deals: Iterable[Record]) -> list[Record]:
-    """A netted position takes the magic of its latest deal, whoever opened it.
+def untouched_positions(
+    positions: Iterable[BrokerPosition], deals: Iterable[BrokerDeal]
+) -> list[BrokerPosition]:
+    """The netted positions whose magic can be taken for that of the order that opened them.
 
-    So only one that looks untouched counts, and only if no deal can say better: a second deal in
-    the same millisecond leaves no mark on it.
+    A netted position takes the magic of its latest deal, so it must be unchanged since it opened.
+    A second deal in the same millisecond leaves no mark, so where there are deals, they decide.
     """
-    told = {deal.position_id for deal in deals}
+    with_deals = {deal.position_id for deal in deals}
     return [
         held
         for held in positions
-        if held.identifier not in told
-        and (held.ticket, held.time_msc) == (held.identifier, held.time_update_msc)
+        if held.id not in with_deals and (held.ticket, held.opened_ms) == (held.id, held.changed_ms)
     ]
 
 
-def find_tickets(orders: Collection[Order], found: Iterable[Trace], journal: Journal) -> None:
-    """Gives each order the first newer ticket, with its magic, that no other order has."""
-    if not orders:
-        return
+def match_tickets(
+    orders: Collection[Order], traces: Iterable[OrderTrace], journal: Journal
+) -> None:
+    """Give each order the lowest ticket that fits it and belongs to no other order."""
     magics, oldest = {o.magic for o in orders}, min(o.after_ticket for o in orders)
-    marked = [t for t in found if t.ticket > oldest and t.record.magic in magics]
-    openings = {trace.ticket for trace in marked if not trace.reduces}
-    free = [trace for trace in marked if not journal.has(Order, "ticket", trace.ticket)]
+    candidates = [t for t in traces if t.ticket > oldest and t.source.magic in magics]
+    our_openings = {trace.ticket for trace in candidates if not trace.reduces}
+    unclaimed = [trace for trace in candidates if not journal.order_with_ticket(trace.ticket)]
 
-    def fits(order: Order, trace: Trace) -> bool:
-        record, wanted = trace.record, (order.magic, order.symbol, order_type(order.side))
-        if (record.magic, record.symbol, record.type) != wanted:
+    def fits(order: Order, trace: OrderTrace) -> bool:
+        seen = trace.source
+        if (seen.magic, seen.symbol, seen.side) != (order.magic, order.symbol, order.side):
             return False
-        if trace.ticket <= order.after_ticket or trace.volume > order.volume + VOLUME_NOISE:
+        if trace.ticket <= order.after_ticket or seen.volume > order.volume + VOLUME_NOISE:
             return False
-        if order.position or not trace.reduces:
+        if not order.is_entry or not trace.reduces:
             return order.position == trace.reduces
-        # On a netting account an entry can reduce a stranger's position. What reduces one of
-        # ours is an exit, even if a power cut or a full disk took its record.
-        return trace.reduces not in openings and not journal.has(Position, "id", trace.reduces)
+        # On a netting account, our entry can reduce a foreign position. But whatever reduces one
+        # of our own is an exit, even if a power cut or a full disk lost that exit's record.
+        return trace.reduces not in our_openings and not journal.has_position(trace.reduces)
 
-    # An older order that is still without a trace has more likely died, so the newest chooses.
+    # The newest order chooses first, because an older one with no trace has more likely died.
     for order in sorted(orders, key=lambda order: -order.id):
-        if tickets := [trace.ticket for trace in free if fits(order, trace)]:
+        if tickets := [trace.ticket for trace in unclaimed if fits(order, trace)]:
             order.ticket = min(tickets)
             journal.put(order)
-            free = [trace for trace in free if trace.ticket != order.ticket]
+            unclaimed = [trace for trace in unclaimed if trace.ticket != order.ticket]

@@ -1,168 +1,152 @@
-"""Brings the journal into line with the broker, who is the truth about positions.
-
-Orders, positions and deals reach the terminal separately and late. So a market is *in doubt*,
-and sends nothing, while one of its orders has left no trace or one of its positions disagrees
-with its deals.
-"""
+"""Follows each order from the moment it is sent until nothing more can come of it."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from metagate.core.clock import Clock
-from metagate.core.rule import FLAT
 from metagate.core.timeframes import DAY, HOUR
-from metagate.daemon.broker.connection import Link
-from metagate.daemon.broker.mt5 import Record, Terminal
-from metagate.daemon.broker.retcodes import Result, classify
-from metagate.daemon.execution.reconciliation.matching import find_tickets, netted_witnesses, traces
-from metagate.daemon.execution.reconciliation.positions import LOOKED_FOR_SECONDS, Holdings
-from metagate.daemon.execution.reconciliation.timeouts import Doubts
+from metagate.daemon.broker.connection import BrokerConnection
+from metagate.daemon.broker.protocol import Broker
+from metagate.daemon.broker.records import BrokerDeal, BrokerOrder, BrokerPosition, Reply
+from metagate.daemon.execution.reconciliation.matching import (
+    match_tickets,
+    order_traces,
+    untouched_positions,
+)
+from metagate.daemon.execution.reconciliation.positions import PositionReconciler
+from metagate.daemon.execution.reconciliation.timeouts import GIVE_UP_SECONDS, Timeouts, Wait
 from metagate.daemon.runtime.logs import alert
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Order, Position
-
-_DEAD_ORDER_STATES = (2, 5, 6)  # cancelled, rejected, expired
+from metagate.daemon.state.records import Order, OrderState
 
 
-class Ledger(Holdings):
-    """Our positions, and the orders on their way to opening or closing them."""
-
+class OrderReconciler:
     def __init__(
         self,
-        terminal: Terminal,
-        link: Link,
+        broker: Broker,
+        connection: BrokerConnection,
         journal: Journal,
-        clock: Clock,
-        settle_seconds: float,
-        on_finished: Callable[[Position], None],
+        timeouts: Timeouts,
+        positions: PositionReconciler,
     ) -> None:
-        super().__init__(terminal, link, journal, Doubts(clock, settle_seconds), on_finished)
-        self._clock = clock
-        self.orders = {order.id: order for order in journal.unsettled_orders()}
-        self.overdue: dict[str, Record] = {}  # an order of ours that works on too long, by market
-        self.server_time = 0
-        self.last_ticket = 0  # the highest seen: no order of ours that is yet to come is as low
+        self._broker, self._connection, self._journal = broker, connection, journal
+        self._timeouts, self._positions = timeouts, positions
+        self.unsettled = {order.id: order for order in journal.unsettled_orders()}
+        self.overdue: dict[str, BrokerOrder] = {}  # by market: an order that has worked too long
+        self.highest_ticket = 0  # of those seen; the next order's ticket will be higher
+        self._server_time = 0
         latest = journal.latest_orders(1_000)
         self._last_id = latest[0].id if latest else 0
-        self._sent_at: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._sent_at: defaultdict[str, deque[int]] = defaultdict(deque)  # by market
         for order in reversed(latest):
             self._sent_at[order.market].append(order.sent_at)
-
-    def reconnected(self) -> None:
-        """History is loaded anew with each connection, so waiting starts anew too."""
-        self._doubts.clear()
-        self._agreed.clear()
-        now = self.server_time or int(self._clock.time())
-        for deal in self._verified(self._terminal.deals(now - DAY, now)):
-            self.last_ticket = max(self.last_ticket, deal.order)
-
-    def refresh(self) -> None:
-        self._doubts.reading()
-        self.listed = {each.identifier: each for each in self._verified(self._terminal.positions())}
-        self.last_ticket = max([self.last_ticket, *self.listed])
-        self.overdue.clear()
-        if self.orders:
-            self._settle_orders()
-        self._follow_all()
 
     def next_id(self) -> int:
         self._last_id += 1
         return self._last_id
 
-    def expect(self, order: Order) -> None:
-        """An order is about to be sent."""
-        self.orders[order.id] = order
+    def track(self, order: Order) -> None:
+        """Call this just before sending. The order blocks its market until its fate is known."""
+        self.unsettled[order.id] = order
         self._sent_at[order.market].append(order.sent_at)
-        self.orders_this_hour(order.market)
+        self._forget_old_sends(order.market)
 
-    def settle(self, order: Order) -> None:
-        """Nothing more can come of this order."""
-        self.orders.pop(order.id, None)
-        self._doubts.forget(order.id, "untraced", "working")
-        self._journal.put(order)
+    def record_reply(self, order: Order, reply: Reply) -> None:
+        """A reply can rule a fill out, but only the broker's lists can prove one."""
+        order.retcode = reply.retcode
+        if reply.rules_out_a_fill:
+            self._settle(order, "refused")
+        else:
+            order.ticket = reply.ticket
+            self._journal.put(order)
 
-    def orders_this_hour(self, market: str) -> int:
-        sent_at = self._sent_at[market]
-        while sent_at and sent_at[0] <= self.server_time - HOUR:
-            sent_at.popleft()
-        return len(sent_at)
+    def count_in_last_hour(self, market: str) -> int:
+        self._forget_old_sends(market)
+        return len(self._sent_at[market])
 
-    def exposure(self, market: str) -> tuple[int, int]:
-        """The side held, or awaited from an order in doubt, and the bar of its entry."""
-        for position in self.held(market):
-            if position.id in self.listed or self.disputed(position):
-                return position.side, position.entry_bar
-        for order in self.awaited_entries():
-            if order.market == market:
-                return order.side, order.bar_time
-        return FLAT, 0
+    def read_recent_tickets(self, server_time: int) -> None:
+        """Note the day's tickets, so that no earlier order can be mistaken for our next one."""
+        for deal in self._connection.verified(self._broker.deals(server_time - DAY, server_time)):
+            self.highest_ticket = max(self.highest_ticket, deal.order_ticket)
 
-    def awaited_entries(self) -> list[Order]:
-        return [o for o in self.orders.values() if o.state == "sent" and not o.position]
-
-    def in_doubt(self, market: str) -> bool:
-        orders = (o for o in self.orders.values() if o.market == market)
-        return any(order.state == "sent" for order in orders) or any(
-            self.disputed(position) for position in self.held(market)
-        )
-
-    def strangers(self, market: str, symbol: str) -> bool:
-        """Does anyone but this market hold the symbol, or await an entry in it?"""
-        own = {position.id for position in self.held(market)}
-        return any(
-            p.symbol == symbol and p.identifier not in own for p in self.listed.values()
-        ) or any(
-            each.symbol == symbol and each.market != market
-            for records in (self.positions.values(), self.awaited_entries())
-            for each in records
-        )
-
-    def _settle_orders(self) -> None:
-        orders = list(self.orders.values())
-        sent_at = [order.sent_at for order in orders]
-        working = {order.ticket: order for order in self._verified(self._terminal.working_orders())}
-        deals = self._verified(self._terminal.deals(min(sent_at), max(self.server_time, *sent_at)))
-        untraced, witnesses = [o for o in orders if not o.ticket], list(self.listed.values())
-        if self._link.netting:  # history gets its time to speak first
-            waited = all(self._doubts.expired("untraced", order.id) for order in untraced)
-            witnesses = netted_witnesses(witnesses, deals) if waited else []
-        find_tickets(untraced, traces(working.values(), deals, witnesses), self._journal)
+    def reconcile(self, server_time: int) -> None:
+        self._server_time = server_time
+        self.highest_ticket = max([self.highest_ticket, *self._positions.listed])
+        self.overdue.clear()
+        if not (orders := list(self.unsettled.values())):
+            return
+        verified, sent_at = self._connection.verified, [order.sent_at for order in orders]
+        working = {order.ticket: order for order in verified(self._broker.working_orders())}
+        deals = verified(self._broker.deals(min(sent_at), max(server_time, *sent_at)))
+        if unmatched := [order for order in orders if not order.ticket]:
+            positions = self._positions_to_match(unmatched, deals)
+            match_tickets(
+                unmatched, order_traces(working.values(), deals, positions), self._journal
+            )
         for order in orders:
-            self._settle_order(order, working.get(order.ticket), deals)
+            self._reconcile(order, working.get(order.ticket), deals)
 
-    def _settle_order(self, order: Order, working: Record, deals: Sequence[Record]) -> None:
-        fills = [deal for deal in deals if deal.order == order.ticket] if order.ticket else []
-        filled = bool(fills) or (not order.position and order.ticket in self.listed)
-        if filled and not order.position:
-            self._adopt(order, fills[0].position_id if fills else order.ticket)
+    def _positions_to_match(
+        self, orders: Sequence[Order], deals: Sequence[BrokerDeal]
+    ) -> list[BrokerPosition]:
+        """The positions that may count as proof that one of these orders was filled."""
+        listed = list(self._positions.listed.values())
+        if not self._connection.account.netting:
+            return listed
+        # A netted position does not show who opened it, so wait for the deal history first.
+        if all(self._timeouts.is_over(Wait.ORDER_TO_SHOW, order.id) for order in orders):
+            return untouched_positions(listed, deals)
+        return []
+
+    def _reconcile(
+        self, order: Order, working: BrokerOrder | None, deals: Sequence[BrokerDeal]
+    ) -> None:
+        fills = (
+            [deal for deal in deals if deal.order_ticket == order.ticket] if order.ticket else []
+        )
+        filled = bool(fills) or (order.is_entry and order.ticket in self._positions.listed)
+        if filled and order.is_entry:
+            self._positions.adopt(order, fills[0].position_id if fills else order.ticket)
         for fill in fills:
-            self._book(fill, ours=True)
+            self._positions.book(fill, ours=True)
 
         if working:
-            order.state = "sent"
-            self._doubts.forget(order.id, "untraced")
-            if self._doubts.expired("working", order.id):
+            order.move_to("sent")
+            self._timeouts.cancel(Wait.ORDER_TO_SHOW, order.id)
+            if self._timeouts.is_over(Wait.ORDER_TO_FILL, order.id):
                 self.overdue[order.market] = working
-        elif filled or self._died_unfilled(order):
-            order.state = "filled" if filled else "refused"
-            self.settle(order)
+        elif filled:
+            self._settle(order, "filled")
+        elif self._died_unfilled(order):
+            self._settle(order, "refused")
         else:
             self._wait_for(order)
 
     def _wait_for(self, order: Order) -> None:
-        exists = order.ticket or classify(order.retcode)[0] in (Result.DONE, Result.PARTIAL)
-        if not self._doubts.expired("untraced", order.id, long=bool(exists)):
+        accepted = bool(order.ticket) or self._broker.confirms(order.retcode)
+        if not self._timeouts.is_over(Wait.ORDER_TO_SHOW, order.id, long=accepted):
             return
         if order.state == "sent":
-            order.state = "lapsed"
+            order.move_to("lapsed")
             self._journal.put(order)
             message = "An order left no trace. Trading goes on, and it is still looked for."
             alert("order_lapsed", order.market, message, order=order.id)
-        elif self.server_time - order.sent_at > LOOKED_FOR_SECONDS:
-            order.state = "lost"
-            self.settle(order)
+        elif self._server_time - order.sent_at > GIVE_UP_SECONDS:
+            self._settle(order, "lost")
 
     def _died_unfilled(self, order: Order) -> bool:
-        past = order.ticket and self._verified(self._terminal.past_order(order.ticket))
-        unfilled = past and past.volume_current == past.volume_initial
-        return bool(past and unfilled and past.state in _DEAD_ORDER_STATES)
+        if not order.ticket:
+            return False
+        past = self._connection.verified(self._broker.past_order(order.ticket))
+        return past is not None and past.dead and past.unfilled_volume == past.volume
+
+    def _settle(self, order: Order, state: OrderState) -> None:
+        order.move_to(state)
+        del self.unsettled[order.id]
+        self._timeouts.cancel(Wait.ORDER_TO_SHOW, order.id)
+        self._timeouts.cancel(Wait.ORDER_TO_FILL, order.id)
+        self._journal.put(order)
+
+    def _forget_old_sends(self, market: str) -> None:
+        sent_at = self._sent_at[market]
+        while sent_at and sent_at[0] <= self._server_time - HOUR:
+            sent_at.popleft()

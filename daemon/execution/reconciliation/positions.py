@@ -1,202 +1,210 @@
-"""Our positions, each held against how the terminal lists it and against its deals."""
+"""Reconciles each of our positions with the broker's position list and deal history."""
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeVar
 
-from metagate.core.timeframes import DAY
-from metagate.daemon.broker.connection import Link
-from metagate.daemon.broker.mt5 import Record, Terminal, side_of
+from metagate.daemon.broker.connection import BrokerConnection
+from metagate.daemon.broker.protocol import Broker
+from metagate.daemon.broker.records import BrokerDeal, BrokerPosition, DealReason
+from metagate.daemon.execution.reconciliation.decision_table import (
+    PositionFacts,
+    PositionStatus,
+    position_status,
+)
 from metagate.daemon.execution.reconciliation.profit import (
     VOLUME_NOISE,
-    as_deal,
-    has_grown,
-    is_shared,
+    exceeds_its_order,
+    has_foreign_deal,
+    is_round_trip,
+    journal_deal,
     net_volume,
-    sum_up,
+    write_totals,
 )
-from metagate.daemon.execution.reconciliation.timeouts import Doubts
+from metagate.daemon.execution.reconciliation.timeouts import GIVE_UP_SECONDS, Timeouts, Wait
 from metagate.daemon.runtime.logs import alert
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Deal, Order, Position
+from metagate.daemon.state.records import OUR_ORDER, Deal, Order, Position, PositionState
 
-T = TypeVar("T")
-Ending = Literal["closed", "shared", "lost"]
-LOOKED_FOR_SECONDS = 3 * DAY
-_REREAD_AT_START = 100  # of the latest positions
+_RECHECKED_AT_START = 100  # of the latest positions
+_FINAL_STATES: dict[PositionStatus, PositionState] = {
+    PositionStatus.CLOSED: "closed",
+    PositionStatus.SHARED: "shared",
+    PositionStatus.LOST: "lost",
+}
 
 
-class Holdings:
+class PositionReconciler:
+    """Its dictionaries are all keyed by position ID."""
+
     def __init__(
         self,
-        terminal: Terminal,
-        link: Link,
+        broker: Broker,
+        connection: BrokerConnection,
         journal: Journal,
-        doubts: Doubts,
-        on_finished: Callable[[Position], None],
+        timeouts: Timeouts,
+        on_ended: Callable[[Position], None],
     ) -> None:
-        self._terminal, self._link, self._journal = terminal, link, journal
-        self._doubts, self._on_finished = doubts, on_finished
-        self.positions = {position.id: position for position in journal.open_positions()}
-        self.listed: dict[int, Record] = {}  # everyone's positions, by identifier
-        latest = journal.select(Position, "1 ORDER BY id DESC LIMIT ?", _REREAD_AT_START)
-        # Deals that change no volume, such as a swap or a fee, can arrive unnoticed. So a
-        # position's history is read once more, a good while after each change.
-        self._to_reread = {position.id: position for position in latest} | self.positions
-        self._deals = {id_: {d.ticket: d for d in journal.deals_of(id_)} for id_ in self._to_reread}
-        self._looks: dict[int, object] = {}  # how each position was last listed
-        self._agreed: set[int] = set()  # those whose deals match that
-        self._values: dict[int, float] = {}
-        self._banked = journal.banked_profit()
-
-    def held(self, market: str) -> list[Position]:
-        """Oldest first. More than one only if a lapsed order was filled after all."""
-        held = [position for position in self.positions.values() if position.market == market]
-        if len(held) > 1:
-            held.sort(key=lambda position: min(self._deals[position.id], default=math.inf))
-        return held
-
-    def disputed(self, position: Position) -> bool:
-        """Its deals and its listing disagree, and may yet come to agree."""
-        if position.id in self._agreed:
-            return False
-        listed = self.listed.get(position.id)
-        long = not listed or has_grown(position, listed)
-        return not self._doubts.expired("disputed", position.id, long=long)
+        self._broker, self._connection, self._journal = broker, connection, journal
+        self._timeouts, self._on_ended = timeouts, on_ended
+        self.open = {position.id: position for position in journal.open_positions()}
+        self.listed: dict[int, BrokerPosition] = {}  # ours and foreign ones alike
+        # A deal that changes no volume, such as a swap or a fee, does not show in the position
+        # list. So a position's deals are read once more, a good while after each change.
+        latest = journal.latest_positions(_RECHECKED_AT_START)
+        self._to_recheck = {position.id: position for position in latest} | self.open
+        self._deals = {
+            id_: {d.ticket: d for d in journal.deals_of(id_)} for id_ in self._to_recheck
+        }
+        self._last_listing: dict[int, object] = {}
+        self._confirmed: set[int] = set()  # those whose deals match their last listing
+        self._open_profits: dict[int, float] = {}
+        self._realised_profit = journal.realised_profit()
 
     @property
     def profit(self) -> float | None:
         """Of all our positions, closed and open. None while one cannot be valued yet."""
-        if any(p.id not in self._values and self.disputed(p) for p in self.positions.values()):
+        if any(p.id not in self._open_profits and self.is_disputed(p) for p in self.open.values()):
             return None
-        return self._banked + sum(self._values.values())
+        return self._realised_profit + sum(self._open_profits.values())
 
-    def _verified(self, answer: T) -> T:
-        """The user can switch accounts between two calls, so the account is checked after each."""
-        self._link.check()
-        return answer
+    def of_market(self, market: str) -> list[Position]:
+        """Oldest first. There is more than one only if a lapsed order was filled after all."""
+        held = [position for position in self.open.values() if position.market == market]
+        if len(held) > 1:
+            held.sort(key=lambda position: min(self._deals[position.id], default=math.inf))
+        return held
 
-    def _adopt(self, order: Order, identifier: int) -> None:
-        if self._journal.has(Position, "id", identifier):
-            return
-        self.positions[identifier] = position = Position(
-            id=identifier,
-            order=order.id,
-            market=order.market,
-            symbol=order.symbol,
-            timeframe=order.timeframe,
-            magic=order.magic,
-            side=order.side,
-            volume=order.volume,
-            asked=order.volume,
-            stop=order.stop,
-            take_profit=order.take_profit,
-            entry_bar=order.bar_time,
-            lot_value=order.lot_value,
-            bundle=order.bundle,
-        )
-        self._deals[identifier] = {}
-        self._journal.put(position)
-
-    def _book(self, reported: Record, *, ours: bool) -> None:
-        known: dict[int, Deal] = self._deals.get(reported.position_id, {})
-        if reported.ticket not in known:
-            known[reported.ticket] = deal = as_deal(reported, ours=ours)
-            self._agreed.discard(deal.position)
-            self._journal.put(deal)
-            if position := self.positions.get(deal.position):
-                _announce(position, deal)
-            elif (position := self._to_reread.get(deal.position)) and position.state == "closed":
-                before = position.profit
-                sum_up(position, known.values())
-                self._banked += position.profit - before
-                self._journal.put(position)
-
-    def _follow_all(self) -> None:
-        for position in list(self._to_reread.values()):
-            if self._doubts.expired("reread", position.id, long=True):
-                self._reread(position)
-        for position in list(self.positions.values()):
-            self._follow(position)
-
-    def _read_deals(self, position: Position) -> bool:
-        """False if history has none, which it also says when it cannot answer."""
-        reported = self._verified(self._terminal.deals_of(position.id))
-        for deal in reported:
-            if deal.ticket not in self._deals[position.id]:
-                self._book(deal, ours=self._is_ours(deal, position))
-        return bool(reported)
-
-    def _reread_later(self, position: Position) -> None:
-        self._to_reread[position.id] = position
-        self._doubts.forget(position.id, "reread")
-        self._doubts.seconds("reread", position.id)
-
-    def _reread(self, position: Position) -> None:
-        self._doubts.forget(position.id, "reread")
-        if self._read_deals(position) or position.state == "lost":
-            del self._to_reread[position.id]
-            if position.state != "open":
-                del self._deals[position.id]
-
-    def _follow(self, position: Position) -> None:
+    def is_disputed(self, position: Position) -> bool:
+        """Its deals and its listing disagree, and there is still time for them to agree."""
+        if position.id in self._confirmed:
+            return False
         listed = self.listed.get(position.id)
-        looks = listed and (listed.ticket, listed.type, listed.volume, listed.time_update_msc)
-        if self._looks.setdefault(position.id, looks) != looks:
-            self._looks[position.id] = looks
-            self._agreed.discard(position.id)
-            self._doubts.forget(position.id, "disputed")  # each change has its own time to show
-        if position.id not in self._agreed and (ending := self._reconcile(position, listed)):
-            self._finish(position, ending)
-            return
-        if listed and not (self._deals[position.id] and self.disputed(position)):
-            self._values[position.id] = position.profit + listed.profit + listed.swap
+        # A position that has vanished or grown must have a deal on its way.
+        long = not listed or exceeds_its_order(position, listed)
+        return not self._timeouts.is_over(Wait.DEALS_TO_MATCH, position.id, long=long)
 
-    def _reconcile(self, position: Position, listed: Record) -> Ending | None:
-        """Holds a position's deals against how it is listed. Says how it has ended, if it has."""
-        deals = self._deals[position.id]
-        self._read_deals(position)
-        volume = side_of(listed) * listed.volume if listed else 0.0
-        agrees = bool(deals) and abs(net_volume(deals.values()) - volume) < VOLUME_NOISE
-        # Deals can arrive out of order, so a part closed by hand may yet prove to be the rest.
-        settled = agrees or not self.disputed(position)
-        # With no history to say who did it, growth is taken for a stranger's work.
-        unexplained = listed and not agrees and has_grown(position, listed)
-        if self._link.netting and settled and (unexplained or is_shared(deals.values())):
-            return "shared"
-        if agrees and sum_up(position, deals.values()) and not listed:
-            return "closed"
-        # A stranger's deals can cancel out in volume, and show only in the time of the change.
-        changed = self._link.netting and listed and listed.time_update
-        unheard = changed and all(deal.time < changed for deal in deals.values())
-        if agrees and listed and not (unheard and self.disputed(position)):
-            self._agreed.add(position.id)
-            self._doubts.forget(position.id, "disputed")
+    def unconfirm_all(self) -> None:
+        self._confirmed.clear()
+
+    def read_list(self) -> None:
+        listed = self._connection.verified(self._broker.positions())
+        self.listed = {position.id: position for position in listed}
+
+    def reconcile(self) -> None:
+        for position in list(self._to_recheck.values()):
+            if self._timeouts.is_over(Wait.LATE_DEALS, position.id, long=True):
+                self._recheck(position)
+        for position in list(self.open.values()):
+            self._reconcile(position, self.listed.get(position.id))
+
+    def adopt(self, entry: Order, position_id: int) -> None:
+        """Take on the position that an entry of ours has opened, unless it is known already."""
+        if not self._journal.has_position(position_id):
+            self.open[position_id] = position = Position.opened_by(entry, position_id)
+            self._deals[position_id] = {}
             self._journal.put(position)
-            self._reread_later(position)
-        gone = not listed and self._doubts.seconds("disputed", position.id) > LOOKED_FOR_SECONDS
-        return "lost" if gone else None
 
-    def _is_ours(self, deal: Record, position: Position) -> bool:
-        """By its order. A close whose reply or record was lost still carries our magic."""
-        by_magic = deal.magic == position.magic and deal.reason == 3 and deal.entry == 1
-        return bool(by_magic or (deal.order and self._journal.has(Order, "ticket", deal.order)))
+    def book(self, reported: BrokerDeal, *, ours: bool) -> None:
+        """Journal a deal once. One that comes late changes the profit of its closed position."""
+        known = self._deals.get(reported.position_id, {})
+        if reported.ticket in known:
+            return
+        known[reported.ticket] = deal = journal_deal(reported, ours=ours)
+        self._confirmed.discard(deal.position)
+        self._journal.put(deal)
+        if position := self.open.get(deal.position):
+            _announce(position, deal)
+        elif (position := self._to_recheck.get(deal.position)) and position.state == "closed":
+            before = position.profit
+            write_totals(position, known.values())
+            self._realised_profit += position.profit - before
+            self._journal.put(position)
 
-    def _finish(self, position: Position, ending: Ending) -> None:
-        last_value = self._values.pop(position.id, 0.0)
-        position.state = ending
-        if ending != "closed":
-            position.profit = last_value
-        self._banked += position.profit
-        del self.positions[position.id], self._looks[position.id]
-        self._reread_later(position)
-        self._doubts.forget(position.id, "disputed")
-        self._journal.put(position)
-        if ending == "lost":
+    def _reconcile(self, position: Position, listed: BrokerPosition | None) -> None:
+        self._notice_change(position, listed)
+        if position.id not in self._confirmed:
+            self._read_deals(position)
+            facts = self._facts(position, listed)
+            status = position_status(facts)
+            if facts.deals_match and status is not PositionStatus.SHARED:
+                write_totals(position, self._deals[position.id].values())
+            if status in _FINAL_STATES:
+                self._end(position, _FINAL_STATES[status])
+                return
+            if status is PositionStatus.CONFIRMED:
+                self._confirmed.add(position.id)
+                self._save(position)
+        # While the two disagree, the deals and the listing could count the same profit twice.
+        if listed and not (self._deals[position.id] and self.is_disputed(position)):
+            self._open_profits[position.id] = position.profit + listed.profit + listed.swap
+
+    def _notice_change(self, position: Position, listed: BrokerPosition | None) -> None:
+        """Each change in the listing needs deals to explain it, and gets a full wait for them."""
+        listing = (listed.ticket, listed.side, listed.volume, listed.changed_ms) if listed else None
+        if self._last_listing.setdefault(position.id, listing) != listing:
+            self._last_listing[position.id] = listing
+            self._confirmed.discard(position.id)
+            self._timeouts.cancel(Wait.DEALS_TO_MATCH, position.id)
+
+    def _facts(self, position: Position, listed: BrokerPosition | None) -> PositionFacts:
+        deals, netting = self._deals[position.id].values(), self._connection.account.netting
+        volume = listed.side * listed.volume if listed else 0.0
+        deals_match = bool(deals) and abs(net_volume(deals) - volume) < VOLUME_NOISE
+        # If no deal says who enlarged the position, it is safer to assume that someone else did.
+        grew_unexplained = bool(listed and not deals_match and exceeds_its_order(position, listed))
+        changed_at = listed.changed_ms // 1000 if listed and netting else 0
+        waited_seconds = self._timeouts.waited_seconds(Wait.DEALS_TO_MATCH, position.id)
+        return PositionFacts(
+            listed=listed is not None,
+            deals_match=deals_match,
+            wait_is_over=not self.is_disputed(position),
+            foreign_volume=netting and (grew_unexplained or has_foreign_deal(deals)),
+            round_trip=is_round_trip(deals),
+            deal_is_due=changed_at > 0 and all(deal.time < changed_at for deal in deals),
+            missing_for_days=not listed and waited_seconds > GIVE_UP_SECONDS,
+        )
+
+    def _end(self, position: Position, state: PositionState) -> None:
+        last_known_profit = self._open_profits.pop(position.id, 0.0)
+        position.state = state
+        if state != "closed":
+            position.profit = last_known_profit
+        self._realised_profit += position.profit
+        del self.open[position.id], self._last_listing[position.id]
+        self._save(position)
+        if state == "lost":
             message = f"Position {position.id} is gone, and the broker's history does not say how."
             alert("position_lost", position.market, message)
         else:
-            self._on_finished(position)
+            self._on_ended(position)
+
+    def _save(self, position: Position) -> None:
+        """Journal a position that needs no more deals, and plan one more look for late ones."""
+        self._journal.put(position)
+        self._timeouts.cancel(Wait.DEALS_TO_MATCH, position.id)
+        self._timeouts.restart(Wait.LATE_DEALS, position.id)
+        self._to_recheck[position.id] = position
+
+    def _recheck(self, position: Position) -> None:
+        self._timeouts.cancel(Wait.LATE_DEALS, position.id)
+        if self._read_deals(position) or position.state == "lost":
+            del self._to_recheck[position.id]
+            if position.state != "open":
+                del self._deals[position.id]
+
+    def _read_deals(self, position: Position) -> bool:
+        """False if the history shows none, which it also does when it cannot answer."""
+        reported = self._connection.verified(self._broker.deals_of(position.id))
+        for deal in reported:
+            if deal.ticket not in self._deals[position.id]:
+                self.book(deal, ours=self._is_ours(deal, position))
+        return bool(reported)
+
+    def _is_ours(self, deal: BrokerDeal, position: Position) -> bool:
+        # An exit whose reply or journal record was lost can still be known by our magic.
+        if deal.is_exit and deal.reason is DealReason.PROGRAM and deal.magic == position.magic:
+            return True
+        return bool(deal.order_ticket and self._journal.order_with_ticket(deal.order_ticket))
 
 
 def _announce(position: Position, deal: Deal) -> None:
@@ -204,6 +212,6 @@ def _announce(position: Position, deal: Deal) -> None:
         verb = "Bought" if deal.side > 0 else "Sold"
         message = f"{verb} {deal.volume:g} {position.symbol} at {deal.price}"
         if deal.side != position.side:
-            cause = position.exit_reason if deal.cause == "order" else deal.cause
-            message += " to close" + f" ({cause.replace('_', ' ')})" * bool(cause)
+            cause = position.exit_reason if deal.cause == OUR_ORDER else deal.cause
+            message += f" to close ({cause.replace('_', ' ')})" if cause else " to close"
         alert("fill", position.market, f"{message}.", trouble=False, deal=deal.ticket)

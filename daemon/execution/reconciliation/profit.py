@@ -2,37 +2,25 @@
 
 from collections.abc import Collection, Iterable
 
-from metagate.daemon.broker.mt5 import Record, side_of
-from metagate.daemon.state.records import Deal, Position
+from metagate.daemon.broker.records import BrokerDeal, BrokerPosition, DealReason
+from metagate.daemon.state.records import OUR_ORDER, Deal, Position
 
 VOLUME_NOISE = 1e-9
-# By the deal's `reason`. Those not listed are the broker's own bookkeeping, such as a rollover.
-_CAUSES = {
-    0: "hand",
-    1: "hand",
-    2: "hand",
-    3: "program",
-    4: "stop",
-    5: "take_profit",
-    6: "stop_out",
-}
-#: Exits that the rule did not ask for. They bar the side until its signal has lapsed.
-FORCED_EXITS = frozenset(_CAUSES.values())
 
 
-def as_deal(reported: Record, *, ours: bool) -> Deal:
+def journal_deal(reported: BrokerDeal, *, ours: bool) -> Deal:
     return Deal(
         ticket=reported.ticket,
         position=reported.position_id,
-        order_ticket=reported.order,
+        order_ticket=reported.order_ticket,
         time=reported.time,
-        side=side_of(reported) if reported.type in (0, 1) else 0,
+        side=reported.side,
         volume=reported.volume,
         price=reported.price,
-        commission=reported.commission + reported.fee,
+        commission=reported.commission,
         swap=reported.swap,
         profit=reported.profit,
-        cause="order" if ours else _CAUSES.get(reported.reason, "broker"),
+        cause=OUR_ORDER if ours else reported.reason.value,
     )
 
 
@@ -40,47 +28,56 @@ def net_volume(deals: Iterable[Deal]) -> float:
     return sum(deal.side * deal.volume for deal in deals)
 
 
-def has_grown(position: Position, listed: Record) -> bool:
-    """Beyond what its order asked for, or round to the other side."""
-    return side_of(listed) != position.side or listed.volume > position.asked + VOLUME_NOISE
+def exceeds_its_order(position: Position, listed: BrokerPosition) -> bool:
+    """Is the position larger than its order asked for, or on the other side?"""
+    return listed.side != position.side or listed.volume > position.ordered_volume + VOLUME_NOISE
 
 
-def is_shared(deals: Collection[Deal]) -> bool:
-    """On a netting account: has someone else traded in it, other than to close it by hand?"""
-    foreign = [deal for deal in deals if deal.side and deal.cause in ("hand", "program")]
-    if not foreign or not any(deal.cause == "order" for deal in deals):
+def has_foreign_deal(deals: Collection[Deal]) -> bool:
+    """Has someone else traded in our netted position, other than to close all of it by hand?"""
+    foreign = [d for d in deals if d.side and d.cause in (DealReason.HAND, DealReason.PROGRAM)]
+    if not foreign or not any(deal.cause == OUR_ORDER for deal in deals):
         return False
     closed = abs(net_volume(deals)) < VOLUME_NOISE
-    opener = min(deals, key=lambda deal: deal.ticket)
-    by_hand = all(deal.cause == "hand" and deal.side != opener.side for deal in foreign)
+    first = min(deals, key=lambda deal: deal.ticket)
+    by_hand = all(deal.cause == DealReason.HAND and deal.side != first.side for deal in foreign)
     return not (closed and by_hand)
 
 
-def sum_up(position: Position, deals: Collection[Deal]) -> bool:
-    """Write the deals' totals into the position. True if they end it."""
-    fills = sorted((d for d in deals if d.side and d.cause != "broker"), key=lambda d: d.ticket)
-    if fills and abs(net_volume(fills)) < VOLUME_NOISE:
-        # Where two of our entries netted, the later one may have been heard of first.
+def is_round_trip(deals: Iterable[Deal]) -> bool:
+    """Do the exits add up to the entries?"""
+    fills = _fills(deals)
+    return len({fill.side for fill in fills}) == 2 and abs(net_volume(fills)) < VOLUME_NOISE
+
+
+def write_totals(position: Position, deals: Collection[Deal]) -> None:
+    """Write the deals' money, volume and mean prices into the position."""
+    fills = _fills(deals)
+    if round_trip := is_round_trip(fills):
+        # If two of our entries netted each other out, we may have adopted the later one.
         position.side = fills[0].side
-    entries = [deal for deal in fills if deal.side == position.side]
-    exits = [deal for deal in fills if deal.side != position.side]
     position.commission = sum(deal.commission for deal in deals)
     position.swap = sum(deal.swap for deal in deals)
     position.profit = position.commission + position.swap + sum(deal.profit for deal in deals)
-    if not entries:
-        return False
-    position.volume = round(sum(deal.volume for deal in entries), 8)
-    position.entry_time, position.entry_price = entries[0].time, _mean_price(entries)
-    if not exits or abs(net_volume(fills)) > VOLUME_NOISE:
-        return False
+    if entries := [fill for fill in fills if fill.side == position.side]:
+        position.volume = round(sum(fill.volume for fill in entries), 8)
+        position.entry_time, position.entry_price = entries[0].time, _mean_price(entries)
+    if not round_trip:
+        return
 
+    exits = [fill for fill in fills if fill.side != position.side]
     position.exit_time, position.exit_price = exits[-1].time, _mean_price(exits)
-    if exits[-1].cause != "order" or not position.exit_reason:
+    if exits[-1].cause != OUR_ORDER or not position.exit_reason:
         position.exit_reason = exits[-1].cause
     position.net = position.side * (position.exit_price - position.entry_price)
     if position.lot_value:
         position.net += (position.commission + position.swap) / position.lot_value / position.volume
-    return True
+
+
+def _fills(deals: Iterable[Deal]) -> list[Deal]:
+    """Entries and exits in order, without charges or the broker's own closing and reopening."""
+    fills = (deal for deal in deals if deal.side and deal.cause != DealReason.BROKER)
+    return sorted(fills, key=lambda deal: deal.ticket)
 
 
 def _mean_price(deals: Collection[Deal]) -> float:

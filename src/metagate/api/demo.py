@@ -19,7 +19,7 @@ from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.timeframes import HOUR, to_datetime
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.worker import Worker
 from metagate.daemon.state.paths import StateFolder
@@ -101,20 +101,21 @@ def _trade(config: Config, bars: Bars, say: Callable[[str], None]) -> list[Posit
         tell(alert.message)
 
     logs.configure(StateFolder(settings.state_dir).logs / "daemon.log", on_alert=hear)
-    terminal = Terminal(mt5, settings.terminal)
-    with closing(Worker(settings, terminal, clock, partial(start_training, config))) as worker:
-        desk = next(iter(worker.engine.desks.values()))
+    broker = MT5Broker(mt5, settings.terminal)
+    with closing(Worker(settings, broker, clock, partial(start_training, config))) as worker:
+        strategy = next(iter(worker.engine.strategies.values()))
         while clock.time() < end:
             worker.step()
             if child := worker.retraining.child:
                 tell(
                     "Scheduled retraining, then a swap."
-                    if desk.bundle
+                    if strategy.bundle
                     else "No model yet: training."
                 )
                 while child.poll() is None:
                     time.sleep(0.05)
-            busy = worker.retraining.market or worker.engine.ledger.orders or not desk.decision
+            in_flight = worker.engine.portfolio.orders_in_flight()
+            busy = worker.retraining.market or in_flight or not strategy.decision
             clock.sleep(1 if busy else HOUR - clock.time() % HOUR)
         trades = worker.journal.trades()
     logs.configure()

@@ -15,7 +15,8 @@ from metagate.core.config import DEFAULT_CONFIG, Config, check_settings
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides, apply_overrides, refuse_secrets
 from metagate.core.settings import Market, Settings
-from metagate.daemon.broker.specification import brokers_spelling, survey_market, watched_symbols
+from metagate.daemon.broker.specification import market_on_brokers_terms
+from metagate.daemon.broker.symbols import brokers_spelling, watched_symbols
 from metagate.deploy.starter import starter_config
 
 _OTHERS_LISTED = 12
@@ -92,7 +93,9 @@ def _ask_terminal(config: Config, chosen: bool) -> tuple[list[Market], list[str]
         names = given if chosen else watched[:1] or given
         names = list(dict.fromkeys(brokers_spelling(terminal, name) for name in names))
         timeframe = config.settings.markets[0].timeframe
-        markets = [survey_market(terminal, name, timeframe, SYSTEM_CLOCK) for name in names]
+        markets = [
+            market_on_brokers_terms(terminal, name, timeframe, SYSTEM_CLOCK) for name in names
+        ]
     finally:
         terminal.disconnect()
     return markets, [name for name in watched if name not in names]

@@ -15,8 +15,9 @@ from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
-from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.journal import Deployment, Journal
 from metagate.daemon.state.records import Position
+from metagate.daemon.state.trades import trade_on_bars
 from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.backtest.tester import Tester
 
@@ -30,14 +31,6 @@ class Trade(NamedTuple):
     side: int
     exit: int
     points: float
-
-
-class Reign(NamedTuple):
-    """A bundle, and the first and last bar in which its decisions were filled."""
-
-    bundle: str
-    first: int
-    last: int
 
 
 def compare_markets(
@@ -58,17 +51,19 @@ def _compare(
     settings: Settings, market: Market, journal: Journal, start: float, until: float
 ) -> dict[str, Any]:
     registry, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
-    every = [Reign(*row) for row in journal.reigns(market.name)]
+    every = journal.deployments(market.name)
     kept = set(registry.ids())
-    gone = max((k + 1 for k, reign in enumerate(every) if reign.bundle not in kept), default=0)
-    reigns = [reign for reign in every[gone:] if reign.first <= bars.time[-1]]
-    if not reigns:
+    gone = max(
+        (k + 1 for k, deployment in enumerate(every) if deployment.bundle not in kept), default=0
+    )
+    deployments = [deployment for deployment in every[gone:] if deployment.first <= bars.time[-1]]
+    if not deployments:
         raise InputError("No bar that the daemon traded has been saved yet, or its bundle is gone.")
-    first, tested = _test(market, registry, bars, reigns)
-    last = min(reigns[-1].last, int(bars.time[-1]))
+    first, tested = _test(market, registry, bars, deployments)
+    last = min(deployments[-1].last, int(bars.time[-1]))
     # A fill in the bar that is still forming is not yet the tester's to make.
     end = last + bars.timeframe.seconds
-    closed = journal.select(Position, "state = 'closed' AND market = ?", market.name)
+    closed = journal.trades(market.name)
     live = [
         _as_trade(one, bars) for one in closed if first <= one.entry_bar and one.exit_time < end
     ]
@@ -115,15 +110,15 @@ def _bars(settings: Settings, market: Market) -> Bars:
 
 
 def _test(
-    market: Market, registry: ModelRegistry, bars: Bars, reigns: Sequence[Reign]
+    market: Market, registry: ModelRegistry, bars: Bars, deployments: Sequence[Deployment]
 ) -> tuple[int, list[Trade]]:
     """The time of the first bar traded, and the closed trades."""
     trades: list[Trade] = []
     began, carried = [], None
-    edges = [*bars.time.searchsorted([reign.first for reign in reigns]).tolist()]
-    edges.append(int(bars.time.searchsorted(reigns[-1].last, side="right")))
-    for reign, first, stop in zip(reigns, edges, edges[1:], strict=False):
-        bundle = Bundle.load(registry, reign.bundle, market.training.extension)
+    edges = [*bars.time.searchsorted([deployment.first for deployment in deployments]).tolist()]
+    edges.append(int(bars.time.searchsorted(deployments[-1].last, side="right")))
+    for deployment, first, stop in zip(deployments, edges, edges[1:], strict=False):
+        bundle = Bundle.load(registry, deployment.bundle, market.training.extension)
         manifest, lookback = bundle.manifest, bundle.features.lookback
         if (first := max(first, lookback)) >= stop:
             continue
@@ -151,8 +146,9 @@ def _test(
 
 
 def _as_trade(position: Position, bars: Bars) -> Trade:
-    exit_bar = bars.time[bars.time.searchsorted(position.exit_time, side="right") - 1]
-    return Trade(position.entry_bar, position.side, int(exit_bar), position.net / bars.point)
+    trade = trade_on_bars(position, bars)
+    opened, closed = bars.time[[trade.entry_bar, trade.exit_bar]].tolist()
+    return Trade(opened, trade.side, closed, trade.net / bars.point)
 
 
 def _ending(who: str, trade: Trade | None) -> dict[str, Any]:

@@ -167,13 +167,12 @@ def unpin_model(
 
 def _check(settings: Settings, registry: ModelRegistry, bundle_id: str) -> None:
     """Load it as the daemon would."""
-    from metagate.core.bundle import Bundle
+    from metagate.daemon.models.fitness import load_for_live
 
     manifest = registry.manifest(bundle_id)
     named = [market for market in settings.markets if market.name == registry.folder.name]
     market = named[0] if named else settings.market_for(manifest.symbol, manifest.timeframe)
-    bundle = Bundle.load(registry, bundle_id, market.training.extension)
-    bundle.check_fits(market.symbol, market.timeframe)
+    load_for_live(registry, bundle_id, market)
 
 
 def _current(registry: ModelRegistry) -> CurrentBundle:

@@ -10,11 +10,13 @@ from metagate.core.errors import MetagateError
 from metagate.core.rule import Reason, in_pause
 from metagate.core.settings import AccountSettings, Market, Settings
 from metagate.core.timeframes import DAY
-from metagate.daemon.broker.mt5 import Terminal
+from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
+from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
+from metagate.daemon.state.trades import trade_on_bars
 from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol, SimulatedTerminal
 from metagate.trainer.backtest.bundle_test import BundleTest
@@ -37,24 +39,23 @@ def replay_test(test: BundleTest, progress: Callable[[float], None] | None = Non
     )
     logs.configure()
     with closing(Journal()) as journal:
-        engine = Engine(settings, Terminal(mt5, settings.terminal), journal, clock)
-        desk = engine.desks[market.name]
+        engine = Engine(settings, MT5Broker(mt5, settings.terminal), journal, clock)
 
         def step_at(time: float) -> None:
             clock.advance_to(time)
             engine.step()
-            if trouble := desk.trouble.message or engine.link.trouble.message:
+            if trouble := engine.failure(market.name) or engine.connection.failure:
                 raise MetagateError(f"The replay failed. {trouble}")
 
         step_at(clock.time())  # a quote counts as fresh once it is seen to change
-        desk.use(test.bundle)
+        engine.strategies[market.name].deploy(test.bundle)
         for bar in range(test.first, len(times)):
             step_at(times[bar])
             if seconds >= DAY and in_pause(rule, times[bar]):
                 step_at(times[bar] + (rule.pause_until - times[bar]) % DAY)
             if progress and not bar % 1024:
                 progress(bar / len(times))
-        desk.state.flatten = True
+        commands.apply(journal, "flatten", [market.name])
         step_at(times[-1] + seconds - 1)
         trades = _as_trades(journal.trades(), bars)
     return test.tester.result(trades, test.first, len(bars))
@@ -70,23 +71,9 @@ def _without_account_limits(market: Market) -> Settings:
 
 
 def _as_trades(positions: list[Position], bars: Bars) -> Trades:
-    def bar_of(time: int) -> int:
-        return int(bars.time.searchsorted(time, side="right")) - 1
-
-    def reason(position: Position) -> Reason:
-        name = position.exit_reason
-        return Reason.END if name == "flatten" else Reason[name.upper()]
-
-    rows = [
-        (
-            p.side,
-            bar_of(p.entry_time),
-            p.entry_price,
-            bar_of(p.exit_time),
-            p.exit_price,
-            reason(p),
-            p.net,
-        )
-        for p in positions
-    ]
+    rows = []
+    for position in positions:
+        *fills, exit_reason, net = trade_on_bars(position, bars)
+        reason = Reason.END if exit_reason == "flatten" else Reason[exit_reason.upper()]
+        rows.append((*fills, reason, net))
     return np.array(rows, TRADE)

@@ -77,10 +77,14 @@ def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
     """The worker process."""
     from metagate.daemon.runtime.worker import Worker
 
+    def send_alert(alert: logs.Alert) -> None:
+        """On a phone, a paper fill must not look like a real one."""
+        lifeline.send(alert._replace(message=f"Dry run: {alert.message}") if dry_run else alert)
+
     folder = StateFolder(config.settings.state_dir)
     try:
         with folder.lock("worker", wait_seconds=30):
-            logs.configure(folder.logs / "daemon.log", console=True, on_alert=lifeline.send)
+            logs.configure(folder.logs / "daemon.log", console=True, on_alert=send_alert)
             worker = Worker(
                 config.settings,
                 open_terminal(config, lifeline.beat),

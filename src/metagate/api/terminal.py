@@ -9,11 +9,11 @@ from metagate.core.config import Config, load_secrets
 from metagate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from metagate.daemon.broker.mt5 import Terminal
+    from metagate.daemon.broker.mt5 import MT5Broker
 
 
-def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "Terminal":
-    from metagate.daemon.broker.mt5 import Terminal
+def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "MT5Broker":
+    from metagate.daemon.broker.mt5 import MT5Broker
 
     require_package()
     try:
@@ -22,7 +22,7 @@ def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "
         raise InputError(f"The MetaTrader5 package does not load ({error}). Reinstall.") from None
     password = load_secrets(config.path).password
     secret = password.get_secret_value() if password else None
-    return Terminal(MetaTrader5, config.settings.terminal, secret, pulse)
+    return MT5Broker(MetaTrader5, config.settings.terminal, secret, pulse)
 
 
 def require_package() -> None:

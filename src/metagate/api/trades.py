@@ -11,9 +11,10 @@ from metagate.core.config import load_config
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides
 from metagate.core.timeframes import to_seconds
-from metagate.daemon.monitor.status import TRADE_KEYS, describe_trade, market_named
+from metagate.daemon.monitor.status import market_named
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
+from metagate.daemon.state.trades import TRADE_KEYS, describe_trade
 
 
 @dataclass(frozen=True)

@@ -35,24 +35,6 @@ class Bars:
     digits: int
     clock: str = SERVER_CLOCK  # or a zone such as "UTC", where the source says so
 
-    @classmethod
-    def from_rates(
-        cls, rates: NDArray[np.void], symbol: str, timeframe: Timeframe, digits: int
-    ) -> Self:
-        """Views of what the terminal's `copy_rates_*` functions return."""
-        return cls(
-            rates["time"],
-            rates["open"],
-            rates["high"],
-            rates["low"],
-            rates["close"],
-            rates["tick_volume"].astype(np.float64),
-            rates["spread"].astype(np.int64),
-            symbol,
-            timeframe,
-            digits,
-        )
-
     def __len__(self) -> int:
         return len(self.time)
 

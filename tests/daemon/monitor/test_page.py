@@ -50,7 +50,7 @@ def test_the_page_shows_the_daemon_and_keeps_the_broker_s_text_as_text(make_rig,
     rig = make_rig({"markets": [market]})
     rig.start(verdict=Verdict(outcome="losing", reasons=[HOSTILE]))
     rig.next_bar(BUY).next_bar((0.25, 0.125)).next_bar(BUY, seconds=6)
-    rig.desk.note(HOSTILE)
+    rig.strategy.record_outcome(HOSTILE)
     rig.run(1)
     (rig.store().folder / rig.store().resolve(None) / REPORT).write_bytes(b"<p>The report")
 
@@ -149,6 +149,6 @@ def test_costs_paid_are_the_broker_s_and_costs_assumed_the_bundle_s(make_rig):
     rig.start(costs=Costs(10e-5, swap_long=-1e-5)).next_bar(BUY)
     rig.skip_to(rig.server_time + 86_400).next_bar(FLAT)
 
-    costs = costs_paid(rig.journal, rig.journal.trades(), rig.desk.bundle.manifest)
+    costs = costs_paid(rig.journal, rig.journal.trades(), rig.strategy.bundle.manifest)
 
     assert [cost[1:] for cost in costs] == [(25, 10), (2, 0), (7, 0), (6, 1)]

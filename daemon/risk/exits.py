@@ -1,0 +1,27 @@
+"""The reasons to close a position that do not come from the rule."""
+
+from metagate.core.rule import reaches_weekend
+from metagate.daemon.state.records import AccountState
+from metagate.daemon.strategy import Strategy
+
+
+def risk_exit(strategy: Strategy, account: AccountState) -> str:
+    """The reason to close this market's position now, even in the rollover pause; or nothing."""
+    if strategy.state.flatten:
+        return "flatten"
+    if account.drawdown_halt:
+        return "drawdown"
+    if account.daily_halt:
+        return "daily_loss"
+    return "weekend" if is_flat_weekend(strategy) else ""
+
+
+def is_flat_weekend(strategy: Strategy) -> bool:
+    """Has the time come, or will it come in this bar, to be flat for the weekend?"""
+    feed, market = strategy.feed, strategy.market
+    if not market.risk.flat_weekend_from or not feed.has_quote:
+        return False
+    if reaches_weekend(strategy.limits, feed.server_time, 1):
+        return True
+    bar_is_known = feed.forming > 0 and not feed.history_fault
+    return bar_is_known and reaches_weekend(strategy.limits, feed.forming, market.timeframe.seconds)
