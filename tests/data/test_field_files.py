@@ -137,6 +137,12 @@ def test_seconds_since_1970_beside_the_dates_show_utc(save, unit, name, hour):
     assert (bars.clock, to_iso(bars.time[0])) == ("UTC", "2024-03-15T12:00:00")
 
 
+@pytest.mark.parametrize("cell", ["1.7105E+12", '"1,710,504,000"'])
+def test_a_unix_column_that_a_spreadsheet_has_spoilt_still_shows_utc(save, cell):
+    rows = flat(f"{cell},2024-03-15 12:00", f"{cell},2024-03-15 13:00")
+    assert read_bars(save("unix,date,open,high,low,close", *rows)).clock == "UTC"
+
+
 def test_crypto_data_download_is_utc_and_its_seam_is_kept_once(field):
     assert read_bars(field("cryptodatadownload_unix")).clock == "UTC"
     bars, notes = read_with_notes(field("cryptodatadownload_seam"), None, BarSettings())

@@ -77,27 +77,29 @@ def cluster_if_needed(study: Study, table: pd.DataFrame, *, adjusted: bool) -> S
 
 def _repeated_units(study: Study, table: pd.DataFrame, adjusted: bool) -> Iterator[Clusters]:
     """The columns whose values repeat as the names or numbers of units would."""
-    labels = {
-        str(name): _numbered(column)
+    columns = [
+        (Clusters(str(name), _numbered(column)), not is_number(column))
         for name, column in table.items()
         if name not in (study.outcome, *study.treatments)
         and not (is_number(column) and (column.astype(np.float64) % 1 > 0).any())
-    }
-    for name, of_row in labels.items():
-        sizes = np.bincount(of_row)
-        if not _MIN_FOUND_CLUSTERS <= len(sizes) <= 0.8 * len(table):
+    ]
+    for unit, is_text in columns:
+        if not _MIN_FOUND_CLUSTERS <= unit.count <= 0.8 * len(table):
             continue
-        is_named = bool(ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name))
-        is_text = not is_number(find_column(table, name))
-        periods = (other for key, other in labels.items() if key != name)
-        in_panel = any(_is_panel(of_row, other) for other in periods)
-        if adjusted and name in study.covariates:  # most covariates are not units
-            is_unit = is_named or (is_text and in_panel)
-        else:
-            treated_whole = len(np.unique(np.c_[of_row, study.d], axis=0)) == len(sizes)
-            is_unit = is_named or is_text or in_panel or treated_whole or not np.ptp(sizes)
-        if is_unit:
-            yield Clusters(name, of_row)
+        in_panel = (_is_panel(unit, period) for period, _ in columns if period is not unit)
+        if ID_NAME.fullmatch(unit.column) or _UNIT_NAME.fullmatch(unit.column):
+            yield unit
+        elif adjusted and unit.column in study.covariates:  # most covariates are not units
+            if is_text and any(in_panel):
+                yield unit
+        elif is_text or _is_regular(unit, study.d) or any(in_panel):
+            yield unit
+
+
+def _is_regular(unit: Clusters, d: Floats) -> bool:
+    """Whether all units have as many rows, or each has one treatment throughout."""
+    _, first_rows, sizes = np.unique(unit.of_row, return_index=True, return_counts=True)
+    return not np.ptp(sizes) or bool((d == d[first_rows][unit.of_row]).all())
 
 
 def _numbered(column: pd.Series) -> Rows:
@@ -108,12 +110,12 @@ def _numbered(column: pd.Series) -> Rows:
     return numbers
 
 
-def _is_panel(units: Rows, periods: Rows) -> bool:
+def _is_panel(unit: Clusters, period: Clusters) -> bool:
     """Whether each unit has at most one row in a period, and many such pairs have a row."""
-    width = periods.max() + 1
-    if (units.max() + 1) * width > 4 * len(units):
+    rows = len(unit.of_row)
+    if not rows <= unit.count * period.count <= 4 * rows:
         return False
-    return bool(np.bincount(units * width + periods).max() == 1)
+    return bool(np.bincount(unit.of_row * period.count + period.of_row).max() == 1)
 
 
 def _widens_errors(unit: Clusters, noise: Floats, d: Floats) -> bool:

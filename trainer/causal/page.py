@@ -134,7 +134,8 @@ def _balance(check: dict[str, Any], *, adjusted: bool) -> Markup | None:
     note = "{before:+z.2f} → {after:+z.2f}" if adjusted else "{before:+z.2f}"
     bars = [Bar(one["covariate"], one[shown], note.format(**one)) for one in worst]
     measure = "correlation" if check["overlap"] is None else "standardised difference"
-    return ranking(bars, measure + " after adjusting" * adjusted) if bars else None
+    limit = Bar("(the limit)", check["balance_limit"])  # it gives the other bars their scale
+    return ranking([limit, *bars], measure + " after adjusting" * adjusted) if bars else None
 
 
 def _unit_effects(unit_effects: Floats, study: Study) -> Markup:

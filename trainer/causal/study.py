@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ class Clusters:
     column: str
     of_row: Rows  # numbered from 0, in the order in which they first appear
 
-    @property
+    @cached_property
     def count(self) -> int:
         return int(self.of_row.max()) + 1
 

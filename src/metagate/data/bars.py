@@ -65,9 +65,7 @@ def read_with_notes(
     if start or until:
         unused = rows_out_of_use(times, values, start, until)
         if unused.any() and not unused.all():
-            notes.append(
-                sheet.count(unused, "Rows at or beyond a fault outside the span, left out")
-            )
+            notes.append(sheet.count(unused, "Rows left out for a fault outside the dates in use"))
             sheet, time = sheet.without(unused), time[~unused]
             values = {role: cells[~unused] for role, cells in values.items()}
     check_values(sheet, roles, values, notes)

@@ -68,7 +68,10 @@ def find_roles(sheet: Sheet, named: ColumnSettings) -> ColumnRoles:
     if "time" in at and ":" in str(sheet.columns[at["date"]][0]).replace("00:00:00", ""):
         del at["time"]  # the dates already hold the time of day
     says_utc = any(_UTC.search(sheet.header[at[role]]) for role in ("date", "time") if role in at)
-    return ColumnRoles(at, says_utc, from_terminal=bool(_TERMINAL_NAMES & set(keys)))
+    from_terminal = bool(_TERMINAL_NAMES & set(keys))
+    # A spreadsheet turns such a column into 1.62E+12, but its name still tells of UTC.
+    says_utc |= not from_terminal and "epoch" not in at and any(k.startswith("unix") for k in keys)
+    return ColumnRoles(at, says_utc, from_terminal)
 
 
 def _find_named(sheet: Sheet, given: dict[str, str | int], usual: dict[str, int]) -> dict[str, int]:

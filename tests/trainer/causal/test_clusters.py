@@ -18,11 +18,14 @@ def panel(seed=0):
     return coverage.panel(np.random.default_rng(seed))
 
 
-def test_the_field_panel_shows_no_effect(shared):
-    found = estimate_effect(pd.read_csv(shared / "data/field/panel.csv"), "y", "t", ["x", "year"])
+def test_the_field_panel_is_as_uncertain_as_its_sixty_firms(shared):
+    table = pd.read_csv(shared / "data/field/panel.csv")
+    found = estimate_effect(table, "y", "t", ["x", "year"])
     summary = found.summary()
     assert (summary["cluster"], summary["clusters"]) == ("firm", 60)
-    assert found.std_error > 0.5  # counted as independent, the rows give 0.22
+    firms = table.groupby("firm").mean()
+    error_of_firms = np.sqrt(np.square(firms.groupby("t").y.sem()).sum())
+    assert found.std_error == pytest.approx(error_of_firms, rel=0.1)
 
 
 @pytest.mark.parametrize("method", METHODS)
