@@ -12,45 +12,33 @@ from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, get_args
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic_core import to_json
 
 from metagate.core.errors import InputError, MetagateError
 from metagate.daemon.state.records import AccountState, Deal, Decision, MarketState, Order, Position
+from metagate.daemon.state.schema import (
+    FORMER_NAMES,
+    JOURNAL_FORMAT,
+    TABLES,
+    columns,
+    read_as_upgraded,
+    stored_format,
+    upgrade,
+)
 
-JOURNAL_FORMAT = 1
 Stored = TypeVar("Stored", Decision, Order, Position, Deal)
+State = TypeVar("State", MarketState, AccountState)
 Entry = Decision | Order | Position | Deal | MarketState | AccountState
 
-# Each table has its record's fields as columns. Changing a field takes a new JOURNAL_FORMAT.
-_TABLES: dict[type, tuple[str, str]] = {
-    Decision: ("decisions", "market, bar_time"),
-    Order: ("orders", "id"),
-    Position: ("positions", "id"),
-    Deal: ("deals", "ticket"),
-}
-# The fields that are stored under another name than their own.
-_STORED_AS = {"atr": "volatility", "ordered_volume": "asked", "underperforming": "lagging"}
-_FIELD_OF = {stored: name for name, stored in _STORED_AS.items()}
-_FIELDS = {kind: [field.name for field in fields(kind)] for kind in get_args(Entry)}
-_COLUMNS = {kind: [_STORED_AS.get(name, name) for name in _FIELDS[kind]] for kind in _FIELDS}
+_READS = {kind: f"SELECT {columns(kind)} FROM {table.name}" for kind, table in TABLES.items()}
 _WRITES = {
-    kind: f"REPLACE INTO {table} VALUES ({','.join('?' * len(_COLUMNS[kind]))})"
-    for kind, (table, _) in _TABLES.items()
+    kind: f"REPLACE INTO {table.name} ({columns(kind)}) "
+    f"VALUES ({','.join('?' * len(fields(kind)))})"
+    for kind, table in TABLES.items()
 }
-_VALUES = {kind: attrgetter(*names) for kind, names in _FIELDS.items()}
-_SCHEMA = [
-    *(
-        f"CREATE TABLE {table} ({json.dumps(_COLUMNS[kind])[1:-1]}, PRIMARY KEY ({key})) "
-        "WITHOUT ROWID"
-        for kind, (table, key) in _TABLES.items()
-    ),
-    "CREATE TABLE states (name PRIMARY KEY, json) WITHOUT ROWID",
-    "CREATE INDEX orders_by_ticket ON orders (ticket)",
-    "CREATE INDEX deals_by_position ON deals (position)",
-    f"PRAGMA user_version = {JOURNAL_FORMAT}",
-]
+_VALUES = {kind: attrgetter(*(field.name for field in fields(kind))) for kind in TABLES}
 
 
 class Deployment(NamedTuple):
@@ -75,7 +63,7 @@ class Journal:
             raise MetagateError(
                 f"Cannot open the journal {path}: {error}. Free disk space, or restore the file."
             ) from None
-        self.account = AccountState(**self._stored_state(""))
+        self.account = self._stored_state(AccountState, "")
 
     @classmethod
     @contextmanager
@@ -90,8 +78,7 @@ class Journal:
 
     def market(self, name: str) -> MarketState:
         if name not in self._markets:
-            stored: dict[str, Any] = self._stored_state(name) | {"name": name}
-            self._markets[name] = MarketState(**stored)
+            self._markets[name] = self._stored_state(MarketState, name)
         return self._markets[name]
 
     def tie_to_account(self, identity: str) -> None:
@@ -174,9 +161,12 @@ class Journal:
         self, market: str | None = None, *, closed_after: float = 0, latest: int | None = None
     ) -> list[Position]:
         """Closed positions, oldest first: all that fit, or only the `latest` so many."""
-        where = "state = 'closed' AND market = coalesce(?, market) AND exit_time > ?"
+        of_market = "market = ?" if market else "? IS NULL"
+        where = f"state = 'closed' AND {of_market} AND exit_time > ?"
         order = "ORDER BY exit_time DESC, id DESC LIMIT coalesce(?, -1)"
-        return self._select(Position, f"{where} {order}", market, closed_after, latest)[::-1]
+        return self._select(Position, f"{where} {order}", market or None, closed_after, latest)[
+            ::-1
+        ]
 
     def deals_of(self, position_id: int) -> list[Deal]:
         return self._select(Deal, "position = ?", position_id)
@@ -190,24 +180,23 @@ class Journal:
         return self._select(kind, "1")
 
     def _select(self, kind: type[Stored], where: str, *values: Any) -> list[Stored]:
-        rows = self._db.execute(f"SELECT * FROM {_TABLES[kind][0]} WHERE {where}", values)
+        rows = self._db.execute(f"{_READS[kind]} WHERE {where}", values)
         return [kind(*row) for row in rows]
 
     def _queued_of(self, kind: type[Stored]) -> Iterator[Stored]:
         return (entry for entry in self._queued.values() if isinstance(entry, kind))
 
-    def _stored_state(self, name: str) -> dict[str, Any]:
-        stored = json.loads(self._states.get(name, "{}"))
-        return {_FIELD_OF.get(key, key): value for key, value in stored.items()}
+    def _stored_state(self, kind: type[State], name: str) -> State:
+        stored = json.loads(self._states.get(name, "{}")) | {"name": name}
+        stored |= {new: stored[old] for new, old in FORMER_NAMES.items() if old in stored}
+        return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})
 
     def _write(self, entry: Entry) -> None:
-        kind = type(entry)
-        values = _VALUES[kind](entry)
         if isinstance(entry, MarketState | AccountState):
-            state = to_json(dict(zip(_COLUMNS[kind], values, strict=True))).decode()
+            state = to_json(entry).decode()
             self._db.execute("REPLACE INTO states VALUES (?, ?)", (entry.name, state))
         else:
-            self._db.execute(_WRITES[kind], values)
+            self._db.execute(_WRITES[type(entry)], _VALUES[type(entry)](entry))
 
 
 def _open(path: Path | None, read_only: bool) -> sqlite3.Connection:
@@ -215,15 +204,16 @@ def _open(path: Path | None, read_only: bool) -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
     # The writer waits only briefly for a lock: a stuck journal must not hold up an exit.
     db = sqlite3.connect(path or ":memory:", timeout=5 if read_only else 0.5, isolation_level=None)
-    version = db.execute("PRAGMA user_version").fetchone()[0]
+    version = stored_format(db)
     if version > JOURNAL_FORMAT:
         db.close()
         raise InputError(f"The journal {path} is from a newer metagate. Upgrade this one.")
     if not read_only:
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-    if version == 0:
-        if read_only:  # the daemon is creating it just now
-            db.close()
-            return _open(None, False)
-        db.executescript(";".join(["BEGIN", *_SCHEMA, "COMMIT"]))
+        upgrade(db)
+    elif version:
+        read_as_upgraded(db)
+    else:  # the daemon is creating it just now
+        db.close()
+        return _open(None, False)
     return db

@@ -41,6 +41,11 @@ class Decision:
     to_enter: bool  # an entry is wanted, and nothing sent for it can have been filled
     attempts: int = 0
     outcome: str = ""  # what became of the target, in words
+    # What `p_gate` had to reach on this bar to enter, to stay in, and to reverse.
+    enter_level: float | None = None
+    stay_level: float | None = None
+    turn_level: float | None = None
+    practice: bool = False  # the target is a practice trade
 
 
 @dataclass(slots=True)
@@ -67,6 +72,7 @@ class Order:
     state: OrderState = "sent"  # changed only by `move_to`
     retcode: int | None = None
     ticket: int = 0
+    practice: bool = False
 
     @property
     def is_entry(self) -> bool:
@@ -110,6 +116,7 @@ class Position:
     swap: float = 0.0
     profit: float = 0.0  # after commission and swap
     net: float = 0.0  # the same in price units
+    practice: bool = False  # taken only to exercise a demo account, and counted apart
 
     @classmethod
     def opened_by(cls, entry: Order, position_id: int) -> Self:
@@ -128,6 +135,7 @@ class Position:
             entry_bar=entry.bar_time,
             lot_value=entry.lot_value,
             bundle=entry.bundle,
+            practice=entry.practice,
         )
 
 

@@ -46,15 +46,3 @@ def test_logs_rotate(tmp_path):
     logs.configure()
 
     assert len(list(tmp_path.iterdir())) == 6
-
-
-def test_fields_keep_the_names_that_they_were_first_stored_under(tmp_path):
-    with closing(Journal(tmp_path / "journal")) as journal:
-        journal.market("A").underperforming = True
-        journal.put(journal.market("A"))
-
-    with closing(sqlite3.connect(tmp_path / "journal")) as db:
-        assert db.execute("SELECT json_extract(json, '$.lagging') FROM states").fetchall() == [(1,)]
-        assert db.execute("SELECT volatility, asked FROM decisions, positions").fetchall() == []
-    with Journal.reading(tmp_path / "journal") as journal:
-        assert journal.market("A").underperforming
