@@ -32,10 +32,8 @@ def entry_volume(
     price: float,
     stop: float,
 ) -> float:
-    least, most = (
-        spec.instrument.volume_min,
-        min(market.risk.max_volume, spec.instrument.volume_max),
-    )
+    least = spec.instrument.volume_min
+    most = min(market.risk.max_volume, spec.instrument.volume_max)
     lots = market.volume or least
     if market.risk_percent:
         loss_per_lot = -(broker.profit_per_lot(side, market.symbol, price, stop) or 0.0)
