@@ -148,7 +148,7 @@ def wait_until(holds, seconds=120):
 @pytest.mark.skipif(os.name == "nt", reason="the clean stop at the end needs SIGTERM")
 def test_100_sigkills_while_trading(tmp_path):
     site, draw = Site(tmp_path), random.Random(0)
-    stranger = site.mt5.user.trade("EURUSD", SELL, 0.3)
+    foreign = site.mt5.user.trade("EURUSD", SELL, 0.3)
     with serve(site.mt5) as served:
         for _ in range(100):
             with site.running(served) as daemon:
@@ -158,7 +158,7 @@ def test_100_sigkills_while_trading(tmp_path):
                     site.on_call = lambda name: None
         with site.running(served) as daemon:
             site.finish(served, daemon)
-    assert site.mt5.books.positions[stranger].volume == 0.3
+    assert site.mt5.books.positions[foreign].volume == 0.3
     assert len(site.mt5.books.deals.records) > 100
 
 
