@@ -16,6 +16,7 @@ from metagate.daemon.runtime.snapshot import SnapshotWriter
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
+from metagate.daemon.state.pruning import DecisionPruner
 from metagate.daemon.strategy import SignalSource, model_signal
 
 _UPKEEP_SECONDS = 1.0
@@ -61,6 +62,9 @@ class Worker:
         self._recorder = BarRecorder(
             settings.state_dir, broker, engine.connection, engine.strategies.values()
         )
+        self._pruner = DecisionPruner(
+            journal, engine.strategies.values(), settings.monitor.keep_decisions_days
+        )
         self._snapshot = SnapshotWriter(self.folder, engine, self._loaders, self.retraining, clock)
         self._upkeep_at = 0.0
         self._read_commands_and_bundles()
@@ -80,6 +84,7 @@ class Worker:
             self.retraining.step()
             self._recorder.step(self.engine.server_time)
             self.journal.flush()
+            self._pruner.step()
             self._snapshot.write()
             self._upkeep_at = self._clock.monotonic() + _UPKEEP_SECONDS
 

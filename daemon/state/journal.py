@@ -5,12 +5,12 @@ being written stays queued, so exits go on and nothing is forgotten once there i
 """
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
-from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -47,6 +47,16 @@ class Deployment(NamedTuple):
     bundle: str
     first: int
     last: int
+
+
+class TradeTotals(NamedTuple):
+    """Of closed trades. Practice trades count only in the last two."""
+
+    trades: int
+    won: int
+    profit: float
+    practice_trades: int
+    practice_profit: float
 
 
 class Journal:
@@ -112,16 +122,35 @@ class Journal:
         self.fault = ""
         return True
 
-    def decisions(self, market: str, limit: int) -> list[Decision]:
-        """Newest first."""
-        return self._select(Decision, "market = ? ORDER BY bar_time DESC LIMIT ?", market, limit)
+    def decisions(
+        self, market: str, limit: int | None, *, start: float = 0, until: float = math.inf
+    ) -> list[Decision]:
+        """Newest first, of the bars from `start` on and before `until`."""
+        where = "market = ? AND bar_time >= ? AND bar_time < ?"
+        order = "ORDER BY bar_time DESC LIMIT coalesce(?, -1)"
+        return self._select(Decision, f"{where} {order}", market, start, until, limit)
+
+    def prune_decisions(self, market: str, before: float, most: int) -> int:
+        """Delete up to `most` of the oldest, and say how many. A failure leaves them for later."""
+        oldest = "SELECT bar_time FROM decisions WHERE market = ?1 AND bar_time < ?2 LIMIT ?3"
+        with suppress(sqlite3.DatabaseError):
+            query = f"DELETE FROM decisions WHERE market = ?1 AND bar_time IN ({oldest})"
+            return self._db.execute(query, (market, before, most)).rowcount
+        return 0
 
     def deployments(self, market: str) -> list[Deployment]:
-        query = "SELECT bundle, fill_time FROM decisions WHERE market = ? ORDER BY bar_time"
+        """Oldest first. SQLite finds each change of bundle, so only the ends of a run are read."""
+        rows = "SELECT bundle, fill_time, bar_time FROM decisions WHERE market = ?"
+        next_change = f"{rows} AND bar_time > ? AND bundle != ? ORDER BY bar_time LIMIT 1"
+        last_before = f"{rows} AND bar_time < ? ORDER BY bar_time DESC LIMIT 1"
         deployments = []
-        for bundle, rows in groupby(self._db.execute(query, (market,)), itemgetter(0)):
-            times = [time for _, time in rows]
-            deployments.append(Deployment(bundle, times[0], times[-1]))
+        change = self._db.execute(next_change, (market, -math.inf, "")).fetchone()
+        while change:
+            bundle, first, began = change
+            change = self._db.execute(next_change, (market, began, bundle)).fetchone()
+            ended = change[2] if change else math.inf
+            last = self._db.execute(last_before, (market, ended)).fetchone()
+            deployments.append(Deployment(bundle, first, last[1] if last else first))
         return deployments
 
     def unsettled_orders(self) -> list[Order]:
@@ -158,15 +187,33 @@ class Journal:
         return {p.market for p in self.open_positions()} | {order.market for order in in_flight}
 
     def trades(
-        self, market: str | None = None, *, closed_after: float = 0, latest: int | None = None
+        self,
+        market: str | None = None,
+        *,
+        closed_after: float = 0,
+        closed_before: float = math.inf,
+        latest: int | None = None,
     ) -> list[Position]:
         """Closed positions, oldest first: all that fit, or only the `latest` so many."""
-        of_market = "market = ?" if market else "? IS NULL"
-        where = f"state = 'closed' AND {of_market} AND exit_time > ?"
-        order = "ORDER BY exit_time DESC, id DESC LIMIT coalesce(?, -1)"
-        return self._select(Position, f"{where} {order}", market or None, closed_after, latest)[
-            ::-1
-        ]
+        where = "state = 'closed' AND exit_time > ?2 AND exit_time < ?3"
+        where += " AND market = ?1" if market else ""
+        order = "ORDER BY exit_time DESC, id DESC LIMIT coalesce(?4, -1)"
+        values = market, closed_after, closed_before, latest
+        return self._select(Position, f"{where} {order}", *values)[::-1]
+
+    def trade_totals(self, market: str | None = None) -> TradeTotals:
+        sums = "count(*), total(practice), total(profit > 0 AND NOT practice), total(profit), "
+        sums += "total(profit * practice)"
+        where = "state = 'closed' AND " + ("market = ?" if market else "? IS NULL")
+        found = self._db.execute(f"SELECT {sums} FROM positions WHERE {where}", (market,))
+        count, practice, won, profit, practice_profit = found.fetchone()
+        return TradeTotals(
+            count - int(practice),
+            int(won),
+            profit - practice_profit,
+            int(practice),
+            practice_profit,
+        )
 
     def deals_of(self, position_id: int) -> list[Deal]:
         return self._select(Deal, "position = ?", position_id)

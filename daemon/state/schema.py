@@ -29,8 +29,9 @@ TABLES: dict[type, Table] = {
 _INDEXES = {
     "orders_by_ticket": "orders (ticket)",
     "deals_by_position": "deals (position)",
-    "positions_by_market": "positions (market, state, exit_time)",
-    "positions_by_state": "positions (state, exit_time)",
+    # With the last two columns, the totals of all trades are read from the index alone.
+    "positions_by_market": "positions (market, state, exit_time, practice, profit)",
+    "positions_by_state": "positions (state, exit_time, practice, profit)",
 }
 
 

@@ -20,6 +20,9 @@ class MonitorSettings(Section):
         None, "Fetched while the daemon is well. Also `METAGATE_HEARTBEAT_URL`."
     )
     heartbeat_seconds: float = setting(60.0, "Between heartbeats.", gt=0)
+    keep_decisions_days: int = setting(
+        366, "Older decisions are deleted; 0 keeps them all. Trades are kept for good.", ge=0
+    )
 
 
 class AlertSettings(Section):
