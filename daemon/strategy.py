@@ -11,7 +11,7 @@ from metagate.core.manifest import Outcome
 from metagate.core.rule import FLAT, Limits, decide
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
-from metagate.daemon.runtime.logs import alert
+from metagate.daemon.runtime.logs import Alarm, alert
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import FORCED_EXITS, Decision, Position
 
@@ -22,6 +22,13 @@ NO_MODEL = "It has no model yet."
 
 def model_signal(_market: Market, bundle: Bundle, bars: Bars) -> tuple[float, float]:
     return bundle.signal(bars)
+
+
+def _missing_features(bundle: Bundle, bars: Bars) -> str:
+    features = bundle.features
+    values = dict(zip(features.names, features.newest(bars)[0], strict=True))
+    names = ", ".join(name for name in features.spec.custom if math.isnan(values[name]))
+    return names and f"Your feature {names} has no value, so there is no signal and no entry."
 
 
 class Strategy:
@@ -36,6 +43,7 @@ class Strategy:
         self.bundle_fault = NO_MODEL  # why its bundle must not enter, if so
         self.newest_verdict: Outcome | None = None  # of the market's latest training
         self._limits: Limits | None = None
+        self.missing_features = Alarm("feature_missing", market.name)
 
     @property
     def limits(self) -> Limits:
@@ -107,6 +115,7 @@ class Strategy:
 
     def _decision(self, bundle: Bundle, bars: Bars, held: int, entry_bar: int) -> Decision:
         p_buy, p_gate = self._signal(self.market, bundle, bars)
+        self.missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
         age_bars = len(bars) - int(bars.time.searchsorted(entry_bar)) if held else 0
         target, barred, reason = decide(
             bundle.manifest.rule,

@@ -38,6 +38,9 @@ class History:
         for start in range(self.first, len(bars), _CHUNK_BARS):
             stop = start + _CHUNK_BARS
             self.columns[:, start:stop] = features.rows(bars[start - self.first : stop]).T
+        #: Where a feature of the user's has no value. A fit sees 0 there, and gives no signal.
+        self.missing = features.missing(self.columns.T)
+        self.columns[:, self.missing] = np.nan_to_num(self.columns[:, self.missing])
         #: The rule with a wider pause. Spreads widen before the pause, and are still wide after it.
         self.wary_rule = _widened(rule)
         paused = np.asarray(in_pause(self.wary_rule, bars.time))  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """One training: judge the recipe on unseen bars, fit it on all of them, and write the bundle."""
 
 import csv
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import numpy as np
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
 from metagate.core.manifest import Manifest
+from metagate.core.outputs import check_outputs
 from metagate.core.registry import MAIN, META, REPORT, ModelRegistry, variant
 from metagate.core.settings import Market
 from metagate.core.timeframes import to_datetime
@@ -34,6 +36,7 @@ class Trained:
     misses: Floats  # of the meta-learners, for each bar; NaN where it had no label
 
     def write_misses(self, path: Path) -> None:
+        check_outputs(path)
         labelled = np.isfinite(self.misses)
         times = self.evidence.tester.bars.time[labelled].astype("datetime64[s]")
         with Path(path).open("w", newline="", encoding="utf-8") as file:
@@ -49,13 +52,16 @@ def train(
     costs: Costs,
     *,
     promote: bool = True,
+    experiment: bool = False,
+    read_with: Mapping[str, object] | None = None,
     progress: Progress | None = None,
 ) -> Trained:
-    """Train on all of `bars`."""
+    """Train on all of `bars`. `read_with` holds the settings that shaped them, by dotted key."""
     settings = market.training
     recipe = recipe_for(settings)
     history = prepare(bars, market, recipe, costs, len(bars))
     trained_with = market.trained_with() | {"training.extension": history.features.spec.extension}
+    trained_with |= read_with or {}
     tried = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
 
     window = range(history.first, len(bars))
@@ -97,7 +103,7 @@ def train(
         FINDINGS: findings.model_dump_json().encode(),
         REPORT: report(Subject.of_training(evidence, manifest)).encode(),
     }
-    manifest = store.add(manifest, files)
+    manifest = store.add(manifest, files, experiment=experiment)
     current = promote and store.offer(manifest.id)
     misses = np.r_[np.full(history.first, np.nan), fit.misses()]
     return Trained(manifest, store.folder / manifest.id, current, evidence, misses)

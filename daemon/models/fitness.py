@@ -15,4 +15,9 @@ def load_for_live(registry: ModelRegistry, bundle_id: str, market: Market) -> Bu
             f"Bundle {bundle_id} was trained on bars in {bundle.manifest.clock} time, not the "
             "server's. Train again with the zone to convert from, under [bars]."
         )
+    if market.risk_percent and not bundle.manifest.rule.stop_multiple:
+        raise BundleError(
+            f"Bundle {bundle_id} has no stop, which risk_percent needs to size a position. "
+            "Train again with a stop, or set a volume."
+        )
     return bundle

@@ -107,7 +107,7 @@ def test_python_cannot_write_over_what_an_earlier_call_read():
     bars, before = metagate.read_bars(BARS, symbol="DEMO"), contents()
     result = metagate.backtest(bars, start="2000-01-01")
 
-    for write in (result.write_report,):
+    for write in (result.write_report, result.write_csv):
         with pytest.raises(metagate.InputError, match="overwrite"):
             write(BARS)
     assert contents() == before

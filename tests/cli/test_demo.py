@@ -25,6 +25,14 @@ def test_the_demo_leaves_a_users_own_folder_alone(cli, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["state"]
 
 
+def test_the_demo_replaces_no_report_and_trades_in_no_other_state_folder(cli, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+
+    assert cli("demo", "--out", ".").status == 2
+    assert cli("demo", "--set", f"state_dir={tmp_path / 'live'}").status == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, source):

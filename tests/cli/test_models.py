@@ -1,8 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 import metagate
+from metagate.core.archive import archive_path, extend_archive
+from metagate.core.settings import CostSettings
 from metagate.simulator.markets import generate
 
 
@@ -19,6 +22,12 @@ def ids(trained, tmp_path):
     return trained[1]
 
 
+def retrain():
+    Path("config.toml").write_text('[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n')
+    extend_archive(archive_path(Path("state"), "EURUSD_H1"), generate(2_000), CostSettings())
+    return metagate.train()
+
+
 def standing(cli):
     bundles = cli("models", "list", "--json").json["bundles"]
     return [(entry["bundle"], entry["pinned"]) for entry in bundles if entry["current"]]
@@ -27,11 +36,11 @@ def standing(cli):
 def test_a_rollback_outlasts_retraining_until_unpinned(cli, ids):
     assert standing(cli) == [(ids[1], False)]
     cli("models", "rollback")
-    assert not metagate.train(generate(2_000)).current
+    assert not retrain().current
     assert standing(cli) == [(ids[0], True)]
 
     cli("models", "unpin")
-    newest = metagate.train(generate(2_000)).manifest.id
+    newest = retrain().manifest.id
     assert standing(cli) == [(newest, False)]
 
 

@@ -91,3 +91,16 @@ def test_the_users_label_is_what_is_learnt(tmp_path, recipe):
     p_buy, _ = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id).signals(bars)
 
     assert np.corrcoef(p_buy[500:], bars.close[500:] - bars.close[490:-10])[0, 1] > 0.5
+
+
+def test_a_feature_with_no_value_gives_no_signal_in_the_verdict_the_tester_or_live(tmp_path):
+    path, bars = tmp_path / "own.py", generate(2_000, edge=1)
+    runs_out = f"np.where(bars.time < {bars.time[1_800]}, c.diff(), np.nan)"
+    path.write_text(HEAD + one("feature(lookback=2)", runs_out))
+    trained = metagate.train(bars, tmp_path, settings={"training.extension": path})
+    bundle = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id, path)
+
+    for p_buy in (trained.evidence.p_buy, bundle.signals(bars)[0]):
+        assert np.isfinite(p_buy[1_700:1_800]).all()
+        assert np.isnan(p_buy[1_800:]).all()
+    assert np.isnan(bundle.signal(bars)).all()

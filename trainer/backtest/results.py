@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
+from metagate.core.outputs import check_outputs
 from metagate.core.rule import SIDE_NAMES, Reason
 from metagate.core.timeframes import DAY, to_iso
 
@@ -88,6 +89,7 @@ class Result:
         return [dict(zip(COLUMNS, row, strict=True)) for row in rows]
 
     def write_csv(self, path: Path) -> None:
+        check_outputs(path)
         with Path(path).open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, COLUMNS)
             writer.writeheader()

@@ -116,6 +116,7 @@ def unseen_signals(
     for start, stop, fit in zip(starts, [*starts[1:], None], fits, strict=False):
         p_buy[start:stop], gate = fit.signals(history.columns[:, start:stop])
         p_gate[start:stop] = _on_common_levels(gate, fit.rule, history.rule)
+    p_buy[history.missing] = p_gate[history.missing] = np.nan
     return (p_buy, p_gate), fit
 
 

@@ -17,7 +17,8 @@ from metagate.api.run import start_training
 from metagate.core.bars import Bars
 from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError, MetagateError
-from metagate.core.overrides import Overrides
+from metagate.core.outputs import check_output_folder
+from metagate.core.overrides import Overrides, dotted
 from metagate.core.timeframes import HOUR, to_datetime
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.runtime import logs
@@ -37,6 +38,7 @@ volume = 0.1
 """
 PLANTED = "This market is generated and its edge is planted. Expect none in a real one."
 BARS_FILE = "DEMO_H1.csv"
+_REPORT = "report.html"
 _START, _END = datetime(2024, 1, 8, 9), datetime(2024, 1, 19, 20)  # over one Saturday
 
 
@@ -66,18 +68,23 @@ def demo(
     say(PLANTED)
     trades = _trade(config, bars, say)
     tested = backtest(bars, config=config.path, settings=settings)
-    report = folder.absolute() / "report.html"
+    report = folder.absolute() / _REPORT
     replace(tested, title="Demo backtest, with a planted edge,").write_report(report)
     profit = round(sum(each.profit for each in trades), 2)
     return DemoResult(len(trades), profit, tested, report, folder / BARS_FILE)
 
 
 def _prepare(out: Path, overrides: Overrides | None) -> tuple[Config, Bars]:
+    if "state_dir" in dotted(overrides):
+        raise InputError("The demo keeps its state under --out, away from any real one. Use that.")
+    check_output_folder(out)
     config = out.absolute() / "config.toml"
     if config.is_file() and config.read_bytes() == CONFIG.encode():
         shutil.rmtree(out / "state", ignore_errors=True)
     elif config.exists() or (out / "state").exists():
         raise InputError(f"{out} holds a config or state of its own. Give --out another folder.")
+    elif any((out / name).exists() for name in (BARS_FILE, _REPORT)):
+        raise InputError(f"{out} holds a {_REPORT} or {BARS_FILE}. Give --out another folder.")
     out.mkdir(parents=True, exist_ok=True)
     config.write_bytes(CONFIG.encode())
     bars = generate(15_600, seed=7, edge=0.6, symbol="DEMO", end=datetime(2024, 7, 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metagate.api.arguments import File, as_path
+from metagate.api.experiments import is_daemons
 from metagate.api.registries import find_registries, find_registry
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
@@ -124,14 +125,19 @@ def promote_model(
     bundle: str,
     models: File | None = None,
     *,
+    without_stop: bool = False,
     market: str | None = None,
     config: File | None = None,
     settings: Overrides | None = None,
 ) -> CurrentBundle:
-    """Make a bundle current, and pin it so that retraining does not replace it."""
+    """Make a bundle current, and pin it so that retraining does not replace it.
+
+    A daemon is given a bundle that trades with no stop only if its config, or `without_stop`,
+    asks for that.
+    """
     loaded = load_config(config, settings).settings
     registry = find_registry(loaded, as_path(models), market, bundle)
-    _check(loaded, registry, registry.resolve(bundle))
+    _check(loaded, registry, registry.resolve(bundle), without_stop)
     registry.pin(bundle)
     return _current(registry)
 
@@ -139,6 +145,7 @@ def promote_model(
 def rollback_model(
     models: File | None = None,
     *,
+    without_stop: bool = False,
     market: str | None = None,
     config: File | None = None,
     settings: Overrides | None = None,
@@ -147,7 +154,7 @@ def rollback_model(
     loaded = load_config(config, settings).settings
     registry = find_registry(loaded, as_path(models), market)
     previous = registry.previous()
-    _check(loaded, registry, previous)
+    _check(loaded, registry, previous, without_stop)
     registry.roll_back(previous)
     return _current(registry)
 
@@ -165,14 +172,23 @@ def unpin_model(
     return _current(registry)
 
 
-def _check(settings: Settings, registry: ModelRegistry, bundle_id: str) -> None:
-    """Load it as the daemon would."""
+def _check(settings: Settings, registry: ModelRegistry, bundle_id: str, without_stop: bool) -> None:
+    """Load it as whatever uses this registry would."""
+    from metagate.core.bundle import Bundle
     from metagate.daemon.models.fitness import load_for_live
 
     manifest = registry.manifest(bundle_id)
     named = [market for market in settings.markets if market.name == registry.folder.name]
     market = named[0] if named else settings.market_for(manifest.symbol, manifest.timeframe)
+    if not is_daemons(registry):
+        Bundle.load(registry, bundle_id, market.training.extension)
+        return
     load_for_live(registry, bundle_id, market)
+    if market.rule.stop_multiple and not manifest.rule.stop_multiple and not without_stop:
+        raise InputError(
+            f"Bundle {bundle_id} trades with no stop, though the config sets one. "
+            "Add --without-stop if that is what you want."
+        )
 
 
 def _current(registry: ModelRegistry) -> CurrentBundle:

@@ -66,7 +66,8 @@ def build_monitor(config: Config) -> "Monitor":
 
 
 def start_training(config: Config, market: Market) -> Child:
-    return _start_command(config, "train", f"--market={market.name}", "--no-promote", "--json")
+    options = f"--market={market.name}", "--for-daemon", "--no-promote", "--json"
+    return _start_command(config, "train", *options)
 
 
 def _start_command(config: Config, *arguments: str) -> Child:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_path
+from metagate.api.experiments import config_identity, is_daemons, is_own_retraining
 from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
 from metagate.core.config import load_config
@@ -18,6 +19,8 @@ from metagate.trainer.learning.fitting import Progress, require_bars
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingResult(training.Trained):
     seconds: float
+    experiment: bool  # anything but the market's own retraining
+    held_back: bool  # an experiment in a daemon's folder, which only promotion makes current
 
     def summary(self) -> dict[str, Any]:
         """What `metagate train --json` prints."""
@@ -29,6 +32,7 @@ class TrainingResult(training.Trained):
             "reasons": verdict.reasons,
             "seconds": round(self.seconds, 2),
             "current": self.current,
+            "experiment": self.experiment,
             "recipe": manifest.recipe,
             "bars": manifest.bars,
             "first_bar": manifest.first_bar,
@@ -55,11 +59,15 @@ def train(
     config: File | None = None,
     settings: Overrides | None = None,
     progress: Progress | None = None,
+    for_daemon: bool = False,
 ) -> TrainingResult:
     """Train on the bars from `start` on and before `until`, and write a bundle under `models`.
 
     Without `bars`, it trains on the newest of the market's archive. `settings` override the
     config by dotted key, as `--set` does.
+
+    In a daemon's models folder, only the market's own retraining becomes current: one on its
+    archive, under its own config. The daemon vouches for its own with `for_daemon`.
     """
     started = time.perf_counter()
     chosen = {"training": {"recipe": recipe, "seed": seed, "from": start, "until": until}}
@@ -84,9 +92,24 @@ def train(
         seen = seen[-window.history_bars :]
     require_bars(len(seen), data.market)
     costs = resolve_costs(data.cost_settings(), seen)
+    if for_daemon:
+        data.registry.note_daemon_config(config_identity(loaded, data.market))
+    experiment = bars is not None or not is_own_retraining(loaded, data.market, data.registry)
+    held_back = experiment and is_daemons(data.registry)
+    read_with = loaded.settings.bars.model_dump(mode="json", exclude_defaults=True)
     trained = training.train(
-        seen, data.market, data.registry, costs, promote=promote, progress=progress
+        seen,
+        data.market,
+        data.registry,
+        costs,
+        promote=promote and not held_back,
+        experiment=experiment,
+        read_with={f"bars.{key}": value for key, value in read_with.items()},
+        progress=progress,
     )
     if path := as_path(misses):
         trained.write_misses(path)
-    return TrainingResult(**vars(trained), seconds=time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return TrainingResult(
+        **vars(trained), seconds=seconds, experiment=experiment, held_back=held_back
+    )

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from metagate.cli import options
 from metagate.cli.output import emit, table, verdict_lines
@@ -16,6 +16,9 @@ app = Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+WithoutStop = Annotated[
+    bool, Option("--without-stop", help="Accept a bundle that trades with no stop.")
+]
 
 
 @app.command("list")
@@ -97,6 +100,7 @@ def compare(
 @app.command()
 def promote(
     bundle: Annotated[str, Argument(metavar="ID")],
+    without_stop: WithoutStop = False,
     models: options.Models = None,
     market: options.MarketName = None,
     config: options.Config = None,
@@ -111,7 +115,12 @@ def promote(
 
     _say_current(
         promote_model(
-            bundle, models, market=market, config=config, settings=parse_overrides(overrides)
+            bundle,
+            models,
+            without_stop=without_stop,
+            market=market,
+            config=config,
+            settings=parse_overrides(overrides),
         ),
         as_json,
     )
@@ -119,6 +128,7 @@ def promote(
 
 @app.command()
 def rollback(
+    without_stop: WithoutStop = False,
     models: options.Models = None,
     market: options.MarketName = None,
     config: options.Config = None,
@@ -132,7 +142,13 @@ def rollback(
     from metagate.api.models import rollback_model
 
     _say_current(
-        rollback_model(models, market=market, config=config, settings=parse_overrides(overrides)),
+        rollback_model(
+            models,
+            without_stop=without_stop,
+            market=market,
+            config=config,
+            settings=parse_overrides(overrides),
+        ),
         as_json,
     )
 

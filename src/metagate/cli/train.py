@@ -26,11 +26,15 @@ def train(
         Path | None,
         Option("--misses", metavar="CSV", help="Write how often the learners missed each bar."),
     ] = None,
+    for_daemon: Annotated[bool, Option("--for-daemon", hidden=True)] = False,
     config: options.Config = None,
     overrides: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a bundle, judge it out of sample and make it current.
+
+    In a daemon's models folder, only a market's own retraining becomes current. Anything else,
+    such as one with --bars or --set, is an experiment and waits for `models promote`.
 
     Example: metagate train --bars EURUSD_H1.csv --models models --until 2020-01-01
     """
@@ -52,10 +56,17 @@ def train(
             config=config,
             settings=parse_overrides(overrides),
             progress=progress,
+            for_daemon=for_daemon,
         )
     manifest, kept = trained.manifest, trained.evidence.findings.kept
     if trained.current:
         standing = "It is now current."
+    elif trained.held_back:
+        standing = (
+            "It is an experiment in a daemon's folder, so it is not current.\n"
+            f"`metagate backtest --bundle {manifest.id}` tests it, and "
+            f"`metagate models promote {manifest.id}` makes it trade."
+        )
     elif no_promote:
         standing = "`metagate models promote` makes it current."
     else:

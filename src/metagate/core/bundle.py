@@ -76,12 +76,17 @@ class Bundle:
             )
 
     def signal(self, bars: Bars) -> tuple[float, float]:
-        """`p_buy` and `p_gate` at the close of the last bar."""
+        """`p_buy` and `p_gate` at the close of the last bar; NaN if a feature has no value."""
         row = self.features.newest(bars)
+        if self.manifest.features.custom and self.features.missing(row)[0]:
+            return np.nan, np.nan
         return self._main.one(row), self._meta.one(row)
 
     def signals(self, bars: Bars) -> tuple[Floats, Floats]:
         """`p_buy` and `p_gate` at the close of every bar; NaN until the lookback is full."""
         rows = self.features.rows(bars)
         warm_up = np.full(len(bars) - len(rows), np.nan)
-        return np.r_[warm_up, self._main.many(rows)], np.r_[warm_up, self._meta.many(rows)]
+        p_buy, p_gate = self._main.many(rows), self._meta.many(rows)
+        missing = self.features.missing(rows)
+        p_buy[missing] = p_gate[missing] = np.nan
+        return np.r_[warm_up, p_buy], np.r_[warm_up, p_gate]

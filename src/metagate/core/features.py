@@ -220,12 +220,17 @@ class Features:
         """The last bar's row alone."""
         return self._compute(bars, len(bars) - 1)[None]
 
+    def missing(self, rows: Rows) -> NDArray[np.bool_]:
+        """For each row, whether a feature of the user's has no value. Such a row gets no signal."""
+        first_custom = len(self.names) - len(self._custom)
+        return np.asarray(np.isnan(rows[:, first_custom:]).any(axis=1))
+
     def _compute(self, bars: Bars, first: int) -> Rows:
         window = Window(bars, first, self.spec.digits)
         columns = [family.compute(window, periods) for family, periods in self._families]
         for feature in self._custom:
             values = np.atleast_1d(feature(bars)[window.rows])
-            columns.append(np.where(np.isfinite(values), values, 0).clip(-1e30, 1e30))
+            columns.append(np.where(np.isfinite(values), values, np.nan).clip(-1e30, 1e30))
         return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 

@@ -20,36 +20,43 @@ from metagate.core.manifest import BUNDLE_FORMAT, Manifest, Outcome
 
 MANIFEST, MAIN, META, REPORT = "manifest.json", "main.onnx", "meta.onnx", "report.html"
 _SEAL = "manifest.sha256"
-INDEX_FORMAT = 1
+INDEX_FORMAT = 2
 
 
 class BundleError(InputError):
     """A bundle is damaged, or does not fit the market."""
 
 
-class Training(BaseModel, defer_build=True):
+class TrainingRecord(BaseModel, defer_build=True):
     """What is remembered of a training, even after its bundle is pruned."""
 
     id: str
     last_bar: datetime
     outcome: Outcome
     variant: str  # the same for trainings that differ only in their bars
+    experiment: bool = False  # anything but the market's own retraining
 
 
 class Index(BaseModel, defer_build=True):
     format: int = INDEX_FORMAT
-    trainings: list[Training] = []
+    trainings: list[TrainingRecord] = []
     history: list[str] = []  # bundles in the order they were made current; the last one is
     pinned: bool = False
+    daemon_config: str | None = None  # identifies the config under which a daemon last retrained
 
     @property
     def current(self) -> str | None:
         return self.history[-1] if self.history else None
 
     @property
-    def newest(self) -> Training | None:
-        """The training that saw the latest bars. Neither promotion nor rollback changes it."""
-        return max(reversed(self.trainings), key=lambda run: run.last_bar, default=None)
+    def newest(self) -> TrainingRecord | None:
+        """The market's own retraining on the latest bars, whichever bundle is current.
+
+        Until there is one, the current bundle stands in for it.
+        """
+        runs = [run for run in self.trainings if not run.experiment]
+        runs = runs or [run for run in self.trainings if run.id == self.current]
+        return max(reversed(runs), key=lambda run: run.last_bar, default=None)
 
 
 class ModelRegistry:
@@ -69,26 +76,21 @@ class ModelRegistry:
             ) from None
         if index.format > INDEX_FORMAT:
             raise BundleError(f"{self.index_path} is from a newer metagate. Upgrade this one.")
-        return index
+        return _from_format_1(index) if index.format == 1 else index
 
     def ids(self) -> list[str]:
         """Oldest first."""
         return sorted(path.name for path in self.folder.glob("[!.]*") if path.is_dir())
 
     def resolve(self, bundle_id: str | None) -> str:
-        """The bundle that the user named, or else the current one."""
+        """The bundle that the user named, or else the current one, or else the latest."""
         known = self.ids()
         if bundle_id is None and (current := self.index().current):
             return current
-        if bundle_id in known:
-            return bundle_id
         if not known:
             raise InputError(f"There is no bundle in {self.folder}. Run `metagate train` first.")
-        if bundle_id is None:
-            raise InputError(
-                f"No bundle in {self.folder} is current. Name one, or run "
-                f"`metagate models promote {known[-1]}`."
-            )
+        if bundle_id is None or bundle_id in known:
+            return bundle_id or known[-1]
         raise InputError(f"There is no bundle {bundle_id!r}. {suggestion(bundle_id, known)}")
 
     def manifest(self, bundle_id: str) -> Manifest:
@@ -100,7 +102,9 @@ class ModelRegistry:
     def model(self, manifest: Manifest, name: str) -> bytes:
         return self._read(manifest.id, name, manifest.checksums[name])
 
-    def add(self, manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
+    def add(
+        self, manifest: Manifest, files: Mapping[str, bytes], *, experiment: bool = False
+    ) -> Manifest:
         """Write a bundle, which appears whole or not at all. It does not become current."""
         checksums = {name: checksum(files[name]) for name in (MAIN, META)}
         manifest = manifest.model_copy(update={"checksums": checksums})
@@ -113,14 +117,20 @@ class ModelRegistry:
                 write_atomically(partial / name, content)
             rename(partial, self.folder / manifest.id)
             index.trainings.append(
-                Training(
+                TrainingRecord(
                     id=manifest.id,
                     last_bar=manifest.last_bar,
                     outcome=manifest.verdict.outcome,
                     variant=variant(manifest.settings),
+                    experiment=experiment,
                 )
             )
         return manifest
+
+    def note_daemon_config(self, identity: str) -> None:
+        if self.index().daemon_config != identity:
+            with self._editing() as index:
+                index.daemon_config = identity
 
     def offer(self, bundle_id: str) -> bool:
         """Make a new bundle current, unless the user has pinned another."""
@@ -159,8 +169,12 @@ class ModelRegistry:
     def prune(self, keep: int, in_use: str | None) -> None:
         """Delete all but the newest bundles, the current one, its fallback and `in_use`."""
         with self._editing() as index:
-            spared = {*self.ids()[-keep:], *index.history[-2:], in_use}
-            for bundle_id in set(self.ids()) - spared:
+            # A folder that the user put here is not ours to delete.
+            ours = {run.id for run in index.trainings}
+            ours |= {seal.parent.name for seal in self.folder.glob(f"*/{_SEAL}")}
+            bundles = [name for name in self.ids() if name in ours]
+            spared = {*bundles[-keep:], *index.history[-2:], in_use}
+            for bundle_id in set(bundles) - spared:
                 shutil.rmtree(self.folder / bundle_id, ignore_errors=True)
             index.history = [name for name in index.history if name in spared]
 
@@ -190,6 +204,19 @@ class ModelRegistry:
                 write_atomically(self.index_path, index.model_dump_json(indent=2).encode())
         except Timeout:
             raise MetagateError(f"Another process is changing {self.folder}. Try again.") from None
+
+
+def _from_format_1(index: Index) -> Index:
+    """Format 1 did not mark experiments, so this guesses in a way that never opens a shut gate.
+
+    A `proven` training is taken for one if no bundle with its settings has been current. Every
+    other verdict goes on counting. The next change to the index stores the result.
+    """
+    traded = {run.variant for run in index.trainings if run.id in index.history}
+    for run in index.trainings:
+        run.experiment = run.outcome == "proven" and run.variant not in traded
+    index.format = INDEX_FORMAT
+    return index
 
 
 def _make_current(index: Index, bundle_id: str) -> None:

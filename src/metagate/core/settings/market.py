@@ -21,6 +21,13 @@ from metagate.core.settings.training import TrainingSettings
 from metagate.core.timeframes import DAY, Timeframe
 
 OVERRIDABLE = ("training", "rule", "costs", "risk")
+_NOT_IN_A_VERDICT = {
+    *("min_bars", "timeout_minutes", "keep_bundles"),  # upkeep
+    *("until", "extension"),  # the manifest has the last bar, and the extension's checksum
+    # Only the daemon has these limits.
+    *("max_volume", "max_orders_per_hour", "max_bundle_age_days"),
+    *("max_quote_age_seconds", "max_signal_age_seconds"),
+}
 
 
 class Market(Section):
@@ -55,13 +62,15 @@ class Market(Section):
         return self
 
     def trained_with(self) -> dict[str, Any]:
-        """The settings that a bundle fixes, by dotted key."""
-        upkeep = {"min_bars", "timeout_minutes", "keep_bundles", "until", "extension"}
+        """The settings that shape a bundle or its verdict, by dotted key.
+
+        A new setting is among them, and so counts as a try, unless it is listed as an exception.
+        """
         return {
             f"{section}.{key}": value
-            for section in ("training", "rule", "costs")
+            for section in OVERRIDABLE
             for key, value in getattr(self, section).model_dump(mode="json", by_alias=True).items()
-            if key not in upkeep
+            if key not in _NOT_IN_A_VERDICT
         }
 
     def moved_on_from(self, trained_with: dict[str, Any]) -> list[str]:

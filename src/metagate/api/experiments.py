@@ -1,0 +1,42 @@
+"""Tells an experiment from a market's own retraining, which alone reaches its daemon unasked."""
+
+import os
+from pathlib import Path
+
+from metagate.core.config import DEFAULT_CONFIG, Config, load_config
+from metagate.core.errors import InputError
+from metagate.core.outputs import is_state_folder
+from metagate.core.registry import ModelRegistry, checksum
+from metagate.core.settings import Market
+
+
+def is_daemons(registry: ModelRegistry) -> bool:
+    """Whether a daemon trades from it, or will once one is started on its state folder."""
+    folders = registry.folder.absolute().parent, registry.folder.resolve().parent
+    return bool(registry.index().daemon_config) or any(
+        folder.name.casefold() == "models" and is_state_folder(folder.parent) for folder in folders
+    )
+
+
+def is_own_retraining(config: Config, market: Market, registry: ModelRegistry) -> bool:
+    """Whether training on the archive under `config` is just what the market's daemon would do."""
+    own_folder = config.settings.models_dir / market.name
+    if not config.path or registry.folder.resolve() != own_folder.resolve():
+        return False
+    # Until the daemon has retrained and so named its config, that is taken to be `config.toml`.
+    usual = _identity(config.path.with_name(DEFAULT_CONFIG.name), None)
+    return config_identity(config, market) == (registry.index().daemon_config or usual)
+
+
+def config_identity(config: Config, market: Market) -> str:
+    """The same for one config file, however it is edited, unless overrides change the market."""
+    try:
+        is_as_written = market in load_config(config.path).settings.markets
+    except InputError:  # the file is right only with its overrides
+        is_as_written = False
+    return _identity(config.path, None if is_as_written else market)
+
+
+def _identity(path: Path | None, overridden: Market | None) -> str:
+    file = os.path.normcase(path.resolve()) if path else ""
+    return checksum(f"{file}\n{overridden and overridden.model_dump_json()}".encode())[:12]
