@@ -6,7 +6,7 @@ from collections.abc import Callable
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.eligibility import bundle_age_days, has_expired
-from metagate.core.features import volatility
+from metagate.core.features import atr
 from metagate.core.manifest import Outcome
 from metagate.core.rule import FLAT, Limits, decide
 from metagate.core.settings import Market
@@ -140,7 +140,7 @@ class Strategy:
             held=held,
             target=target,
             reason=reason.name.lower(),
-            atr=volatility(bars, len(bars) - 1).item() if to_enter else 0.0,
+            atr=atr(bars, len(bars) - 1).item() if to_enter else 0.0,
             to_enter=to_enter,
         )
         if barred != self.state.barred:

@@ -7,6 +7,7 @@ from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.extension import Extension
 from metagate.core.features import Features
+from metagate.core.market_clock import market_time
 from metagate.core.rule import Limits, Rule, in_pause
 from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.tester import Tester
@@ -16,7 +17,7 @@ _CHUNK_BARS = 65_536
 _HOUR_PRIOR_STEPS = 20  # ordinary ones, with which each hour's own are blended
 
 
-class History:
+class Dataset:
     def __init__(
         self,
         bars: Bars,
@@ -30,8 +31,15 @@ class History:
     ) -> None:
         if not (bars.close != bars.close[0]).any():
             raise InputError("The price never moves in these bars, so there is nothing to learn.")
-        self.bars, self.features, self.rule = bars, features, rule
-        self.tester, self.commission_known = Tester(bars, costs, limits), commission_known
+        self.bars, self.features, self.rule, self.hours = bars, features, rule, features.hours
+        self.tester = Tester(bars, costs, limits, self.hours)
+        self.commission_known = commission_known
+        #: The bar times on the market's own clock, which are the same at every broker.
+        self.market_time = market_time(self.hours.clock, bars.time)
+        #: The bid at which each bar's order fills.
+        self.bid = self.tester.quotes.bid
+        #: The bars without the dips of thin times, for labels that compare closes.
+        self.undipped = self.tester.thin_times.without_dips(bars)
         #: The first bar with a full lookback.
         self.first = features.lookback - 1
         self.columns: Columns = np.zeros((len(features.names), len(bars)), np.float32)
@@ -41,32 +49,36 @@ class History:
         #: Where a feature of the user's has no value. A fit sees 0 there, and gives no signal.
         self.missing = features.missing(self.columns.T)
         self.columns[:, self.missing] = np.nan_to_num(self.columns[:, self.missing])
-        #: The rule with a wider pause. Spreads widen before the pause, and are still wide after it.
-        self.wary_rule = _widened(rule)
-        paused = np.asarray(in_pause(self.wary_rule, bars.time))  # type: ignore[arg-type]
-        self._fills = np.flatnonzero(~paused | (bars.timeframe.seconds >= DAY))
+        paused = np.asarray(in_pause(rule, bars.time))  # type: ignore[arg-type]
+        self._tradable = ~self.tester.quotes.dipped & (~paused | (bars.timeframe.seconds >= DAY))
+        self._fills = np.flatnonzero(self._tradable)
         if len(self._fills) < len(bars) / 25:
             raise InputError(
-                "The rollover pause leaves almost no bar to trade on. It runs from "
+                "Thin times and the pause leave almost no bar to trade on. The pause runs from "
                 "rule.pause_from to rule.pause_until; are they the wrong way round?"
             )
         self.label = extension.label if extension else None
-        self._labels = self.label(bars) if self.label else np.empty(0)
+        self._labels = self.label(self.undipped) if self.label else np.empty(0)
 
     def steps(self, window: range) -> tuple[Ints, Ints]:
-        """Each bar in the window at whose open the wary rule may trade, and the next such bar.
+        """Each bar in the window at whose open an order may be sent, and the next such bar.
 
-        A step spans the rollover pause, so the dip in it, which nobody can trade, cancels out.
+        A step spans a thin time, so the dip in it, which nobody can trade, cancels out.
         """
         start, stop = np.searchsorted(self._fills, [window.start + 1, window.stop])
         fills = self._fills[start:stop]
         return fills[:-1], fills[1:]
 
+    def decisions(self, window: range, horizon: int) -> Ints:
+        """The bars whose close can be acted on, with `horizon` more after them in the window."""
+        acted_on = self._tradable[window.start + 1 : max(window.stop - horizon + 1, 0)]
+        return np.flatnonzero(acted_on) + window.start
+
     def risk(self, fills: Ints, moves: Floats) -> Floats:
-        """The mean true range before each step, adjusted for how lively its hour is."""
-        risk: Floats = np.maximum(self.tester.volatility[fills - 1], self.bars.point)
+        """The ATR before each step, adjusted for how lively its hour is."""
+        risk: Floats = np.maximum(self.tester.atr[fills - 1], self.bars.point)
         if moves.any():
-            hour, sizes = self.bars.time[fills] % DAY // HOUR, np.abs(moves / risk)
+            hour, sizes = self.market_time[fills] % DAY // HOUR, np.abs(moves / risk)
             totals = np.bincount(hour, sizes / sizes.mean()) + _HOUR_PRIOR_STEPS
             risk *= (totals / (np.bincount(hour) + _HOUR_PRIOR_STEPS))[hour]
         return risk
@@ -74,21 +86,20 @@ class History:
     def custom_labels(self, window: range) -> tuple[Ints, Floats]:
         """The bars for which the user's label is settled within the window, and its values."""
         assert self.label
-        rows = np.arange(window.start, window.stop - self.label.horizon)
+        rows = self.decisions(window, self.label.horizon)
         rows = rows[np.isfinite(self._labels[rows])]
         return rows, self._labels[rows]
 
     def round_trip_costs(self, bars: Ints) -> Floats:
+        """In price units, for a trade that is entered in each of these bars."""
         costs = self.tester.costs
-        spreads = self.tester.spread_points[bars].astype(float) * self.bars.point
+        spreads = self.tester.quotes.spread[bars].astype(float) * self.bars.point
         total: Floats = spreads + costs.commission + 2 * costs.slippage
         return total
 
+    def delayed(self, signal: Floats) -> Floats:
+        """The signal a bar late, where the price of an order that waits is not known.
 
-def _widened(rule: Rule) -> Rule:
-    length = (rule.pause_until - rule.pause_from) % DAY
-    if not 0 < length < DAY / 2:  # no pause, or a trading session
-        return rule
-    return rule._replace(
-        pause_from=rule.pause_from - HOUR // 2, pause_until=rule.pause_until + HOUR
-    )
+        An edge that does not survive this may be only the dip at the bar's open.
+        """
+        return np.r_[np.nan, signal[:-1]] if self.tester.quotes.approximate else signal

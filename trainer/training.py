@@ -91,6 +91,7 @@ def train(
         seed=settings.seed,
         settings=trained_with,
         features=history.features.spec,
+        hours=history.hours,
         rule=fit.rule,
         costs=costs,
         verdict=verdict,

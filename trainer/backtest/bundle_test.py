@@ -1,5 +1,6 @@
 """Sets a bundle against bars: which of them, at what costs, and with what result."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,11 +12,15 @@ from metagate.core.bars import Bars, Floats
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs, whole_points
 from metagate.core.errors import InputError
-from metagate.core.rule import Rule
+from metagate.core.quotes import Quotes
 from metagate.core.settings import CostSettings, Market
-from metagate.core.timeframes import DAY, to_datetime, to_iso
+from metagate.core.timeframes import HOUR, WEEK, to_datetime, to_iso
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
+
+# For bars that record no spread: a standard account's on a major pair, or more if moves are large.
+_LEAST_SPREAD_SHARE, _SPREAD_IN_HOURLY_MOVES = 1.2e-4, 0.12
+_QUARTER = 13 * WEEK
 
 
 def resolve_costs(settings: CostSettings, bars: Bars, trained: Costs | None = None) -> Costs:
@@ -27,26 +32,45 @@ def resolve_costs(settings: CostSettings, bars: Bars, trained: Costs | None = No
         "swap_long": settings.swap_long_points,
         "swap_short": settings.swap_short_points,
     }
-    costs = (trained or Costs(_usual_spread(bars)))._asdict()
+    costs = (trained or _default_costs(bars))._asdict()
     costs |= {
         name: round(points * bars.point, 12)
         for name, points in in_points.items()
         if points is not None
     }
+    if settings.spread_points is not None:
+        costs["spread_share"] = 0.0
     if settings.triple_swap_day is not None:
         costs["triple_swap_day"] = settings.triple_swap_day
     return Costs(**costs)
 
 
-def _usual_spread(bars: Bars) -> float:
-    recorded = bars.spread[bars.spread > 0]
-    spread = np.median(recorded) * bars.point if len(recorded) else np.median(bars.close) * 1e-4
-    return round(whole_points(float(spread), bars.point) * bars.point, 12)
+def _default_costs(bars: Bars) -> Costs:
+    bars = _whole_quarters(bars)
+    if bars.spread.any():
+        spread, share = np.median(bars.spread[bars.spread > 0]) * bars.point, 0.0
+    else:
+        moves = np.abs(np.log(bars.close / bars.open)).mean()
+        hourly_move = moves * math.sqrt(HOUR / bars.timeframe.seconds)
+        share = float(f"{max(_LEAST_SPREAD_SHARE, _SPREAD_IN_HOURLY_MOVES * hourly_move):.2g}")
+        spread = np.quantile(bars.close, 0.1) * share
+    floor = round(whole_points(float(spread), bars.point) * bars.point, 12)
+    return Costs(floor, spread_share=share)
 
 
-def pricing_caveats(bars: Bars, rule: Rule) -> list[str]:
-    waits = bars.timeframe.seconds >= DAY and rule.pause_from != rule.pause_until
-    return ["Orders are priced at the bar's open; live, they wait out the rollover pause."] * waits
+def _whole_quarters(bars: Bars) -> Bars:
+    """Of a long history, so that another week of bars seldom changes what past trades cost."""
+    first, last = -(-bars.time[0] // _QUARTER), bars.time[-1] // _QUARTER
+    start, stop = bars.time.searchsorted([first * _QUARTER, last * _QUARTER])
+    return bars[start:stop] if last - first >= 8 and stop - start > len(bars) / 2 else bars
+
+
+def pricing_caveats(quotes: Quotes) -> list[str]:
+    caveat = (
+        "Orders wait for the thin time at each bar's open to end. These bars do not show that "
+        "price, so the open stands in for it, with a wider spread at the start of the week."
+    )
+    return [caveat] * quotes.approximate
 
 
 @dataclass(frozen=True)
@@ -89,7 +113,8 @@ class BundleTest:
             )
         costs = resolve_costs(market.costs, bars, manifest.costs)
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
-        return cls(bundle, market, Tester(bars[first - lookback : stop], costs, limits, once=once))
+        tester = Tester(bars[first - lookback : stop], costs, limits, manifest.hours, once=once)
+        return cls(bundle, market, tester)
 
     @property
     def first(self) -> int:
@@ -109,14 +134,14 @@ class BundleTest:
         caveats = []
         if start <= manifest.last_bar and end >= manifest.first_bar:
             caveats.append(
-                f"The bundle was trained on the bars up to {manifest.last_bar:%Y-%m-%d}, so "
-                "results before then are no evidence."
+                f"The bundle was trained on the bars from {manifest.first_bar:%Y-%m-%d} to "
+                f"{manifest.last_bar:%Y-%m-%d}, so the trades between those dates are no evidence."
             )
         if bars.clock != manifest.clock:
             caveats.append(
                 f"These bars are in {bars.clock} time, the bundle's were in {manifest.clock} time."
             )
-        caveats += pricing_caveats(bars, manifest.rule)
+        caveats += pricing_caveats(self.tester.quotes)
         if changed := [
             key for key in self.market.moved_on_from(manifest.settings) if key.startswith("rule.")
         ]:

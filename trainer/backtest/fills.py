@@ -37,7 +37,7 @@ def walk(
 
     Prices are whole points in here, so that a touch of a level is exact.
     """
-    time, opens, highs, lows, closes, spreads, volatilities = bars
+    time, opens, highs, lows, closes, spreads, spreads_within, atrs, thin = bars
     p_buy, p_gate = signals
     scale, point = 10.0**digits, 10.0**-digits
     slippage = whole_points(costs.slippage, point)
@@ -63,7 +63,7 @@ def walk(
         trade["net"] = held * (price - entry) / scale - costs.commission + nights
 
     for bar in range(first, last + 1):
-        spread, recent = spreads[bar], volatilities[bar - 1]
+        spread, atr = spreads[bar], atrs[bar - 1]
         opening = 0
         if held != FLAT:
             opening = quote(opens[bar], held, spread)
@@ -82,20 +82,22 @@ def walk(
             barred,
             time[bar],
             bar_seconds,
+            thin[bar],
         )
         if held not in (FLAT, target):
             book(opening - held * slippage, bar, reason)
             count, held = count + 1, FLAT
-        if target != held and not spread_is_wide(limits, spread, point, recent):
+        if target != held and not spread_is_wide(limits, spread, point, atr):
             held, entry_bar = target, bar
             bid, closing = quote(opens[bar], BUY, spread), quote(opens[bar], held, spread)
             entry = quote(opens[bar], -held, spread) + held * slippage
-            stop = distance_points(rule.stop_multiple, recent, point, bid, spread)
-            goal = distance_points(rule.take_profit_multiple, recent, point, bid, spread)
+            stop = distance_points(rule.stop_multiple, atr, point, bid, spread)
+            goal = distance_points(rule.take_profit_multiple, atr, point, bid, spread)
             stop = closing - held * stop if stop else 0
             goal = closing + held * goal if goal else 0
 
         if held != FLAT:
+            spread = spreads_within[bar]
             worst = quote(lows[bar] if held == BUY else highs[bar], held, spread)
             best = quote(highs[bar] if held == BUY else lows[bar], held, spread)
             hit = touched(worst, best)
@@ -112,7 +114,7 @@ def mark(
     trades: Any, costs: Costs, point: float, bars: tuple[Series, ...], first: int, equity: Floats
 ) -> None:
     """Fill in the equity at each close from bar `first` on."""
-    time, _, _, _, closes, spreads, _ = bars
+    time, closes, spreads = bars
     banked, marked = 0.0, first
     for trade in trades:
         side, price, cost = int(trade["side"]), float(trade["entry_price"]), -costs.commission

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats
+from metagate.core.bars import Bars, Floats, Ints
 from metagate.core.costs import Costs
 from metagate.core.outputs import check_outputs
-from metagate.core.rule import SIDE_NAMES, Reason
+from metagate.core.quotes import Quotes
+from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.timeframes import DAY, to_iso
 
 #: Bars are indices, `reason` is a `Reason`, and the rest are in price units.
@@ -39,6 +40,7 @@ class Result:
     trades: Trades
     equity: Floats  # at each close from `first` on, in price units
     costs: Costs
+    quotes: Quotes
 
     @property
     def times(self) -> NDArray[np.int64]:
@@ -67,7 +69,19 @@ class Result:
             "win_rate": round(float((net > 0).mean()), 4) if len(net) else None,
             "profit_factor": round(float(won / lost), 4) if lost else None,
             "costs": self.costs._asdict(),
+            "spread_source": self.quotes.source,
+            "mean_spread": self._rounded(self.spreads_paid.mean()) if len(net) else None,
         }
+
+    @property
+    def spreads_paid(self) -> Floats:
+        """By each trade, in price units: a buy pays on its way in, and a sell on its way out."""
+        trades, quotes = self.trades, self.quotes
+        within = np.isin(trades["reason"], (Reason.STOP, Reason.TAKE_PROFIT, Reason.END))
+        exits = trades["exit_bar"]
+        leaving = np.where(within, quotes.spread_within[exits], quotes.spread[exits])
+        points: Ints = np.where(trades["side"] == BUY, quotes.spread[trades["entry_bar"]], leaving)
+        return points * self.bars.point
 
     def rows(self) -> list[dict[str, Any]]:
         """One dict a trade, with the keys of the CSV; `pandas.DataFrame` takes the list."""

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats, Ints
-from metagate.core.costs import Costs, whole_points
-from metagate.core.features import VOLATILITY_BARS, volatility
+from metagate.core.bars import Bars, Floats
+from metagate.core.costs import Costs
+from metagate.core.features import ATR_BARS, atr
+from metagate.core.manifest import MarketHours
+from metagate.core.quotes import estimate_quotes
 from metagate.core.rule import Limits, Rule
+from metagate.core.thin_times import ThinTimes
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades
 
 _CHUNK_BARS = 32_768  # keeps the intermediates in the processor's cache
@@ -19,24 +22,33 @@ _WORTH_COMPILING_BARS = 200_000  # Python walks this many in the time that numba
 class Tester:
     """Trades signals on one set of bars. Build it once to try many signals."""
 
-    def __init__(self, bars: Bars, costs: Costs, limits: Limits, *, once: bool = False) -> None:
+    def __init__(
+        self,
+        bars: Bars,
+        costs: Costs,
+        limits: Limits,
+        hours: MarketHours | None = None,
+        *,
+        once: bool = False,
+    ) -> None:
         """`once` says that this process will test nothing else."""
         self.bars, self.costs, self.limits = bars, costs, limits
-        self.spread_points: Ints = np.maximum(
-            bars.spread, whole_points(costs.spread_floor, bars.point)
-        )
-        self.volatility = np.zeros(len(bars))
-        for start in range(VOLATILITY_BARS, len(bars), _CHUNK_BARS):
-            chunk = bars[start - VOLATILITY_BARS : start + _CHUNK_BARS]
-            self.volatility[start : start + _CHUNK_BARS] = volatility(chunk, VOLATILITY_BARS)
+        self.thin_times = ThinTimes(hours or MarketHours(), bars.timeframe.seconds)
+        self.atr = np.zeros(len(bars))
+        for start in range(ATR_BARS, len(bars), _CHUNK_BARS):
+            chunk = bars[start - ATR_BARS : start + _CHUNK_BARS]
+            self.atr[start : start + _CHUNK_BARS] = atr(chunk, ATR_BARS)
+        self.quotes = quotes = estimate_quotes(bars, costs, self.thin_times, self.atr)
         self._compiled = not once or len(bars) > _WORTH_COMPILING_BARS
         self._loops = import_module(
             "metagate.trainer.backtest.compiled"
             if self._compiled
             else "metagate.trainer.backtest.fills"
         )
-        prices = (bars.open, bars.high, bars.low, bars.close)
-        self._series = self._as_series(bars.time, *prices, self.spread_points, self.volatility)
+        prices = (quotes.bid, bars.high, bars.low, bars.close, quotes.spread, quotes.spread_within)
+        skipped = self.thin_times.skipped(bars.time)
+        self._series = self._as_series(bars.time, *prices, self.atr, skipped)
+        self._marks = self._as_series(bars.time, bars.close, quotes.usual_spread)
 
     def run(
         self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int = 1, stop: int | None = None
@@ -65,8 +77,8 @@ class Tester:
         # Float noise must not make a win of a trade that broke even.
         trades["net"] = trades["net"].round(self.bars.digits + NET_DECIMALS)
         equity = np.empty(max(stop - first, 0))
-        self._loops.mark(trades, self.costs, self.bars.point, self._series, first, equity)
-        return Result(self.bars, first, trades, equity, self.costs)
+        self._loops.mark(trades, self.costs, self.bars.point, self._marks, first, equity)
+        return Result(self.bars, first, trades, equity, self.costs, self.quotes)
 
     def _as_series(self, *arrays: NDArray[Any]) -> tuple[Any, ...]:
         """A memoryview gives Python's own numbers, which Python adds much faster than numpy's."""

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.recipes.base import Fit, equity, straightness
 from metagate.trainer.validation.evidence import Curves, Findings
 
 _CURVE_POINTS = 400
 
 
-def describe(history: History, window: range, fit: Fit) -> Findings:
+def describe(history: Dataset, window: range, fit: Fit) -> Findings:
     names = history.features.names
     shares = np.zeros(len(names))
     for forest in (*fit.main, *fit.meta):

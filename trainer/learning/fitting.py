@@ -15,7 +15,9 @@ from metagate.core.features import Features
 from metagate.core.manifest import FeatureSpec
 from metagate.core.rule import Rule
 from metagate.core.settings import Market
-from metagate.trainer.dataset import History
+from metagate.core.thin_times import ThinTimes
+from metagate.trainer.dataset import Dataset
+from metagate.trainer.hours.thin import find_hours
 from metagate.trainer.learning.cores import cores
 from metagate.trainer.recipes.base import Fit, Recipe, Signals
 
@@ -31,7 +33,7 @@ class Job(NamedTuple):
     candidates: int
 
 
-def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: int) -> History:
+def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: int) -> Dataset:
     """`shortest` counts the bars of the shortest training that is to come."""
     settings, path = market.training, market.training.extension
     extension = Extension(path, read_source(path)) if path else None
@@ -42,15 +44,12 @@ def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: 
         custom={n: own.lookback for n, own in extension.features.items()} if extension else {},
         extension=extension.checksum if extension else None,
     )
-    features = Features(spec, extension)
+    features = Features(spec, extension, ThinTimes(find_hours(bars), bars.timeframe.seconds))
     horizon = extension.label.horizon if extension and extension.label else recipe.horizon
     require_bars(shortest, market, features.lookback + horizon)
     if extension:
         extension.check(bars)
-    pause_from, pause_until = (
-        time.hour * 3600 + time.minute * 60 + time.second
-        for time in (market.rule.pause_from, market.rule.pause_until)
-    )
+    pause_from, pause_until = market.rule.pause_seconds
     rule = recipe.rule._replace(
         stop_multiple=market.rule.stop_multiple,
         take_profit_multiple=market.rule.take_profit_multiple,
@@ -59,7 +58,7 @@ def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: 
     )
     limits = market.risk.limits(costs.spread_floor, bars.point)
     known = market.costs.commission_points is not None or costs.commission > 0
-    return History(bars, features, rule, costs, limits, extension, commission_known=known)
+    return Dataset(bars, features, rule, costs, limits, extension, commission_known=known)
 
 
 def require_bars(count: int, market: Market, used_up: int = 0) -> None:
@@ -77,7 +76,7 @@ def require_bars(count: int, market: Market, used_up: int = 0) -> None:
 
 
 def fit_all(
-    history: History, recipe: Recipe, jobs: Sequence[Job], seed: int, progress: Progress | None
+    history: Dataset, recipe: Recipe, jobs: Sequence[Job], seed: int, progress: Progress | None
 ) -> Iterator[Fit]:
     """One fit for each job, in order. Each candidate has its own seed and its own thread."""
 
@@ -105,7 +104,7 @@ def fit_all(
 
 
 def unseen_signals(
-    history: History, jobs: Sequence[Job], fits: Iterator[Fit]
+    history: Dataset, jobs: Sequence[Job], fits: Iterator[Fit]
 ) -> tuple[Signals, Fit]:
     """Each fit decides from the close of its last bar until the next one takes over.
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import Rule
 from metagate.core.settings import ArticleSettings
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.cores import in_a_free_process
 from metagate.trainer.learning.forest import (
     Columns,
@@ -67,7 +67,7 @@ class Article:
             min(settings.candidates, settings.fold_candidates) if in_fold else settings.candidates
         )
 
-    def candidate(self, history: History, window: range, random: np.random.Generator) -> Candidate:
+    def candidate(self, history: Dataset, window: range, random: np.random.Generator) -> Candidate:
         rows, buy, pays = labels(history, window, self._settings, random)
         columns = history.columns.take(rows, axis=1)
         return in_a_free_process(self._learn, window, rows, columns, buy, pays, random)
@@ -109,7 +109,7 @@ class Article:
         )
         return Candidate(main, meta, (share(keep[buy]), share(keep[~buy])), misses)
 
-    def combine(self, history: History, window: range, candidates: list[Candidate]) -> Fit:
+    def combine(self, history: Dataset, window: range, candidates: list[Candidate]) -> Fit:
         columns = history.columns[:, window.start : window.stop]
 
         def rank(candidate: Candidate) -> float:
@@ -167,17 +167,17 @@ class Article:
 
 
 def labels(
-    history: History, window: range, settings: ArticleSettings, random: np.random.Generator
+    history: Dataset, window: range, settings: ArticleSettings, random: np.random.Generator
 ) -> tuple[Ints, Mask, Mask]:
     """The bars that have a label, whether it is buy, and whether the move would pay for a trade."""
     if history.label:
         rows, move = history.custom_labels(window)
         pays = move != 0
     else:
-        rows = np.arange(window.start, window.stop - settings.max_horizon)
+        rows = history.decisions(window, settings.max_horizon)
         horizons = random.integers(settings.min_horizon, settings.max_horizon + 1, len(rows))
-        move = history.bars.close[rows + horizons] - history.bars.close[rows]
-        pays = np.abs(move) > history.round_trip_costs(rows) + history.bars.point / 1000
+        move = history.undipped.close[rows + horizons] - history.undipped.close[rows]
+        pays = np.abs(move) > history.round_trip_costs(rows + 1) + history.bars.point / 1000
     moved = move != 0
     return rows[moved], move[moved] > 0, pays[moved]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Floats
 from metagate.core.rule import Rule
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.forest import Columns, Forest, mean_probability, varies
 
 #: `p_buy` and `p_gate`, for each bar.
@@ -43,9 +43,9 @@ class Recipe(Protocol):
     def candidates(self, in_fold: bool) -> int:
         """How many to fit. They are fitted side by side."""
 
-    def candidate(self, history: History, window: range, random: np.random.Generator) -> Any: ...
+    def candidate(self, history: Dataset, window: range, random: np.random.Generator) -> Any: ...
 
-    def combine(self, history: History, window: range, candidates: list[Any]) -> Fit: ...
+    def combine(self, history: Dataset, window: range, candidates: list[Any]) -> Fit: ...
 
 
 def padded(window: range, signals: Signals) -> Signals:
@@ -54,7 +54,7 @@ def padded(window: range, signals: Signals) -> Signals:
     return np.r_[before, signals[0]], np.r_[before, signals[1]]
 
 
-def equity(history: History, window: range, rule: Rule, signals: Signals) -> Floats:
+def equity(history: Dataset, window: range, rule: Rule, signals: Signals) -> Floats:
     """What trading a window's signals makes, at each of its closes but the first."""
     return history.tester.run(rule, *padded(window, signals), window.start + 1, window.stop).equity
 

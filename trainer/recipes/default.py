@@ -7,7 +7,7 @@ import numpy as np
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import Rule
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.forest import Columns, Forest, boost, quantised, sigmoid, varies
 from metagate.trainer.recipes.base import Fit, Signals, share
 from metagate.trainer.recipes.ensemble import Vote, learn
@@ -47,7 +47,7 @@ class Default:
     def candidates(self, in_fold: bool) -> int:
         return 1
 
-    def candidate(self, history: History, window: range, random: np.random.Generator) -> Fit:
+    def candidate(self, history: Dataset, window: range, random: np.random.Generator) -> Fit:
         steps, roles = label(history, window), history.features.roles
         columns, rows = history.columns[:, window.start : window.stop], steps.rows - window.start
         bins = np.fromiter(map(binned, columns, roles), (np.uint8, len(window)), len(roles))
@@ -77,20 +77,19 @@ class Default:
         kept = {"buy": share(opens[p_buy > 0.5]), "sell": share(opens[p_buy <= 0.5])}
         return Fit([main], [meta], rule, kept, rivals, misses)
 
-    def combine(self, history: History, window: range, candidates: list[Fit]) -> Fit:
+    def combine(self, history: Dataset, window: range, candidates: list[Fit]) -> Fit:
         return candidates[0]
 
     learn = staticmethod(learn)
 
 
-def label(history: History, window: range) -> Steps:
-    bars = history.bars
+def label(history: Dataset, window: range) -> Steps:
     fills, ends = history.steps(window)
     if history.label:
         rows, values = history.custom_labels(window)
         _, known, labelled = np.intersect1d(fills - 1, rows, True, return_indices=True)
         fills, ends, values = fills[known], ends[known], values[labelled]
-    moves = bars.open[ends] - bars.open[fills]
+    moves = history.bid[ends] - history.bid[fills]
     risk = history.risk(fills, moves)
     if not moves.any():
         return Steps(fills - 1, moves, moves, risk)

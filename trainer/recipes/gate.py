@@ -14,7 +14,7 @@ from scipy.special import logit
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import BUY, Rule
 from metagate.core.timeframes import DAY
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.forest import sigmoid
 from metagate.trainer.recipes.base import Signals, padded
 
@@ -51,7 +51,7 @@ def gate_logits(drift: Floats) -> Floats:
     return _WEAKEST_LOGIT * (1 - np.abs(drift) / (np.sqrt(np.mean(drift**2)) or 1))
 
 
-def choose_rule(history: History, window: range, signals: Signals, outlook: Outlook) -> Rule:
+def choose_rule(history: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
     """The rule with the best expected Sharpe ratio after costs, even if that is below zero."""
     p_buy, p_gate = padded(window, signals)
     gains, variances = np.zeros((2, window.stop + 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.costs import whole_points
-from metagate.core.rule import BUY, Reason
+from metagate.core.rule import Reason
 from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.results import Result, Trades
 from metagate.trainer.backtest.tester import Tester
@@ -56,11 +56,10 @@ class Baselines:
 def costs_charged(tester: Tester, result: Result) -> dict[str, Floats]:
     """What each trade paid, by the kind of cost. Swap that was earned is negative."""
     trades, point, costs = result.trades, tester.bars.point, result.costs
-    at_ask = np.where(trades["side"] == BUY, trades["entry_bar"], trades["exit_bar"])
     market_orders = 2 - np.isin(trades["reason"], (Reason.STOP, Reason.TAKE_PROFIT))
     move = trades["side"] * (trades["exit_price"] - trades["entry_price"])
     return {
-        "spread": tester.spread_points[at_ask] * point,
+        "spread": result.spreads_paid,
         "slippage": market_orders * whole_points(costs.slippage, point) * point,
         "commission": np.full(len(trades), costs.commission),
         "swap": move - costs.commission - trades["net"],

@@ -88,7 +88,7 @@ class Subject:
             (evidence.p_buy, evidence.p_gate),
             evidence.result,
             evidence.findings,
-            pricing_caveats(bars, evidence.rule),
+            pricing_caveats(evidence.tester.quotes),
             settings,
             windows=[
                 Window(fit, range(fit.stop, end), None) for fit, end in zip(fits, ends, strict=True)

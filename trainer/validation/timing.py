@@ -13,7 +13,7 @@ from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.causal.folds import time_blocks
 from metagate.trainer.causal.inference import Estimate, slope
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 
 _BLOCKS, _GAP_STEPS = 10, 100
 _TREND_BARS = 2_000
@@ -21,10 +21,9 @@ _RIDGE = 1.0
 
 
 class Timing:
-    def __init__(self, history: History, result: Result, p_buy: Floats) -> None:
-        bars = history.bars
+    def __init__(self, history: Dataset, result: Result, p_buy: Floats) -> None:
         self.fills, ends = history.steps(range(result.first - 1, result.first + len(result.equity)))
-        moves = bars.open[ends] - bars.open[self.fills]
+        moves = history.bid[ends] - history.bid[self.fills]
         returns = moves / history.risk(self.fills, moves)
         position = _positions(result)[self.fills]
         self._outcome, self._treatment = np.zeros((2, len(returns)))
@@ -63,15 +62,15 @@ def _weights(position: Floats, p_buy: Floats) -> Floats:
     return np.where(held, sureness / (sureness[held].mean() or 1), 1.0)
 
 
-def _covariates(history: History, fills: Ints) -> NDArray[np.float32]:
+def _covariates(history: Dataset, fills: Ints) -> NDArray[np.float32]:
     """Known before each fill: the hour (whose columns also carry a steady trend), the slow
     trend, and the level of volatility."""
     bars = history.bars
     close = bars.close[fills - 1]
     trend = np.log(close / bars.close[np.maximum(fills - 1 - _TREND_BARS, 0)])
-    level = np.log(np.maximum(history.tester.volatility[fills - 1], bars.point) / close)
+    level = np.log(np.maximum(history.tester.atr[fills - 1], bars.point) / close)
     covariates = np.zeros((len(fills), 26), np.float32)
-    covariates[np.arange(len(fills)), bars.time[fills] % DAY // HOUR] = 1
+    covariates[np.arange(len(fills)), history.market_time[fills] % DAY // HOUR] = 1
     for column, values in ((24, trend), (25, level)):
         covariates[:, column] = (values - values.mean()) / (values.std() or 1)
     return covariates

@@ -10,7 +10,7 @@ from metagate.core.manifest import Effect, Expectation, Outcome, Verdict
 from metagate.core.timeframes import DAY, WEEK, to_datetime
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.causal.inference import Estimate, mean
-from metagate.trainer.dataset import History
+from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.fitting import Job
 from metagate.trainer.recipes.base import Recipe, Signals
 from metagate.trainer.validation.timing import Timing
@@ -34,13 +34,14 @@ def fold_jobs(window: range, recipe: Recipe) -> list[Job]:
 
 
 def judge(
-    history: History, signals: Signals, first: int, tried: int, basis: str
+    history: Dataset, signals: Signals, first: int, tried: int, basis: str
 ) -> tuple[Result, Verdict]:
     """Trade unseen signals from bar `first` on. `tried` counts the settings tried on the market."""
     result = history.tester.run(history.rule, *signals, first)
-    wary = history.tester.run(history.wary_rule, *signals, first)
+    delayed = history.delayed(signals[0]), history.delayed(signals[1])
+    wary = history.tester.run(history.rule, *delayed, first)
     net, summary = result.trades["net"], result.summary()
-    timing = Timing(history, wary, signals[0])
+    timing = Timing(history, wary, delayed[0])
     estimate = timing.effect()
     needed = float(stdtrit(max(estimate.degrees_of_freedom, 1), 1 - LEVEL / tried))
     profit = mean(np.diff(result.equity, prepend=0), serial=True)
@@ -102,7 +103,7 @@ def _doubt(
     if result.equity[-1] <= 0:
         return "There is no profit after costs."
     if wary.equity[-1] <= 0:
-        return "The profit comes from fills next to the rollover, where real spreads are wider."
+        return "The profit does not survive a bar's delay, so it may be the dip at the open."
     if estimate.t < needed:
         return "The profit may be luck, or the market's own drift."
 
@@ -124,7 +125,7 @@ def _doubt(
     return None
 
 
-def _likely_missing_costs(history: History, result: Result) -> float:
+def _likely_missing_costs(history: Dataset, result: Result) -> float:
     entries = result.trades["entry_bar"]
     least = _LEAST_LIKELY_COST * history.bars.open[entries]
     return float(np.maximum(least - history.round_trip_costs(entries), 0).sum())

@@ -47,7 +47,7 @@ def walk_forward(
             f"No bars are left to trade after the first training: they end at "
             f"{to_iso(bars.time[-1])}. Give more bars, or an earlier --from."
         )
-    costs = resolve_costs(market.costs, bars[max(first - longest, 0) : first])
+    costs = resolve_costs(market.costs, bars)
     history = prepare(bars, market, recipe, costs, min(first, longest))
     jobs = [
         Job(range(max(stop - longest, 0) + history.first, stop), recipe.candidates(in_fold=False))

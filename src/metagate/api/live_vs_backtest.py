@@ -131,7 +131,9 @@ def _test(
             p_buy[entry - offset - 1 : first - offset - 1] = np.nan
             p_buy[entry - offset - 1], p_gate[entry - offset - 1] = carried.side == BUY, 1
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
-        tester = Tester(seen, resolve_costs(market.costs, seen, manifest.costs), limits)
+        tester = Tester(
+            seen, resolve_costs(market.costs, seen, manifest.costs), limits, manifest.hours
+        )
         carried = None
         for made in tester.run(manifest.rule, p_buy, p_gate, entry - offset).trades:
             opened, closed = (int(seen.time[made[bar]]) for bar in ("entry_bar", "exit_bar"))

@@ -15,6 +15,7 @@ from metagate.core.extension import Extension, read_source
 from metagate.core.features import Features, Rows
 from metagate.core.manifest import Manifest
 from metagate.core.registry import MAIN, META, BundleError, ModelRegistry, checksum
+from metagate.core.thin_times import ThinTimes
 from metagate.core.timeframes import Timeframe
 
 INPUT, OUTPUT = "features", "probability"
@@ -46,7 +47,8 @@ class Bundle:
         self, manifest: Manifest, main: bytes, meta: bytes, extension: Extension | None = None
     ) -> None:
         self.manifest = manifest
-        self.features = Features(manifest.features, extension)
+        self.thin_times = ThinTimes(manifest.hours, manifest.timeframe.seconds)
+        self.features = Features(manifest.features, extension, self.thin_times)
         self._main, self._meta = Model(main), Model(meta)
 
     @classmethod

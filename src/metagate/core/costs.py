@@ -16,6 +16,7 @@ class Costs(NamedTuple):
     swap_long: float = 0.0  # a night; negative is a cost, as in the terminal
     swap_short: float = 0.0
     triple_swap_day: int = 3  # 0 is Sunday, as in the terminal
+    spread_share: float = 0.0  # of the price: the least spread on bars that record none
 
     def in_words(self, point: float) -> str:
         spread, commission, slippage, long, short = (cost / point for cost in self[:5])

@@ -15,13 +15,15 @@ from numpy.typing import NDArray
 from metagate.core.bars import Bars, Floats, Ints, to_points
 from metagate.core.errors import InputError, suggestion
 from metagate.core.extension import Extension
-from metagate.core.manifest import FeatureSpec
+from metagate.core.manifest import FeatureSpec, MarketClock, MarketHours
+from metagate.core.market_clock import market_time
+from metagate.core.thin_times import ThinTimes
 from metagate.core.timeframes import FIRST_MONDAY, HOUR
 
 Rows = NDArray[np.float32]
 
 MAX_FEATURES = 200
-VOLATILITY_BARS = 100
+ATR_BARS = 100
 USUAL_BARS = 240  # what scale-free features count as the usual size of a move
 _RETURN_UNIT = 1e7  # fine enough for a minute's move, while 10,000 squares still fit an int64
 _CHUNK_ROWS = 4_096  # keeps the float64 intermediates in the processor's cache
@@ -34,7 +36,8 @@ class Window:
     row, a column is a plain number, which spares numpy the broadcasting.
     """
 
-    def __init__(self, bars: Bars, first: int, digits: int) -> None:
+    def __init__(self, bars: Bars, first: int, digits: int, clock: MarketClock) -> None:
+        self.clock = clock
         self.bars, self.digits, self.single = bars, digits, first == len(bars) - 1
         self.rows: Any = first if self.single else np.s_[first:, None]
         self.close = to_points(bars.close, digits)
@@ -164,8 +167,9 @@ def _volume(window: Window, periods: Ints) -> Floats:
 
 
 def _clock(window: Window, periods: Ints) -> Floats:
-    """The hours into a cycle of that many: 24 is the day, and 168 the week from Monday."""
-    hours: Floats = (window.bars.time[window.rows] - FIRST_MONDAY) / HOUR
+    """The hours into a cycle of that many, on the market's clock: 24 is its day, 168 its week."""
+    time = market_time(window.clock, window.bars.time)
+    hours: Floats = (time[window.rows] - FIRST_MONDAY) / HOUR
     return hours % periods
 
 
@@ -189,10 +193,14 @@ FAMILIES: dict[str, Family] = {
 class Features:
     """Computes the columns that a `FeatureSpec` names."""
 
-    def __init__(self, spec: FeatureSpec, extension: Extension | None = None) -> None:
+    def __init__(
+        self, spec: FeatureSpec, extension: Extension | None = None, thin: ThinTimes | None = None
+    ) -> None:
+        """With `thin`, features see the market's clock, and not the dips of its thin times."""
         for name in spec.families.keys() - FAMILIES.keys():
             raise InputError(f"There is no feature family {name!r}. {suggestion(name, FAMILIES)}")
-        self.spec = spec
+        self.spec, self._thin = spec, thin or ThinTimes(MarketHours(), HOUR)
+        self.hours = self._thin.hours
         self._families = [(FAMILIES[name], np.array(ps)) for name, ps in spec.families.items()]
         self._custom = [extension.features[name] for name in spec.custom] if extension else []
         self.names = [f"{name}_{p}" for name, periods in spec.families.items() for p in periods]
@@ -206,7 +214,7 @@ class Features:
             )
         needs = [family.lookback(int(periods.max())) for family, periods in self._families]
         #: Closed bars behind one decision, the newest included.
-        self.lookback = max(VOLATILITY_BARS + 1, *needs, *spec.custom.values())
+        self.lookback = max(ATR_BARS + 1, *needs, *spec.custom.values()) + self._thin.reach
 
     def rows(self, bars: Bars) -> Rows:
         """One row for each bar from the first with a full lookback, `lookback - 1`, on."""
@@ -226,7 +234,8 @@ class Features:
         return np.asarray(np.isnan(rows[:, first_custom:]).any(axis=1))
 
     def _compute(self, bars: Bars, first: int) -> Rows:
-        window = Window(bars, first, self.spec.digits)
+        bars = self._thin.without_dips(bars)
+        window = Window(bars, first, self.spec.digits, self.hours.clock)
         columns = [family.compute(window, periods) for family, periods in self._families]
         for feature in self._custom:
             values = np.atleast_1d(feature(bars)[window.rows])
@@ -234,11 +243,11 @@ class Features:
         return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 
-def volatility(bars: Bars, first: int) -> Floats:
-    """The mean true range, in price units, at each bar from `first` on. Stops scale with it."""
-    start = first - VOLATILITY_BARS
+def atr(bars: Bars, first: int) -> Floats:
+    """The average true range, in price units, at each bar from `first` on. Stops scale with it."""
+    start = first - ATR_BARS
     before = bars.close[start:-1]
     reach = np.maximum(bars.high[start + 1 :], before) - np.minimum(bars.low[start + 1 :], before)
     totals = np.zeros(len(reach) + 1, np.int64)
     to_points(reach, bars.digits).cumsum(out=totals[1:])
-    return (totals[VOLATILITY_BARS:] - totals[:-VOLATILITY_BARS]) * (bars.point / VOLATILITY_BARS)
+    return (totals[ATR_BARS:] - totals[:-ATR_BARS]) * (bars.point / ATR_BARS)

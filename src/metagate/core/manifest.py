@@ -1,15 +1,15 @@
 """`manifest.json`: all that the daemon needs to know about a bundle, and how it was made."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from metagate.core.costs import Costs
 from metagate.core.rule import Rule
 from metagate.core.timeframes import Timeframe
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 Outcome = Literal["proven", "unproven", "losing"]
 _BY_NAME = PlainSerializer(lambda fields: fields._asdict())
 
@@ -25,8 +25,25 @@ class FeatureSpec(_Record):
     extension: str | None = None  # SHA-256 of the user's file, which only the config may name
 
 
+class MarketClock(NamedTuple):
+    """Turns bar times into the market's own. Of a zone, only its daylight saving counts."""
+
+    shift: int = 0  # seconds to add
+    market_zone: str = "UTC"
+    bars_zone: str = "UTC"
+    changes: tuple[tuple[int, int], ...] = ()  # a bar time, and the shift from its week on
+
+
+class MarketHours(_Record):
+    """Found from the training bars. A bundle of format 1 has none, and only its rule's pause."""
+
+    clock: Annotated[MarketClock, _BY_NAME] = MarketClock()
+    thin: tuple[tuple[int, int], ...] = ()  # from and until, in minutes after the clock's Monday
+    orders_wait: bool = False  # every bar opens in a thin time
+
+
 class Expectation(_Record):
-    """One trade's net result on unseen bars, in price units. Live results are held against it."""
+    """One trade's net result out of sample, in price units. Live results are held against it."""
 
     trades: int
     mean: float
@@ -34,7 +51,7 @@ class Expectation(_Record):
 
 
 class Effect(_Record):
-    """What a bar in a position earns beyond passive exposure, before costs, in mean true ranges."""
+    """What a bar in a position earns beyond passive exposure, before costs, in ATRs."""
 
     value: float
     low: float  # the 95% interval
@@ -67,6 +84,7 @@ class Manifest(_Record):
     seed: int
     settings: dict[str, Any]  # `Market.trained_with()`, to tell when the config has moved on
     features: FeatureSpec
+    hours: MarketHours = Field(default_factory=MarketHours)
     rule: Annotated[Rule, _BY_NAME]
     costs: Annotated[Costs, _BY_NAME]
     verdict: Verdict

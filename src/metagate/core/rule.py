@@ -22,9 +22,9 @@ class Rule(NamedTuple):
     stay_gate: float = 0.0  # below this, a position is closed
     max_age_bars: int = 0  # 0 is no limit
     reverse: bool = False  # may a close and the opposite entry share a bar?
-    stop_multiple: float = 0.0  # of recent volatility; 0 is none
+    stop_multiple: float = 0.0  # in ATRs; 0 is none
     take_profit_multiple: float = 0.0
-    pause_from: int = 0  # seconds after server midnight; equal ends are no pause
+    pause_from: int = 0  # adds to the thin times; seconds after server midnight
     pause_until: int = 0
 
 
@@ -32,7 +32,7 @@ class Limits(NamedTuple):
     """The risk settings that a test must obey too, or it would not be what trades."""
 
     max_spread: float = math.inf  # in price units
-    max_spread_volatilities: float = 0.0  # a spread under this is never wide
+    max_spread_atrs: float = 0.0  # a spread under this is never wide
     weekend_from: int = 0  # seconds after Monday 00:00; 0 holds through weekends
 
 
@@ -43,7 +43,7 @@ class Reason(IntEnum):
     OPPOSITE = 3
     TIME_LIMIT = 4
     SIDE_BARRED = 5
-    ROLLOVER = 6
+    THIN_TIME = 6
     WEEKEND = 7
     INVALID_SIGNAL = 8
     # What else can end a trade.
@@ -62,11 +62,12 @@ def decide(
     barred: int,
     fill_time: int,
     bar_seconds: int,
+    thin: bool = False,
 ) -> tuple[int, int, Reason]:
     """The side to hold through the bar that opens at `fill_time`, the barred side, and why.
 
     `barred` is the side that a stop or the user last closed. It is not entered again until its
-    signal has lapsed.
+    signal has lapsed. `thin` says that the bar opens in a thin time.
     """
     side = BUY if p_buy > 0.5 else SELL
     signal = side if p_gate >= rule.enter_gate else FLAT
@@ -79,8 +80,8 @@ def decide(
     if math.isnan(p_buy) or math.isnan(p_gate):
         return held, barred, Reason.INVALID_SIGNAL
     # From D1 up every bar opens in the pause, so there the order waits instead.
-    if bar_seconds < DAY and in_pause(rule, fill_time):
-        return held, barred, Reason.ROLLOVER
+    if thin or (bar_seconds < DAY and in_pause(rule, fill_time)):
+        return held, barred, Reason.THIN_TIME
 
     if held == FLAT:
         if signal == FLAT:
@@ -106,13 +107,13 @@ def reaches_weekend(limits: Limits, bar_time: int, bar_seconds: int) -> bool:
     return 0 < limits.weekend_from < (bar_time - FIRST_MONDAY) % WEEK + bar_seconds
 
 
-def spread_is_wide(limits: Limits, spread_points: int, point: float, volatility: float) -> bool:
-    widest = max(limits.max_spread, limits.max_spread_volatilities * volatility)
+def spread_is_wide(limits: Limits, spread_points: int, point: float, atr: float) -> bool:
+    widest = max(limits.max_spread, limits.max_spread_atrs * atr)
     return spread_points > widest / point + 1e-6
 
 
 def distance_points(
-    multiple: float, volatility: float, point: float, bid_points: int, spread_points: int
+    multiple: float, atr: float, point: float, bid_points: int, spread_points: int
 ) -> int:
     """From the closing quote to a stop or take-profit; 0 for none.
 
@@ -120,5 +121,5 @@ def distance_points(
     """
     if multiple <= 0:
         return 0
-    wanted = max(round(multiple * volatility / point), 2 * spread_points)
+    wanted = max(round(multiple * atr / point), 2 * spread_points)
     return max(min(wanted, bid_points // 2), 1)

@@ -7,7 +7,7 @@ class CostSettings(Section):
     spread_points: float | None = setting(
         None,
         "The least spread that a test pays. Unset: the median non-zero spread of the training "
-        "bars, or one basis point of price.",
+        "bars. If they record none, 1.2 basis points of the price, or more in a volatile market.",
         ge=0,
     )
     commission_points: float | None = setting(

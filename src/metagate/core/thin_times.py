@@ -1,0 +1,98 @@
+"""Thin times, when spreads widen so that the bid dips and comes back. Nobody can trade that dip."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metagate.core.bars import Bars, Ints
+from metagate.core.manifest import MarketHours
+from metagate.core.market_clock import market_time
+from metagate.core.rule import Rule, in_pause
+from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
+
+Mask = NDArray[np.bool_]
+
+WEEK_MINUTES = WEEK // MINUTE
+OPENING_SECONDS = 30 * MINUTE  # a market is thin for this long after any break
+_LONGEST_DIP = 5 * HOUR  # of trading, around the weekend
+
+
+def minute_of_week(times: Ints) -> Ints:
+    return (times - FIRST_MONDAY) % WEEK // MINUTE
+
+
+class ThinTimes:
+    """Answers questions about one market's `MarketHours`. Times are those of its bars."""
+
+    def __init__(self, hours: MarketHours, bar_seconds: int) -> None:
+        self.hours, self._bar_seconds = hours, bar_seconds
+        self._thin = np.zeros(WEEK_MINUTES, bool)
+        for start, stop in hours.thin:
+            self._thin[start:stop] = True
+        #: Where every bar opens in a thin time, an order waits for its end.
+        self.orders_wait = hours.orders_wait or bar_seconds >= DAY
+        #: How many earlier bars `without_dips` may look at.
+        self.reach = 0 if self.orders_wait or not hours.thin else _LONGEST_DIP // bar_seconds + 3
+
+    def at(self, times: Ints) -> Mask:
+        return self._thin[minute_of_week(market_time(self.hours.clock, times))]
+
+    def skipped(self, times: Ints) -> Mask:
+        """For each of a run of bars, whether the rule lets it pass without an order."""
+        if not self.hours.thin:
+            return np.zeros(len(times), bool)
+        if self.orders_wait:  # but not through most of the bar, as in a Sunday's few hours
+            minutes = minute_of_week(market_time(self.hours.clock, times))
+            return self._minutes_left(minutes) * MINUTE >= self._bar_seconds // 2
+        return self.at(times) | self.after_break(times)
+
+    def after_break(self, times: Ints) -> Mask:
+        """Holidays and outages end at times that no weekly table can list."""
+        reopens = np.zeros(len(times), bool)
+        reopens[1:] = times[1:] - times[:-1] >= self._bar_seconds + OPENING_SECONDS
+        return reopens
+
+    def next_order_time(self, rule: Rule, time: int, first_tick: int = 0) -> int:
+        """The first moment from `time` on at which the rule may send an order.
+
+        `first_tick` is that of the forming bar. Daily bars do not show when a session opens.
+        """
+        if self.orders_wait and self.hours.thin:
+            time = max(time, first_tick + OPENING_SECONDS)
+        latest = time + WEEK
+        while time < latest:
+            minute = minute_of_week(market_time(self.hours.clock, np.array([time])))
+            if self._thin[minute[0]]:
+                time += int(self._minutes_left(minute)[0]) * MINUTE - time % MINUTE
+            elif in_pause(rule, time):
+                time += (rule.pause_until - time) % DAY
+            else:
+                break
+        return time
+
+    def without_dips(self, bars: Bars) -> Bars:
+        """The bars as if the price had stood still through each thin time, and then jumped.
+
+        A bar depends on at most `reach` earlier ones, so a short history gives the same values.
+        """
+        if not self.reach:
+            return bars
+        thin_open, thin_close = self.at(bars.time), self.at(bars.time + self._bar_seconds)
+        own = np.arange(len(bars))
+        latest = np.maximum.accumulate(np.where(thin_close, -self.reach, own))
+        close = bars.close[np.where(own - latest < self.reach, latest, own)]
+        opening = bars.open.copy()
+        np.copyto(opening[1:], close[:-1], where=thin_open[1:])
+        np.copyto(opening, close, where=thin_close)
+        touched = thin_open | thin_close
+        high = np.where(touched, np.maximum(opening, close), bars.high)
+        low = np.where(touched, np.minimum(opening, close), bars.low)
+        return replace(bars, open=opening, high=high, low=low, close=close)
+
+    def _minutes_left(self, minutes: Ints) -> Ints:
+        """Until the thin time ends; 0 outside one."""
+        liquid = np.flatnonzero(~self._thin)
+        liquid = np.append(liquid, liquid[0] + WEEK_MINUTES)
+        left: Ints = liquid[liquid.searchsorted(minutes)] - minutes
+        return left
