@@ -36,13 +36,13 @@ def test_miss_counting_matches_a_case_worked_out_on_paper():
 
 def test_article_labels_drop_ties_and_flag_moves_that_do_not_pay():
     bars = generate(2_000, spread_points=10)
-    bars.close[500:505] = 1.1, 1.1, 1.1001, 1.10021, 1.1
+    bars.close[490:495] = 1.1, 1.1, 1.1001, 1.10021, 1.1
     history, _ = prepared(bars, "article")
     settings = ArticleSettings(min_horizon=1, max_horizon=1)
 
-    rows, buy, pays = article.labels(history, range(500, 505), settings, np.random.default_rng(0))
+    rows, buy, pays = article.labels(history, range(490, 495), settings, np.random.default_rng(0))
 
-    assert rows.tolist() == [501, 502, 503]
+    assert rows.tolist() == [491, 492, 493]
     assert buy.tolist() == [True, True, False]
     assert pays.tolist() == [False, True, True]
 

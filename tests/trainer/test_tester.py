@@ -77,9 +77,9 @@ def test_the_summary_adds_up():
     assert (summary["win_rate"], summary["profit_factor"]) == (0.5, 3)
 
 
-def test_the_spread_floor_is_the_median_recorded_or_a_basis_point_and_zero_must_be_asked_for():
+def test_the_spread_floor_is_the_median_recorded_or_a_default_and_zero_must_be_asked_for():
     bars = generate(5, price=2.0, spread_points=0)
-    assert resolve_costs(CostSettings(), bars).spread_floor == pytest.approx(20e-5)
+    assert resolve_costs(CostSettings(), bars).spread_floor == pytest.approx(24e-5)
     assert resolve_costs(CostSettings(spread_points=0), bars).spread_floor == 0
 
     bars.spread[:] = [0, 0, 4, 6, 50]

@@ -101,9 +101,8 @@ def test_buying_what_is_left_of_the_rollover_dip_is_not_proven(bars):
     dipped = shifted(bars, open=-0.002 * np.roll(deep & (hour == 0), 1))
     verdict = verdict_of(dipped, 1 * (deep & (hour == 0)))
 
-    assert verdict.unseen["sharpe"] > 2
+    assert verdict.unseen["trades"] == 0
     assert verdict.outcome == "unproven"
-    assert "rollover" in verdict.reasons[2]
 
 
 def test_one_lucky_week_proves_nothing(bars):

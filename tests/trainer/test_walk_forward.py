@@ -49,7 +49,7 @@ def test_growing_windows_keep_their_start():
         BARS, start=START, every=timedelta(days=14), growing=True, settings=chosen
     )
 
-    assert evidence.windows == [range(240, 3_000), range(240, 3_240)]
+    assert evidence.windows == [range(248, 3_000), range(248, 3_240)]
 
 
 def test_the_command_reports_only_unseen_bars_and_writes_their_trades(cli, tmp_path):

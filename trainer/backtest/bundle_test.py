@@ -54,6 +54,9 @@ def _default_costs(bars: Bars) -> Costs:
         hourly_move = moves * math.sqrt(HOUR / bars.timeframe.seconds)
         share = float(f"{max(_LEAST_SPREAD_SHARE, _SPREAD_IN_HOURLY_MOVES * hourly_move):.2g}")
         spread = np.quantile(bars.close, 0.1) * share
+    if bars.samples is not None and bars.samples["spread"].any():
+        seen = bars.samples["spread"]
+        spread, share = min(spread, np.median(seen[seen > 0])), 0.0
     floor = round(whole_points(float(spread), bars.point) * bars.point, 12)
     return Costs(floor, spread_share=share)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats, Ints
+from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
 from metagate.core.outputs import check_outputs
 from metagate.core.quotes import Quotes
@@ -80,8 +80,8 @@ class Result:
         within = np.isin(trades["reason"], (Reason.STOP, Reason.TAKE_PROFIT, Reason.END))
         exits = trades["exit_bar"]
         leaving = np.where(within, quotes.spread_within[exits], quotes.spread[exits])
-        points: Ints = np.where(trades["side"] == BUY, quotes.spread[trades["entry_bar"]], leaving)
-        return points * self.bars.point
+        points = np.where(trades["side"] == BUY, quotes.spread[trades["entry_bar"]], leaving)
+        return np.asarray(points * self.bars.point, np.float64)
 
     def rows(self) -> list[dict[str, Any]]:
         """One dict a trade, with the keys of the CSV; `pandas.DataFrame` takes the list."""

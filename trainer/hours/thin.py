@@ -11,8 +11,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from metagate.core.bars import Bars, Floats, Ints
-from metagate.core.manifest import MarketHours
-from metagate.core.market_clock import market_time
+from metagate.core.manifest import MarketClock, MarketHours
+from metagate.core.market_clock import market_time, week_of
+from metagate.core.quote_samples import SAMPLE_SECONDS
 from metagate.core.thin_times import OPENING_SECONDS, WEEK_MINUTES, Mask, ThinTimes, minute_of_week
 from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 from metagate.trainer.hours.clock import HALF_HOUR, find_clock, week_opens
@@ -28,22 +29,34 @@ _FULL_WEEK, _NEARLY_FULL_WEEK = 120 * HOUR, 110 * HOUR  # from open to close, ar
 _FEWEST_WEEKS = 3  # to tell the usual hours from a holiday's
 _RARELY, _REGULARLY = 0.25, 0.15  # shares of the weeks
 _DIP_MOVES, _DIP_T = 0.15, 4.5  # a dip's least depth in usual moves, and in standard errors
+_LONGEST_DIP = 2 * HOUR
 _WIDE_SPREADS = 3  # times the usual
+_FEWEST_DAYS = 10
+_NEARLY_ALL = 0.9
 
 
-def find_hours(bars: Bars) -> MarketHours:
+def find_hours(bars: Bars, pause: Span = (0, 0)) -> MarketHours:
+    """`pause` is the user's, in seconds after midnight. Daily orders wait for its end too."""
     clock, seconds = find_clock(bars), bars.timeframe.seconds
     time = market_time(clock, bars.time)
     if seconds >= DAY:
-        return MarketHours(thin=_runs(_table(_around_daily_bars(bars))), orders_wait=True)
-    closed = _closed(time, seconds)
-    thin = closed | _table(_around_breaks(closed)) | _table(_around_rollovers(bars, time, closed))
-    for evidence in (_table(_dips(bars, time, thin)), _table(_wide_spreads(bars, time))):
-        if not (thin | evidence).all():
-            thin |= evidence
+        start, stop = pause
+        paused = _table(_daily(start, start + (stop - start) % DAY))
+        thin = _joined(_table(_around_daily_bars(bars)), paused)
+    else:
+        closed = _closed(time, seconds)
+        thin = _joined(closed, _table(_around_breaks(closed)))
+        thin = _joined(thin, _table(_around_rollovers(bars, time, closed)))
+        thin = _joined(thin, _table(_dips(bars, time, thin)))
+    thin = _joined(thin, _table(_wide_spreads(bars, clock)))
     hours = MarketHours(clock=clock, thin=_runs(thin))
-    always = ThinTimes(hours, seconds).skipped(bars.time).mean() > 0.9
+    always = seconds >= DAY or ThinTimes(hours, seconds).skipped(bars.time).mean() > _NEARLY_ALL
     return hours.model_copy(update={"orders_wait": bool(always)})
+
+
+def _joined(thin: Mask, more: Mask) -> Mask:
+    """Unless no time would be left to trade."""
+    return thin if (thin | more).all() else thin | more
 
 
 def _around_daily_bars(bars: Bars) -> Iterator[Span]:
@@ -107,18 +120,15 @@ def _dips(bars: Bars, time: Ints, thin: Mask) -> Iterator[Span]:
     step = math.lcm(bars.timeframe.seconds, _SHORTEST_BREAK)
     means = _clear_mean_moves(bars, time, step)
     hour = max(HOUR // step, 1)  # in steps
-    falls, rises = means < 0, means > 0
+    falls, rises = means < 0, np.tile(means > 0, 3)
     falls &= ~np.roll(falls, hour)  # one that lasts for hours is a drift, and can be traded
     midweek = thin[(2 * DAY + np.arange(len(means)) * step) // MINUTE]
+    longest, lead = max(_LONGEST_DIP // step, 1), min(_BEFORE_ROLLOVER, step - MINUTE)
     for slot in np.flatnonzero(falls | midweek).tolist():
-        ahead = range(slot + 1, slot + (2 * hour if falls[slot] and step <= HOUR else 1) + 1)
-        if risen := [later for later in ahead if rises[later % len(means)]]:
-            last = risen[-1]
-            while rises[(last + 1) % len(means)] and last < slot + 2 * hour and step <= HOUR:
-                last += 1
-            yield from _daily(
-                (slot + 1) * step - min(_BEFORE_ROLLOVER, step - MINUTE), (last + 1) * step
-            )
+        ahead = rises[slot + 1 : slot + 1 + longest]
+        if ahead[0] or (falls[slot] and ahead.any()):
+            length = int(np.flatnonzero(ahead)[-1]) + 1
+            yield from _daily((slot + 1) * step - lead, (slot + 1 + length) * step)
 
 
 def _clear_mean_moves(bars: Bars, time: Ints, step: int) -> Floats:
@@ -129,27 +139,32 @@ def _clear_mean_moves(bars: Bars, time: Ints, step: int) -> Floats:
     slots, moves = time[:-1][whole] % DAY // step, moves[whole]
     if not moves.any():
         return np.zeros(DAY // step)
-    blocks = (time[:-1][whole] - time[0] // WEEK * WEEK).clip(0) // WEEK
-    usual = 1.25 * np.bincount(blocks, np.abs(moves)) / np.bincount(blocks).clip(1)
-    moves = (moves / np.maximum(usual, bars.point)[blocks]).clip(-3, 3)
+    weeks = week_of(time[:-1][whole]) - week_of(time).min()
+    usual = 1.25 * np.bincount(weeks, np.abs(moves)) / np.bincount(weeks).clip(1)
+    moves = (moves / np.maximum(usual, bars.point)[weeks]).clip(-3, 3)
     counts = np.bincount(slots, minlength=DAY // step).clip(1)
     means = np.bincount(slots, moves, len(counts)) / counts
     errors = np.sqrt(np.bincount(slots, moves**2, len(counts))) / counts
     return np.where(np.abs(means) >= np.maximum(_DIP_MOVES, _DIP_T * errors), means, 0)
 
 
-def _wide_spreads(bars: Bars, time: Ints) -> Iterator[Span]:
-    """Times of day at which even a bar's smallest spread is mostly far above the usual one."""
-    recorded = bars.spread > 0
-    if not recorded.any():
-        return
-    seconds, usual = bars.timeframe.seconds, np.median(bars.spread[recorded])
-    hourly_move = np.abs(np.diff(bars.close)).mean() / bars.point * math.sqrt(HOUR / seconds)
-    wide = bars.spread >= max(_WIDE_SPREADS * usual, usual + 2 * _DIP_MOVES * hourly_move)
-    slots = time % DAY // seconds
-    counts = np.bincount(slots)
-    for slot in np.flatnonzero((np.bincount(slots, wide) > counts / 2) & (counts >= 10)).tolist():
-        yield from _daily(slot * seconds, (slot + 1) * seconds)
+def _wide_spreads(bars: Bars, clock: MarketClock) -> Iterator[Span]:
+    """Times of day at which the spread is mostly far above the usual one."""
+    seconds = bars.timeframe.seconds
+    hourly_move = np.abs(np.diff(bars.close)).mean() * math.sqrt(HOUR / seconds)
+    records = [(bars.time, bars.spread * bars.point, seconds)] if seconds < DAY else []
+    if bars.samples is not None:
+        records.append((bars.samples["time"], bars.samples["spread"], SAMPLE_SECONDS))
+    for time, spreads, step in records:
+        if not spreads.any():
+            continue
+        usual = np.median(spreads[spreads > 0])
+        wide = spreads >= max(_WIDE_SPREADS * usual, usual + 2 * _DIP_MOVES * hourly_move)
+        slots = market_time(clock, time) % DAY // step
+        counts = np.bincount(slots)
+        mostly = (np.bincount(slots, wide) > counts / 2) & (counts >= _FEWEST_DAYS)
+        for slot in np.flatnonzero(mostly).tolist():
+            yield from _daily(slot * step, (slot + 1) * step)
 
 
 def _daily(start: int, stop: int) -> Iterator[Span]:

@@ -44,7 +44,8 @@ def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: 
         custom={n: own.lookback for n, own in extension.features.items()} if extension else {},
         extension=extension.checksum if extension else None,
     )
-    features = Features(spec, extension, ThinTimes(find_hours(bars), bars.timeframe.seconds))
+    hours = find_hours(bars, market.rule.pause_seconds)
+    features = Features(spec, extension, ThinTimes(hours, bars.timeframe.seconds))
     horizon = extension.label.horizon if extension and extension.label else recipe.horizon
     require_bars(shortest, market, features.lookback + horizon)
     if extension:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Samples = NDArray[np.void]  # of `quote_samples.SAMPLE`
 
 COLUMNS = ("time", "open", "high", "low", "close", "volume", "spread")
 SERVER_CLOCK = "server"
@@ -34,6 +35,7 @@ class Bars:
     timeframe: Timeframe
     digits: int
     clock: str = SERVER_CLOCK  # or a zone such as "UTC", where the source says so
+    samples: Samples | None = None  # real quotes, if any are known; a slice of bars keeps them all
 
     def __len__(self) -> int:
         return len(self.time)

@@ -5,6 +5,7 @@ Brokers stamp the same market's bars in many zones. On this clock they all agree
 
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,10 +14,12 @@ from metagate.core.bars import Ints
 from metagate.core.manifest import MarketClock
 from metagate.core.timeframes import DAY, WEEK
 
+Time = TypeVar("Time", int, Ints)
+
 _FIRST_SUNDAY = 3 * DAY  # after the epoch
 
 
-def week_of(times: Ints) -> Ints:
+def week_of(times: Time) -> Time:
     """Weeks turn as Sunday begins, when markets are closed and clocks are changed."""
     return (times - _FIRST_SUNDAY) // WEEK
 
@@ -30,12 +33,18 @@ def market_time(clock: MarketClock, times: Ints) -> Ints:
     return times + _shifts(clock, first, int(weeks[-1]))[weeks - first]
 
 
+def shift_at(clock: MarketClock, time: int) -> int:
+    """The seconds by which the market's clock is ahead of the bars' at one time."""
+    week = week_of(time)
+    return int(_shifts(clock, week, week)[0])
+
+
 @lru_cache(256)
 def _shifts(clock: MarketClock, first_week: int, last_week: int) -> Ints:
     weeks = range(first_week, last_week + 1)
     shifts = np.full(len(weeks), clock.shift)
     for since, shift in clock.changes:
-        shifts[max((since - _FIRST_SUNDAY) // WEEK - first_week, 0) :] = shift
+        shifts[max(week_of(since) - first_week, 0) :] = shift
     for zone, sign in ((clock.market_zone, 1), (clock.bars_zone, -1)):
         shifts += sign * _summer_time(zone, weeks)
     return shifts

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Bars, Ints
 from metagate.core.manifest import MarketHours
-from metagate.core.market_clock import market_time
+from metagate.core.market_clock import Time, market_time, shift_at
 from metagate.core.rule import Rule, in_pause
 from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 
@@ -18,7 +18,7 @@ OPENING_SECONDS = 30 * MINUTE  # a market is thin for this long after any break
 _LONGEST_DIP = 5 * HOUR  # of trading, around the weekend
 
 
-def minute_of_week(times: Ints) -> Ints:
+def minute_of_week(times: Time) -> Time:
     return (times - FIRST_MONDAY) % WEEK // MINUTE
 
 
@@ -30,6 +30,8 @@ class ThinTimes:
         self._thin = np.zeros(WEEK_MINUTES, bool)
         for start, stop in hours.thin:
             self._thin[start:stop] = True
+        liquid = np.flatnonzero(~self._thin)
+        self._liquid = np.append(liquid, liquid[0] + WEEK_MINUTES).astype(np.int32)
         #: Where every bar opens in a thin time, an order waits for its end.
         self.orders_wait = hours.orders_wait or bar_seconds >= DAY
         #: How many earlier bars `without_dips` may look at.
@@ -38,13 +40,18 @@ class ThinTimes:
     def at(self, times: Ints) -> Mask:
         return self._thin[minute_of_week(market_time(self.hours.clock, times))]
 
+    def end(self, times: Ints) -> Ints:
+        """Each time itself, or the end of the thin time that it lies in."""
+        minutes = minute_of_week(market_time(self.hours.clock, times))
+        left = self._liquid[self._liquid.searchsorted(minutes)] - minutes
+        return np.where(left, times - times % MINUTE + left * MINUTE, times)
+
     def skipped(self, times: Ints) -> Mask:
         """For each of a run of bars, whether the rule lets it pass without an order."""
         if not self.hours.thin:
             return np.zeros(len(times), bool)
-        if self.orders_wait:  # but not through most of the bar, as in a Sunday's few hours
-            minutes = minute_of_week(market_time(self.hours.clock, times))
-            return self._minutes_left(minutes) * MINUTE >= self._bar_seconds // 2
+        if self.orders_wait:  # but not beyond their bar, such as a Sunday's few hours
+            return self.end(times) >= times + self._bar_seconds
         return self.at(times) | self.after_break(times)
 
     def after_break(self, times: Ints) -> Mask:
@@ -62,9 +69,8 @@ class ThinTimes:
             time = max(time, first_tick + OPENING_SECONDS)
         latest = time + WEEK
         while time < latest:
-            minute = minute_of_week(market_time(self.hours.clock, np.array([time])))
-            if self._thin[minute[0]]:
-                time += int(self._minutes_left(minute)[0]) * MINUTE - time % MINUTE
+            if self._thin[minute_of_week(time + shift_at(self.hours.clock, time))]:
+                time = int(self.end(np.array([time]))[0])
             elif in_pause(rule, time):
                 time += (rule.pause_until - time) % DAY
             else:
@@ -89,10 +95,3 @@ class ThinTimes:
         high = np.where(touched, np.maximum(opening, close), bars.high)
         low = np.where(touched, np.minimum(opening, close), bars.low)
         return replace(bars, open=opening, high=high, low=low, close=close)
-
-    def _minutes_left(self, minutes: Ints) -> Ints:
-        """Until the thin time ends; 0 outside one."""
-        liquid = np.flatnonzero(~self._thin)
-        liquid = np.append(liquid, liquid[0] + WEEK_MINUTES)
-        left: Ints = liquid[liquid.searchsorted(minutes)] - minutes
-        return left

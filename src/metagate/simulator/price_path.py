@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import Bars, Ints
+from metagate.core.quotes import Quotes
 from metagate.core.timeframes import DAY, MINUTE, Timeframe
 from metagate.simulator.markets import bar_opens
 from metagate.simulator.structures import RATE
@@ -21,6 +22,7 @@ Rates = NDArray[np.void]
 # other extreme, and the close. Each step begins at a fixed number of tenths into the bar.
 STEPS = 4
 _STEP_TENTHS = (0, 5, 7, 9)
+_WAITING_TENTHS = (0, 9.97, 9.98, 9.99)  # the first quote stands until an order that waits is sent
 _ROW = struct.Struct("<q4dQiQ")
 
 
@@ -51,9 +53,14 @@ class PricePath:
     """Answers what the quote and the bars were at any server time."""
 
     def __init__(
-        self, bars: Bars, spread_floor_points: int, rollover: RolloverSpread | None
+        self,
+        bars: Bars,
+        spread_floor_points: int,
+        rollover: RolloverSpread | None,
+        quotes: Quotes | None = None,
     ) -> None:
-        self._rollover = rollover
+        self._rollover, self._quotes = rollover, quotes
+        self._tenths = _WAITING_TENTHS if quotes and quotes.waits else _STEP_TENTHS
         self._bars, self._floor, self._scale = bars, spread_floor_points, 10.0**bars.digits
         self._bar_seconds = bars.timeframe.seconds
         self.times = np.ascontiguousarray(bars.time).data
@@ -72,8 +79,8 @@ class PricePath:
         if bar < 0:
             return self._before
         opened, span, _ = self._span(bar)
-        tenths = (time - opened) * 10 // span
-        quote = self.step(bar * STEPS + bisect_right(_STEP_TENTHS, tenths) - 1)
+        tenths = (time - opened) * 10 / span
+        quote = self.step(bar * STEPS + bisect_right(self._tenths, tenths) - 1)
         if self._rollover:  # The spread then changes within a step, so the quote cannot be reused.
             wider = self._rollover.points_at(min(time, quote.ticks_until - 1))
             return quote._replace(spread=quote.spread + wider)
@@ -94,12 +101,16 @@ class PricePath:
         bar, phase = divmod(step, STEPS)
         opened, span, following = self._span(bar)
         path, _, spread = self._path(bar)
+        bid, spread = path[phase], max(spread, self._floor)
+        if quotes := self._quotes:
+            bid = bid if phase else quotes.bid.item(bar)
+            spread = (quotes.spread_within if phase else quotes.spread).item(bar)
         return StepQuote(
             step,
-            round(path[phase] * self._scale),
-            max(spread, self._floor),
-            opened + span * _STEP_TENTHS[phase] / 10,
-            opened + span * _STEP_TENTHS[phase + 1] / 10 if phase < STEPS - 1 else following,
+            round(bid * self._scale),
+            spread,
+            opened + span * self._tenths[phase] / 10,
+            opened + span * self._tenths[phase + 1] / 10 if phase < STEPS - 1 else following,
             opened + span,
         )
 

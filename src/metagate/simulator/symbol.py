@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from metagate.core.bars import Bars
 from metagate.core.costs import Costs, whole_points
+from metagate.core.quotes import Quotes
 from metagate.simulator.constants import mt5
 from metagate.simulator.price_path import PricePath, RolloverSpread, StepQuote
 
@@ -61,6 +62,7 @@ class SimulatedSymbol:
     floating_stops_level: int = 0  # enforced but not shown
     extra_spread_points: int = 0
     rollover_spread: RolloverSpread | None = None
+    quotes: Quotes | None = None  # the tester's, in place of the bars' own opens and spreads
     spike_points: int = 0  # moves the quote and the forming bar, and leaves no trace in history
     bad_data: BadData = field(default_factory=BadData)
 
@@ -76,7 +78,7 @@ class SimulatedSymbol:
         self.scale: float = 10.0**bars.digits
         self.slippage_points = whole_points(self.costs.slippage, bars.point)
         spread_floor = whole_points(self.costs.spread_floor, bars.point)
-        self.feed = PricePath(bars, spread_floor, self.rollover_spread)
+        self.feed = PricePath(bars, spread_floor, self.rollover_spread, self.quotes)
 
     def closing_points(self, quote: StepQuote, side: int) -> int:
         """The bid for a long position, the ask for a short one."""
