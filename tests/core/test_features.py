@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,10 @@ from hypothesis import strategies as st
 from metagate.core.errors import InputError
 from metagate.core.features import FAMILIES, Features, Role
 from metagate.core.manifest import FeatureSpec
+from metagate.core.thin_times import ThinTimes
 from metagate.simulator.markets import generate
+from metagate.trainer.hours.thin import find_hours
+from tests.quoted import as_bars, quotes
 from tests.trainer.making import with_other_future
 
 
@@ -39,6 +43,20 @@ def test_the_daemons_short_window_gives_the_testers_row_bit_for_bit(family, peri
         *np.random.default_rng(seed).integers(4_000, size=8),
     ):
         assert own.newest(bars[row : row + own.lookback]).tobytes() == rows[row].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("timeframe", "zone"), [("M15", "Europe/London"), ("H1", "UTC"), ("H4", "UTC")]
+)
+def test_the_two_windows_agree_around_thin_times_and_changes_of_the_clock(timeframe, zone):
+    bars = as_bars(quotes(zone), timeframe)
+    spec = FeatureSpec(families=dict.fromkeys(FAMILIES, (2, 240)), digits=5)
+    own = Features(spec, thin=ThinTimes(find_hours(bars), bars.timeframe.seconds))
+    bars = bars[max(bars.index_of(datetime(2019, 3, 7)) - own.lookback, 0) :][: own.lookback + 600]
+
+    newest = [own.newest(bars[row : row + own.lookback]) for row in range(601)]
+
+    assert np.concatenate(newest).tobytes() == own.rows(bars).tobytes()
 
 
 def test_later_bars_change_no_earlier_row():
