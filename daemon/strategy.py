@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.eligibility import bundle_age_days, has_expired
@@ -60,6 +62,17 @@ class Strategy:
     def bundle_has_expired(self) -> bool:
         bundle = self.bundle
         return bool(bundle and has_expired(bundle.manifest, self.market, self.feed.server_time))
+
+    @property
+    def in_thin_time(self) -> bool:
+        return self.next_order_time(self.feed.server_time) > self.feed.server_time
+
+    def next_order_time(self, time: int) -> int:
+        """The first server time from `time` on that is not in a thin time or the rule's pause."""
+        if not self.bundle:
+            return time
+        first_tick = self.decision.first_tick if self.decision else 0
+        return self.bundle.thin_times.next_order_time(self.bundle.manifest.rule, time, first_tick)
 
     def deploy(
         self, bundle: Bundle | None, newest_verdict: Outcome | None = None, fault: str = ""
@@ -127,6 +140,7 @@ class Strategy:
             self.state.barred,
             self.feed.forming,
             bars.timeframe.seconds,
+            bundle.thin_times.skipped(np.array([bars.time[-1], self.feed.forming]))[1],
         )
         to_enter = target not in (FLAT, held)
         decision = Decision(

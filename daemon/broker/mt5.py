@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from metagate.core.bars import Bars
+from metagate.core.bars import Bars, Floats, Ints
 from metagate.core.errors import MetagateError
 from metagate.core.instrument import Instrument
 from metagate.core.rule import BUY, SELL
@@ -145,10 +145,10 @@ class MT5Broker:
         self._mt5 = package
         self._settings, self._password, self._pulse = settings, password, pulse
 
-    def connect(self) -> None:
+    def connect(self, *, log_in: bool = True) -> None:
         settings = self._settings
         options: dict[str, Any] = {"timeout": int(settings.timeout_seconds * 1000)}
-        if settings.login:
+        if settings.login and log_in:
             options |= {"login": settings.login, "server": settings.server}
             options |= {"password": self._password}
         options |= {"portable": settings.portable}
@@ -195,6 +195,12 @@ class MT5Broker:
         rates = self._required(self._mt5.copy_rates_from_pos(symbol, period, 0, count), "bars")
         forming = int(rates["time"][-1]) if len(rates) else 0
         return BarHistory(_bars(rates[:-1], instrument, timeframe), forming)
+
+    def ticks(self, symbol: str, start: int, end: int) -> tuple[Ints, Floats, Floats]:
+        """Times, bids and asks. It can block for minutes, so the daemon's `Broker` lacks it."""
+        ticks = self._mt5.copy_ticks_range(symbol, start, end - 1, self._mt5.COPY_TICKS_INFO)
+        ticks = self._required(ticks, "its ticks")
+        return ticks["time"], ticks["bid"], ticks["ask"]
 
     def first_minute(self, symbol: str, start: int, end: int) -> int | None:
         period = self._mt5.TIMEFRAME_M1

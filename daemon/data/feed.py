@@ -4,6 +4,7 @@ import math
 
 from metagate.core.bars import Bars
 from metagate.core.clock import Clock
+from metagate.core.quote_samples import SAMPLE_SECONDS
 from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, MINUTE, Timeframe
 from metagate.daemon.broker.protocol import Broker, UnavailableError
@@ -23,6 +24,7 @@ class Feed:
         )
         self.forming = 0  # the open time of the newest bar
         self.history_fault = ""  # why there are no bars to decide on, if so
+        self.sample: Quote | None = None  # the first quote of the latest quarter of an hour
         self.utc_offset: int | None = None
         self.reset()
 
@@ -82,6 +84,8 @@ class Feed:
                 self.utc_offset = round((quote.time - self._clock.time()) / 900) * 900
                 if self._quote.time < self._next_bar <= quote.time:
                     self._opening_tick = quote.time
+                if quote.time // SAMPLE_SECONDS != self._quote.time // SAMPLE_SECONDS:
+                    self.sample = quote
         self._quote, self._polled_at = quote, now
         return quote.time >= self._next_bar or now >= self._fetch_at
 

@@ -1,15 +1,19 @@
-"""Saves the bars since the last training, so that the tester can trade the same dates."""
+"""Saves the bars since the last training, and samples of the quotes, for the tester."""
 
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from metagate.core.archive import Archive, recent_path, write_archive
 from metagate.core.errors import MetagateError
+from metagate.core.quote_samples import append_samples, sampled, samples_path
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import MINUTE, to_seconds
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.broker.protocol import Broker
+from metagate.daemon.broker.records import Quote
 from metagate.daemon.strategy import Strategy
 
 _MOST_BARS = 20_000  # two weeks of M1; each retraining archives the older ones
@@ -28,17 +32,26 @@ class BarRecorder:
         self._state_dir, self._broker, self._connection = state_dir, broker, connection
         self._strategies = strategies
         self._saved: dict[str, int] = {}  # the bar that was forming, by market
+        self._sampled: dict[str, Quote] = {}
 
     def step(self, server_time: int) -> None:
         """Save one market at most, and none while an order could be due."""
         if not self._connection.up or server_time % MINUTE not in _QUIET:
             return
         for strategy in self._strategies:
+            if (quote := strategy.feed.sample) and quote is not self._sampled.get(strategy.name):
+                self._sampled[strategy.name] = quote
+                with suppress(OSError):
+                    self._save_sample(strategy.name, quote)
             if strategy.feed.forming >= self._saved.get(strategy.name, 0) + _EVERY_SECONDS:
                 self._saved[strategy.name] = strategy.feed.forming
                 with suppress(MetagateError, OSError):  # the engine will meet the fault too
                     self._save(strategy)
                 return
+
+    def _save_sample(self, market: str, quote: Quote) -> None:
+        samples = sampled(np.array([quote.time]), np.array([quote.bid]), np.array([quote.ask]))
+        append_samples(samples_path(self._state_dir, market, "live"), samples)
 
     def _save(self, strategy: Strategy) -> None:
         if not (bundle := strategy.bundle):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from metagate.core.clock import Clock
-from metagate.core.rule import Rule, distance_points, in_pause
+from metagate.core.rule import Rule, distance_points
 from metagate.core.settings import TerminalSettings
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.broker.protocol import Broker
@@ -135,12 +135,11 @@ class Router:
         return self._order(strategy, side, volume, stop=stop, take_profit=take_profit)
 
     def _close(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
-        feed, bundle = strategy.feed, strategy.bundle
+        feed = strategy.feed
         backoff = self._backoff(strategy, "close", (position.id, listed.volume))
         if not self._may_retry(feed, backoff):
             return False
-        in_rollover = bundle and in_pause(bundle.manifest.rule, feed.server_time)
-        if in_rollover and not risk_exit(strategy, self._journal.account):
+        if strategy.in_thin_time and not risk_exit(strategy, self._journal.account):
             return False
         self._refresh(feed)
         volume = min(listed.volume, feed.spec.instrument.volume_max)

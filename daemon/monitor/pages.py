@@ -36,7 +36,8 @@ _REASONS = {
     "opposite": "The signal turned.",
     "time_limit": "The position reached its time limit.",
     "side_barred": "This side was closed by a stop or by hand, and its signal has not lapsed.",
-    "rollover": "No orders in the rollover pause.",
+    "thin_time": "No orders in a thin time or the pause.",
+    "rollover": "No orders in the rollover pause.",  # in journals of format 1
     "weekend": "Flat for the weekend.",
     "invalid_signal": "The models gave no number.",
 }

@@ -7,9 +7,9 @@ A check returns a sentence to block an entry. To add one, write it and name it i
 from dataclasses import dataclass
 
 from metagate.core.eligibility import real_money_block
-from metagate.core.rule import SIDE_NAMES, in_pause, spread_is_wide
+from metagate.core.rule import SIDE_NAMES, spread_is_wide
 from metagate.core.settings import AccountSettings
-from metagate.core.timeframes import DAY
+from metagate.core.timeframes import to_datetime
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.risk.drift import UNDERPERFORMING
@@ -38,6 +38,7 @@ class PreTradeChecks:
             or _weekend(strategy)
             or _stale_quote(strategy)
             or self._foreign_position(strategy)
+            or _thin_time(strategy)
         )
 
     def entry_block(self, strategy: Strategy, decision: Decision) -> str | None:
@@ -100,16 +101,22 @@ def _stale_quote(strategy: Strategy) -> str | None:
     return "No fresh quote; the market may be closed." if stale else None
 
 
+def _thin_time(strategy: Strategy) -> str | None:
+    now = strategy.feed.server_time
+    if (end := strategy.next_order_time(now)) == now:
+        return None
+    return (
+        f"Waiting for a thin time or the pause to end, at {to_datetime(end):%a %H:%M} server time."
+    )
+
+
 def _mistimed(strategy: Strategy, decision: Decision) -> str | None:
     if not strategy.bundle or strategy.bundle.manifest.id != decision.bundle:
         return "The bundle changed after the signal."
-    rule, bar_seconds = strategy.bundle.manifest.rule, strategy.market.timeframe.seconds
+    bar_seconds = strategy.market.timeframe.seconds
     now, due = strategy.feed.server_time, decision.first_tick
-    if in_pause(rule, now):
-        return "Waiting for the rollover pause to end."
-    # From D1 up a bar opens in the pause, so its order is due only when the pause ends.
-    if bar_seconds >= DAY and in_pause(rule, due):
-        due += (rule.pause_until - due) % DAY
+    if strategy.bundle.thin_times.orders_wait:
+        due = strategy.next_order_time(due)
     if now < decision.fill_time:
         return "The server's clock went back, so the signal's age is unknown."
     too_late = now - due > (strategy.market.risk.max_signal_age_seconds or bar_seconds / 4)

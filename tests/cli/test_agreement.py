@@ -11,11 +11,14 @@ import metagate
 from metagate.api.replay import replay_test
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
+from metagate.core.manifest import MarketHours
+from metagate.core.quote_samples import sampled
 from metagate.core.rule import Rule
 from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, HOUR, Timeframe
 from metagate.simulator.markets import generate, write_export
 from metagate.trainer.backtest.bundle_test import BundleTest
+from metagate.trainer.hours.thin import find_hours
 from tests.bundles import logistic_model, manifest
 
 rules = st.builds(
@@ -32,7 +35,7 @@ rules = st.builds(
 )
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=90, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 10**6),
     timeframe=st.sampled_from(["M1", "M15", "H1", "H4", "D1", "W1"]),
@@ -42,19 +45,34 @@ rules = st.builds(
     weekend=st.sampled_from([None, "fri 21:30", "fri 22:00"]),
     max_spread=st.sampled_from([None, 3]),
     weekends=st.booleans(),
+    thin_times=st.booleans(),
 )
 def test_any_rule_costs_and_limits(
-    seed, timeframe, quoted, rule, points, weekend, max_spread, weekends
+    seed, timeframe, quoted, rule, points, weekend, max_spread, weekends, thin_times
 ):
     (price, digits), random = quoted, np.random.default_rng(seed)
     shape = {"timeframe": timeframe, "price": price, "digits": digits, "weekends": weekends}
-    bars = generate(420, seed=seed, start=datetime(2024, 3, 7, 20), **shape)
+    bars = generate(
+        750 if timeframe == "M1" else 420, seed=seed, start=datetime(2024, 3, 7, 20), **shape
+    )
     bars = bars[random.random(len(bars)) > 0.05]  # holes, and with them gaps
     bars.spread = random.choice([0, 2, 3, 400], len(bars), p=[0.3, 0.4, 0.25, 0.05])
     costs = Costs(*(each * bars.point for each in points))
     scale = 2 / np.diff(bars.close).std()
+    hours = find_hours(bars) if thin_times else MarketHours()
+    if thin_times and seed % 2:  # as if the terminal had given its quotes for most of the bars
+        known = bars[random.random(len(bars)) > 0.2]
+        late = 3 * HOUR * (bars.timeframe.seconds >= DAY)
+        bid = known.close if late else known.open
+        times, bids = np.c_[known.time, known.time + late].ravel(), bid.repeat(2)
+        bars.samples = sampled(times, bids, bids + 4 * bars.point)
     described = manifest(
-        datetime(2001, 1, 1), timeframe=timeframe, digits=digits, rule=rule, costs=costs
+        datetime(2001, 1, 1),
+        timeframe=timeframe,
+        digits=digits,
+        rule=rule,
+        costs=costs,
+        hours=hours,
     )
     bundle = Bundle(described, logistic_model((scale, 0)), logistic_model((scale, -scale / 4), 0.5))
     risk = {

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from metagate.core.manifest import MarketClock
+from metagate.core.market_clock import market_time
 from metagate.core.rule import Limits, Rule
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import DAY, HOUR, WEEK
@@ -30,15 +32,18 @@ def harvest(market, testing):
     bars = testing.bars
     mid = bars.open + met_at(market, bars.time)["spread"].to_numpy() / 2 * POINT
     slots, orders = bars.time % WEEK, []
+    summer = market_time(MarketClock(0, "America/New_York"), bars.time) > bars.time
     for signal in (np.arange(len(bars)) % 2, np.random.default_rng(0).integers(2, size=len(bars))):
         run = testing.run(Rule(reverse=True), signal * 1.0, np.ones(len(bars)), FIRST)
         trades = run.trades[:-1]
         for end, side in (("entry", trades["side"]), ("exit", -trades["side"])):
             bar = trades[f"{end}_bar"]
             gain = side * (mid[bar] - trades[f"{end}_price"]) / POINT
-            orders.append(pd.DataFrame({"side": side, "slot": slots[bar], "gain": gain}))
-    gains = pd.concat(orders).groupby(["side", "slot"])["gain"]
-    return gains.mean()[gains.size() > 20].groupby("side").max().sum()
+            order = {"summer": summer[bar], "side": side, "slot": slots[bar], "gain": gain}
+            orders.append(pd.DataFrame(order))
+    gains = pd.concat(orders).groupby(["summer", "side", "slot"])["gain"]
+    best = gains.mean()[gains.size() > 10].groupby(["summer", "side"]).max()
+    return best.groupby("summer").sum().max()
 
 
 @pytest.mark.parametrize("spreads", [True, False])

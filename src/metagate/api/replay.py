@@ -7,9 +7,8 @@ import numpy as np
 
 from metagate.core.bars import Bars
 from metagate.core.errors import MetagateError
-from metagate.core.rule import Reason, in_pause
+from metagate.core.rule import Reason
 from metagate.core.settings import AccountSettings, Market, Settings
-from metagate.core.timeframes import DAY
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
@@ -26,14 +25,14 @@ _UNLIMITED = 10**15
 
 
 def replay_test(test: BundleTest, progress: Callable[[float], None] | None = None) -> Result:
-    bars, rule = test.tester.bars, test.bundle.manifest.rule
+    bars = test.tester.bars
     times, seconds = bars.time.tolist(), bars.timeframe.seconds
     settings = _without_account_limits(test.market)
     (market,) = settings.markets
     clock = SimulatedClock(times[test.first - 1])
     mt5 = SimulatedTerminal(
         clock,
-        [SimulatedSymbol(bars, test.tester.costs, market.symbol)],
+        [SimulatedSymbol(bars, test.tester.costs, market.symbol, quotes=test.tester.quotes)],
         SimulatedAccount(balance=_UNLIMITED, currency_digits=8),
         server_clock=ServerClock.fixed(),
     )
@@ -51,8 +50,10 @@ def replay_test(test: BundleTest, progress: Callable[[float], None] | None = Non
         engine.strategies[market.name].deploy(test.bundle)
         for bar in range(test.first, len(times)):
             step_at(times[bar])
-            if seconds >= DAY and in_pause(rule, times[bar]):
-                step_at(times[bar] + (rule.pause_until - times[bar]) % DAY)
+            if test.tester.quotes.waits:
+                sent = engine.strategies[market.name].next_order_time(times[bar])
+                if times[bar] < sent < times[bar] + seconds:
+                    step_at(sent)
             if progress and not bar % 1024:
                 progress(bar / len(times))
         commands.apply(journal, "flatten", [market.name])

@@ -65,9 +65,9 @@ def build_monitor(config: Config) -> "Monitor":
     return Monitor(config.settings, load_secrets(config.path), start_comparison)
 
 
-def start_training(config: Config, market: Market) -> Child:
-    options = f"--market={market.name}", "--for-daemon", "--no-promote", "--json"
-    return _start_command(config, "train", *options)
+def start_training(config: Config, market: Market, *, fetch_quotes: bool = False) -> Child:
+    options = [f"--market={market.name}", "--for-daemon", "--no-promote", "--json"]
+    return _start_command(config, "train", *options, *["--fetch-quotes"] * fetch_quotes)
 
 
 def _start_command(config: Config, *arguments: str) -> Child:
@@ -90,7 +90,7 @@ def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
                 config.settings,
                 open_terminal(config, lifeline.beat),
                 SYSTEM_CLOCK,
-                partial(start_training, config),
+                partial(start_training, config, fetch_quotes=True),
                 dry_run=dry_run,
                 first_start=lifeline.first_start,
             )

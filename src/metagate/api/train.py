@@ -9,6 +9,7 @@ from metagate.api.experiments import config_identity, is_daemons, is_own_retrain
 from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
 from metagate.core.config import load_config
+from metagate.core.errors import InputError
 from metagate.core.outputs import check_output_folder, check_outputs
 from metagate.core.overrides import Overrides, combined
 from metagate.trainer import training
@@ -39,6 +40,7 @@ class TrainingResult(training.Trained):
             "last_bar": manifest.last_bar,
             "kept": self.evidence.findings.kept,
             "costs": manifest.costs._asdict(),
+            "spread_source": self.evidence.tester.quotes.source,
             "unseen": verdict.unseen,
             "effect": verdict.effect and verdict.effect.model_dump(),
         }
@@ -54,6 +56,7 @@ def train(
     until: Date | None = None,
     promote: bool = True,
     misses: File | None = None,
+    fetch_quotes: bool = False,
     symbol: str | None = None,
     market: str | None = None,
     config: File | None = None,
@@ -68,10 +71,19 @@ def train(
 
     In a daemon's models folder, only the market's own retraining becomes current: one on its
     archive, under its own config. The daemon vouches for its own with `for_daemon`.
+
+    `fetch_quotes` first asks the terminal for the market's ticks. It does so in a second process,
+    so a script needs `if __name__ == "__main__":`.
     """
     started = time.perf_counter()
     chosen = {"training": {"recipe": recipe, "seed": seed, "from": start, "until": until}}
     loaded = load_config(config, combined(settings, chosen))
+    if fetch_quotes:
+        from metagate.api.quote_history import fetch_quote_history
+
+        if bars is not None or not market:
+            raise InputError("--fetch-quotes is for a market's archive. Give --market, not --bars.")
+        fetch_quote_history(loaded, loaded.settings.market(market))
     span = (loaded.settings.market(market) if market else loaded.settings).training
     data = load_market_data(
         loaded.settings,

@@ -27,6 +27,9 @@ def train(
         Option("--misses", metavar="CSV", help="Write how often the learners missed each bar."),
     ] = None,
     for_daemon: Annotated[bool, Option("--for-daemon", hidden=True)] = False,
+    fetch_quotes: Annotated[
+        bool, Option("--fetch-quotes", help="First ask the terminal for the market's past quotes.")
+    ] = False,
     config: options.Config = None,
     overrides: options.Set = None,
     as_json: options.Json = False,
@@ -51,6 +54,7 @@ def train(
             until=until,
             promote=not no_promote,
             misses=misses,
+            fetch_quotes=fetch_quotes,
             symbol=symbol,
             market=market,
             config=config,
@@ -73,7 +77,8 @@ def train(
         standing = "Another bundle is pinned, and stays current until `metagate models unpin`."
     text = [
         *verdict_lines(manifest.verdict),
-        f"Costs: {manifest.costs.in_words(trained.evidence.tester.bars.point)}.",
+        f"Costs: {manifest.costs.in_words(trained.evidence.tester.bars.point)}. "
+        f"Spreads came from {trained.evidence.tester.quotes.source}.",
         f"Trained {manifest.recipe} on {manifest.bars:,} bars, {manifest.first_bar} to "
         f"{manifest.last_bar}, keeping {kept['buy']:.0%} of buy rows and {kept['sell']:.0%} of "
         "sell rows.",
