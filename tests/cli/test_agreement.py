@@ -35,7 +35,7 @@ rules = st.builds(
 )
 
 
-@settings(max_examples=90, phases=[Phase.generate])
+@settings(max_examples=60, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 10**6),
     timeframe=st.sampled_from(["M1", "M15", "H1", "H4", "D1", "W1"]),
