@@ -108,7 +108,7 @@ def test_buying_what_is_left_of_the_rollover_dip_is_not_proven(bars):
 def test_one_lucky_week_proves_nothing(bars):
     jump = np.clip(np.arange(BARS) - 19_201, 0, 100) * 1e-3
     lucky = shifted(bars, open=np.r_[0, jump[:-1]], high=jump, low=jump, close=jump)
-    side = knowing(bars, 0, seed=1, span=24)
+    side = knowing(bars, 0, seed=13, span=24)
     side[19_200:19_310] = 1
     verdict = verdict_of(lucky, side)
 
