@@ -4,7 +4,7 @@ This is the only file that knows the package's numbers and structures. The packa
 failure as `None`, which is as falsy as "nothing there", so the adapter raises instead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,13 @@ from metagate.core.instrument import Instrument
 from metagate.core.rule import BUY, SELL
 from metagate.core.settings import TerminalSettings
 from metagate.core.timeframes import DAY, Timeframe
-from metagate.daemon.broker.protocol import ALGO_TRADING_OFF, DisconnectedError, UnavailableError
+from metagate.daemon.broker.protocol import (
+    ALGO_TRADING_OFF,
+    DisconnectedError,
+    Pulse,
+    UnavailableError,
+    no_pulse,
+)
 from metagate.daemon.broker.records import (
     Account,
     AccountKind,
@@ -41,15 +47,34 @@ from metagate.daemon.broker.records import (
 from metagate.daemon.broker.symbols import spelling_advice
 
 # The codes of `last_error`.
-_SUCCESS, _INVALID_PARAMS, _AUTOTRADING_OFF, _FIRST_LINK_ERROR = 1, -2, -8, -10_000
+_SUCCESS, _INVALID_PARAMS, _LOGIN_FAILED, _AUTOTRADING_OFF = 1, -2, -6, -8
+_FIRST_LINK_ERROR, _NOT_ATTACHED = -10_000, -10_003
 _REMEDIES = {
     -5: "Update the terminal and the MetaTrader5 package.",
-    -6: "Check terminal.login, terminal.server and METAGATE_PASSWORD, or log the terminal in.",
-    -10_003: "Install the 64-bit MetaTrader 5 terminal, or set terminal.path to terminal64.exe.",
+    _LOGIN_FAILED: (
+        "Check terminal.login, terminal.server and METAGATE_PASSWORD, or log the terminal in."
+    ),
+    _NOT_ATTACHED: (
+        "Install the 64-bit MetaTrader 5 terminal, or set terminal.path to terminal64.exe."
+    ),
 }
+# One code has several causes, which only its text tells apart.
+_REMEDIES_BY_TEXT = {
+    "Pipe server didn't answer": (
+        "In the terminal's Tools, Options, Community, tick Python integration, then restart it."
+    ),
+    "Process create failed": (
+        "Check that terminal.path names terminal64.exe, and that this user may run it."
+    ),
+}
+# `initialize` starts a terminal that is not running, and waits 100 s for it before its timeout
+# begins to count. Users report attempts of twice that.
+_TERMINAL_START_SECONDS = 200
 
 _ACTION_DEAL, _ACTION_SLTP, _ACTION_REMOVE = 1, 6, 8
 _MARGIN_MODE_HEDGING, _EXECUTION_MARKET, _DEAL_ENTRY_OUT = 2, 2, 1
+_FOREX_CALC_MODES = (0, 5)
+_COMMISSION_DEAL_TYPES = (7, 8, 9)  # an additional, a daily and a monthly one
 _DEAD_ORDER_STATES = (2, 5, 6)  # cancelled, rejected, expired
 _SIDES = {0: BUY, 1: SELL}  # the `type` of orders, deals and positions alike
 _ORDER_TYPES = {BUY: 0, SELL: 1}
@@ -74,6 +99,7 @@ _SWAP_UNITS = {
     6: SwapUnit.YEARLY_PERCENT,  # of the entry price
     7: SwapUnit.POINTS,  # charged by reopening at the close
     8: SwapUnit.POINTS,  # charged by reopening at the bid
+    9: SwapUnit.PROFIT_CURRENCY,
 }
 _DEAL_REASONS = {
     0: DealReason.HAND,  # on the desktop
@@ -87,6 +113,7 @@ _DEAL_REASONS = {
 
 _RETCODE_INVALID, _RETCODE_ALGO_TRADING_OFF = 10013, 10027
 RETCODES: dict[int | None, Reply] = {
+    0: Reply(ReplyStatus.DONE, "done"),  # some servers say this in place of 10009
     10004: Reply(ReplyStatus.RETRY, "requote"),
     10006: Reply(ReplyStatus.REFUSED, "rejected"),
     10007: Reply(ReplyStatus.REFUSED, "cancelled"),
@@ -139,27 +166,30 @@ class MT5Broker:
         package: Any,
         settings: TerminalSettings,
         password: str | None = None,
-        pulse: Callable[[], None] = lambda: None,
+        pulse: Pulse = no_pulse,
     ) -> None:
-        """`pulse` is called before each call that can be slow, to show that the last one ended."""
         self._mt5 = package
         self._settings, self._password, self._pulse = settings, password, pulse
+        self._has_connected = False
 
     def connect(self, *, log_in: bool = True) -> None:
+        """Logs in only if it must. Any login can switch Algo Trading off, which refuses exits."""
         settings = self._settings
-        options: dict[str, Any] = {"timeout": int(settings.timeout_seconds * 1000)}
-        if settings.login and log_in:
-            options |= {"login": settings.login, "server": settings.server}
-            options |= {"password": self._password}
-        options |= {"portable": settings.portable}
-        path = [str(settings.path)] if settings.path else []
-        self._pulse()
-        self._mt5.shutdown()
-        # The package refuses an argument that is None.
-        if not self._mt5.initialize(*path, **{k: v for k, v in options.items() if v}):
+        login = {"login": settings.login, "server": settings.server, "password": self._password}
+        if not (log_in and settings.login):
+            attached = self._initialize()
+        elif self._initialize():
+            attached = self._has_wanted_account() or self._initialize(**login)
+        else:
+            attached = self._mt5.last_error()[0] == _LOGIN_FAILED and self._initialize(**login)
+        if not attached:
             code, text = self._mt5.last_error()
-            remedy = _REMEDIES.get(code, "Check that it is running and logged in.")
+            remedy = next(
+                (remedy for cause, remedy in _REMEDIES_BY_TEXT.items() if cause in text),
+                _REMEDIES.get(code, "Check that it is running and logged in."),
+            )
             raise DisconnectedError(f"Cannot reach the terminal ({code}, {text}). {remedy}")
+        self._has_connected = True
 
     def disconnect(self) -> None:
         self._mt5.shutdown()
@@ -183,7 +213,8 @@ class MT5Broker:
         raise UnavailableError(f"The broker has no symbol {symbol!r}. {advice}")
 
     def specification(self, symbol: str) -> SymbolSpecification:
-        return _specification(self._required(self._mt5.symbol_info(symbol), symbol))
+        info = self._required(self._mt5.symbol_info(symbol), symbol)
+        return _specification(info, self._lot_value(symbol, info.bid))
 
     def quote(self, symbol: str) -> Quote:
         tick = self._required(self._mt5.symbol_info_tick(symbol), "a quote")
@@ -205,7 +236,9 @@ class MT5Broker:
     def first_minute(self, symbol: str, start: int, end: int) -> int | None:
         period = self._mt5.TIMEFRAME_M1
         minutes = self._optional(self._mt5.copy_rates_range(symbol, period, start, end))
-        return int(minutes[0]["time"]) if len(minutes) else None
+        # The terminal can answer an empty range with a bar from outside it.
+        times = (int(minute["time"]) for minute in minutes)
+        return next((time for time in times if start <= time <= end), None)
 
     def positions(self) -> list[BrokerPosition]:
         return [*map(_position, self._required(self._mt5.positions_get(), "positions"))]
@@ -240,6 +273,8 @@ class MT5Broker:
         self._pulse()
         result = self._mt5.order_send(_trade_request(request))
         if result is not None:
+            if result.retcode == 0 and result.comment != "Done":  # a reply that was never filled in
+                return reply_for(None, result.order, result.comment)
             return reply_for(result.retcode, result.order, result.comment)
         code, text = self._mt5.last_error()
         # After these two errors the order never left the process. After any other it may fill.
@@ -251,6 +286,31 @@ class MT5Broker:
 
     def confirms(self, retcode: int | None) -> bool:
         return reply_for(retcode).status in (ReplyStatus.DONE, ReplyStatus.PARTIAL)
+
+    def _initialize(self, **login: Any) -> bool:
+        settings = self._settings
+        path = [str(settings.path)] if settings.path else []
+        options = {"timeout": int(settings.timeout_seconds * 1000), "portable": settings.portable}
+        self._pulse(connecting_seconds=_TERMINAL_START_SECONDS)
+        self._mt5.shutdown()
+        # The package refuses an argument that is None.
+        given = {name: value for name, value in (options | login).items() if value}
+        return bool(self._mt5.initialize(*path, **given))
+
+    def _has_wanted_account(self) -> bool:
+        if (account := self._mt5.account_info()) is None:
+            # A terminal that has lost its broker may name no account, and reconnects by itself.
+            return self._has_connected
+        server = self._settings.server or account.server
+        return (account.login, account.server.lower()) == (self._settings.login, server.lower())
+
+    def _lot_value(self, symbol: str, bid: float) -> float:
+        """The symbol's own tick value is sometimes wrong, so ask for a trade's profit instead."""
+        # The profit comes rounded to cents, so the move is large. It ends at today's price,
+        # because that can be the exchange rate.
+        move = 100 * bid
+        profit = self.profit_per_lot(SELL, symbol, bid + move, bid) if bid > 0 else None
+        return profit / move if profit else 0.0
 
     def _required(self, answer: Any, question: str) -> Any:
         if answer is None:
@@ -321,7 +381,7 @@ def _account(info: Any) -> Account:
     )
 
 
-def _specification(info: Any) -> SymbolSpecification:
+def _specification(info: Any, lot_value: float = 0.0) -> SymbolSpecification:
     instrument = Instrument(
         symbol=info.name,
         digits=info.digits,
@@ -345,7 +405,10 @@ def _specification(info: Any) -> SymbolSpecification:
         stops_level_points=info.trade_stops_level,
         freeze_level_points=info.trade_freeze_level,
         volume_limit=info.volume_limit,
-        tick_value=info.trade_tick_value,
+        lot_value=lot_value,
+        # Some brokers calculate metals as forex. Their currency codes begin with X.
+        is_currency_pair=info.trade_calc_mode in _FOREX_CALC_MODES
+        and info.currency_base[:1] != "X",
         swap_unit=_SWAP_UNITS.get(info.swap_mode, SwapUnit.UNKNOWN),
         swap_long=info.swap_long,
         swap_short=info.swap_short,
@@ -423,4 +486,5 @@ def _deal(deal: Any) -> BrokerDeal:
         commission=deal.commission + deal.fee,
         swap=deal.swap,
         profit=deal.profit,
+        is_commission=deal.type in _COMMISSION_DEAL_TYPES,
     )

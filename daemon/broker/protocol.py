@@ -30,6 +30,18 @@ class UnavailableError(MetagateError):
     """The terminal is there, but could not answer this question."""
 
 
+class Pulse(Protocol):
+    def __call__(self, connecting_seconds: float = 0.0) -> None:
+        """Called before each call that can be slow, to show that the last one has ended.
+
+        A connection attempt also says how much longer than other calls it may take.
+        """
+
+
+def no_pulse(connecting_seconds: float = 0.0) -> None:
+    """For a process that no supervisor watches."""
+
+
 class Broker(Protocol):
     """A question that fails raises one of the errors above, so it is never read as "nothing"."""
 
@@ -41,7 +53,8 @@ class Broker(Protocol):
 
     def account(self) -> Account: ...
 
-    def symbols(self) -> Sequence[SymbolSpecification]: ...
+    def symbols(self) -> Sequence[SymbolSpecification]:
+        """Their `lot_value` is left unknown."""
 
     def subscribe(self, symbol: str) -> SymbolSpecification:
         """Start a symbol's quotes."""

@@ -107,6 +107,7 @@ class SwapUnit(Enum):
     POINTS = auto()
     BASE_CURRENCY = auto()
     MARGIN_CURRENCY = auto()
+    PROFIT_CURRENCY = auto()
     ACCOUNT_CURRENCY = auto()
     YEARLY_PERCENT = auto()
     UNKNOWN = auto()
@@ -124,16 +125,12 @@ class SymbolSpecification(NamedTuple):
     stops_level_points: int  # a stop may not be set nearer to the price than this
     freeze_level_points: int  # a position this near to its stop cannot be closed or changed
     volume_limit: float  # for all positions on one side; 0 for none
-    tick_value: float  # of one lot
+    lot_value: float  # the money that one lot makes when the price moves by 1; 0 if unknown
+    is_currency_pair: bool
     swap_unit: SwapUnit
     swap_long: float
     swap_short: float
-    triple_swap_day: int  # 0 is Sunday
-
-    @property
-    def lot_value(self) -> float:
-        """The money that one lot makes when the price moves by 1."""
-        return self.tick_value / self.instrument.tick_size
+    triple_swap_day: int  # 0 is Sunday; 7 charges every night once
 
 
 class BrokerPosition(NamedTuple):
@@ -189,6 +186,7 @@ class BrokerDeal(NamedTuple):
     commission: float  # fees included
     swap: float
     profit: float
+    is_commission: bool = False  # booked apart from the trades that it is for
 
 
 class MarketOrder(NamedTuple):

@@ -88,14 +88,16 @@ def check_history(
 
 def check_costs(broker: Broker, market: Market, spec: SymbolSpecification) -> Iterator[Finding]:
     """A verdict is only as good as the costs that it charged."""
-    assumed, actual = market.costs, brokers_costs(broker, spec, market.timeframe)
-    assumed = assumed.model_copy(update={"commission_points": assumed.commission_points or 0})
+    charges = brokers_costs(broker, spec, market.timeframe)
+    for warning in charges.warnings(market.costs):
+        yield Finding(f"{market.name} costs", "warn", warning)
+    assumed, actual = market.costs, charges.costs
     costs = {"spread": 1, "commission": 1, "swap_long": -1, "swap_short": -1}
     for name, sign in costs.items():
         ours, theirs = (getattr(each, f"{name}_points") for each in (assumed, actual))
         if None not in (ours, theirs) and sign * (theirs - ours) > max(abs(ours) / 4, 0.5):
             message = f"Tests assume {ours:g} points, but the broker's is {theirs:g}."
-            remedy = f"Set the market's costs.{name}_points = {theirs:g}."
+            remedy = f"Delete the market's costs.{name}_points, to follow the terminal."
             yield Finding(f"{market.name} {name.replace('_', ' ')}", "warn", f"{message} {remedy}")
 
 

@@ -11,9 +11,9 @@ from metagate.core.errors import MetagateError
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import HOUR, MINUTE
+from metagate.daemon.broker.charges import read_charges
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
-from metagate.daemon.broker.specification import swaps_and_commission
 from metagate.daemon.models.fitness import load_for_live
 from metagate.daemon.models.loader import ModelLoader
 from metagate.daemon.runtime.backoff import Backoff
@@ -129,14 +129,16 @@ class Retraining:
             growing = history.size < wanted and now - run.grew_at < _QUIET_SECONDS
             if patient and (growing or not history.size or strategy.feed.is_behind(history)):
                 return False
-            costs = swaps_and_commission(self._broker, spec)
+            charges = read_charges(self._broker, spec)
         except UnavailableError:
             if patient:
                 return False
             raise
 
+        for warning in charges.warnings(market.costs):
+            alert("costs_unknown", market.name, warning)
         closed, path = history.closed, archive_path(self._state_dir, market.name)
-        count = len(extend_archive(path, closed, costs))
+        count = len(extend_archive(path, closed, charges.costs))
         if history.size < wanted:
             log.warning("short_history", market=market.name, asked=wanted - 1, got=len(closed))
         if count < market.training.min_bars:

@@ -13,7 +13,7 @@ from metagate.core.registry import ModelRegistry
 from metagate.core.rule import SIDE_NAMES
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
-from metagate.daemon.runtime.child import kill_tree
+from metagate.daemon.runtime.child import kill_worker
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Decision, Position
@@ -42,7 +42,7 @@ def end_orphaned_worker(settings: Settings) -> None:
             deadline = time.monotonic() + 3
             while read_snapshot(settings) and time.monotonic() < deadline:
                 time.sleep(0.1)
-            kill_tree(worker)
+            kill_worker(worker)
 
 
 def folder_in_use(settings: Settings) -> StateFolder:

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import psutil
 
@@ -42,6 +43,18 @@ class Child:
 
     def _read(self) -> None:
         self.out, self.err = (part.decode(errors="replace") for part in self._process.communicate())
+
+
+def kill_worker(process: int | psutil.Process) -> None:
+    """Ends a worker and its trainings. A terminal that it started is a child too, and stays."""
+    with suppress(psutil.Error):
+        worker = psutil.Process(process) if isinstance(process, int) else process
+        children = worker.children()
+        worker.kill()
+        for child in children:
+            with suppress(psutil.Error):
+                if ("-m", "metagate") in pairwise(child.cmdline()):
+                    kill_tree(child)
 
 
 def kill_tree(process: int | psutil.Process) -> None:

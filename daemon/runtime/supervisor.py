@@ -7,12 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from types import FrameType
+from typing import NamedTuple
 
 import psutil
 
 from metagate.core.errors import InputError, MetagateError
 from metagate.daemon.runtime.backoff import Backoff
-from metagate.daemon.runtime.child import kill_tree
+from metagate.daemon.runtime.child import kill_tree, kill_worker
 from metagate.daemon.runtime.logs import Alert, alert, log
 
 _BEAT_SECONDS = 0.5
@@ -34,18 +35,28 @@ class Stop:
         self.asked = True
 
 
+class Beat(NamedTuple):
+    """The worker is alive."""
+
+    child_pid: int | None  # its training, which the supervisor ends if the worker cannot
+    connecting_seconds: float  # how much longer than usual it may now be silent
+
+
+Message = Alert | InputError | Beat
+
+
 class Lifeline:
     """The worker's end of the pipe. It closes when the supervisor stops or dies."""
 
     def __init__(self, pipe: Connection, first_start: bool) -> None:
         self._pipe, self._stop, self._beat_at = pipe, Stop(), 0.0
         self.first_start = first_start
-        self.child_pid: int | None = None  # for the supervisor to end if we cannot
+        self.child_pid: int | None = None
 
-    def beat(self) -> None:
-        if (now := time.monotonic()) >= self._beat_at:
+    def beat(self, connecting_seconds: float = 0.0) -> None:
+        if (now := time.monotonic()) >= self._beat_at or connecting_seconds:
             self._beat_at = now + _BEAT_SECONDS
-            self.send(self.child_pid)
+            self.send(Beat(self.child_pid, connecting_seconds))
             try:
                 self._stop.asked |= self._pipe.poll()
             except OSError:
@@ -55,7 +66,7 @@ class Lifeline:
         self.beat()
         return not self._stop.asked
 
-    def send(self, message: Alert | InputError | int | None) -> None:
+    def send(self, message: Message) -> None:
         try:
             self._pipe.send(message)
         except OSError:
@@ -66,7 +77,7 @@ Work = Callable[[Lifeline], None]  # must be picklable
 
 
 def supervise(work: Work, silence_seconds: float, on_alert: Callable[[Alert], None]) -> None:
-    """Until asked to stop. Only the user's own mistake ends it otherwise."""
+    """Runs until it is asked to stop, or until the worker reports a mistake of the user's."""
     stop, backoff, first_start = Stop(), Backoff(1, 60), True
     while not stop.asked:
         if not backoff.ready(time.monotonic()):
@@ -93,6 +104,7 @@ class _WorkerProcess:
         workers_end.close()
         self._on_alert = on_alert
         self._child: psutil.Process | None = None
+        self._connecting_seconds = 0.0
         log.info("worker_started", pid=self._process.pid)
 
     def watch(self, stop: Stop, silence_seconds: float) -> str:
@@ -104,7 +116,7 @@ class _WorkerProcess:
             return f"ended with status {self._process.exitcode}"
         finally:
             if self._process.pid and self._process.is_alive():
-                kill_tree(self._process.pid)
+                kill_worker(self._process.pid)
             if self._child:
                 kill_tree(self._child)
             self._process.join()
@@ -119,18 +131,22 @@ class _WorkerProcess:
             if self._pipe.poll(_BEAT_SECONDS / 2):
                 self._receive(self._pipe.recv())
                 if not stopping:
-                    deadline = time.monotonic() + silence_seconds
+                    deadline = time.monotonic() + silence_seconds + self._connecting_seconds
+        if self._connecting_seconds:
+            return "was ended, because the terminal never answered its attempt to connect"
         return "fell silent and was ended"
 
-    def _receive(self, message: Alert | InputError | int | None) -> None:
+    def _receive(self, message: Message) -> None:
         if isinstance(message, InputError):
             self._process.join(_STOP_SECONDS)
             raise message
         if isinstance(message, Alert):
             self._on_alert(message)
-        elif message and not (self._child and self._child.pid == message):
+            return
+        pid, self._connecting_seconds = message
+        if pid and not (self._child and self._child.pid == pid):
             with suppress(psutil.Error):
-                self._child = psutil.Process(message)  # it knows if the number is reused
+                self._child = psutil.Process(pid)  # This object notices if the number is reused.
 
 
 def _main(work: Work, pipe: Connection, first_start: bool) -> None:

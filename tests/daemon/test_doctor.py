@@ -70,10 +70,17 @@ def test_a_symbol_that_only_quotes_points_to_its_twin(make_rig):
     assert "EURUSD.a" in only_trouble(make_rig({"markets": [EURUSD]}, instruments))
 
 
-def test_a_commission_that_tests_leave_out_is_found(make_rig):
-    rig = make_rig(instruments=[SimulatedSymbol(hourly_bars(), Costs(commission=7e-5))])
+def test_a_commission_that_the_config_understates_is_found(make_rig):
+    symbols = [SimulatedSymbol(hourly_bars(), Costs(commission=7e-5))]
+    rig = make_rig({"costs": {"commission_points": 2}}, symbols)
     rig.mt5.user.close(rig.mt5.user.trade("EURUSD", 1, 1.0))
-    assert "costs.commission_points = 7" in only_trouble(rig)
+    assert "assume 2 points, but the broker's is 7" in only_trouble(rig)
+
+
+def test_a_swap_that_makes_no_sense_is_found(make_rig):
+    rig = make_rig()
+    rig.mt5.instruments["EURUSD"].bad_data.symbol_info["swap_short"] = 5_000.0
+    assert "costs.swap_short_points" in only_trouble(rig)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Opens the real terminal. This is the one place that imports the MetaTrader5 package."""
 
 import sys
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -10,10 +9,12 @@ from metagate.core.errors import InputError
 
 if TYPE_CHECKING:
     from metagate.daemon.broker.mt5 import MT5Broker
+    from metagate.daemon.broker.protocol import Pulse
 
 
-def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "MT5Broker":
+def open_terminal(config: Config, pulse: "Pulse | None" = None) -> "MT5Broker":
     from metagate.daemon.broker.mt5 import MT5Broker
+    from metagate.daemon.broker.protocol import no_pulse
 
     require_package()
     try:
@@ -22,7 +23,7 @@ def open_terminal(config: Config, pulse: Callable[[], None] = lambda: None) -> "
         raise InputError(f"The MetaTrader5 package does not load ({error}). Reinstall.") from None
     password = load_secrets(config.path).password
     secret = password.get_secret_value() if password else None
-    return MT5Broker(MetaTrader5, config.settings.terminal, secret, pulse)
+    return MT5Broker(MetaTrader5, config.settings.terminal, secret, pulse or no_pulse)
 
 
 def require_package() -> None:
