@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from metagate.core.config import load_settings
@@ -57,3 +59,21 @@ def test_a_password_in_the_config_is_refused_and_not_repeated(load):
     with pytest.raises(InputError, match="METAGATE_PASSWORD") as refusal:
         load('[terminal]\npassword = "hunter2"')
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"), [("CON.DE", "_CON.DE_H1"), ("com1.x", "_com1.x_H1"), ("CON", "CON_H1")]
+)
+def test_no_market_is_named_as_windows_names_a_device(load, symbol, name):
+    assert load(MARKET.replace("EURUSD", symbol)).markets[0].name == name
+    with pytest.raises(InputError, match="Windows allows no folder"):
+        load(MARKET + 'name = "nul"\n')
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the folder cannot be made")
+def test_a_state_folder_that_has_a_reserved_name_keeps_it_and_its_magic(load, tmp_path):
+    text = MARKET.replace("EURUSD", "CON.DE")
+    (fresh,) = load(text).markets
+    (tmp_path / "state" / "models" / "CON.DE_H1").mkdir(parents=True)
+    (kept,) = load(text).markets
+    assert (kept.name, kept.magic) == ("CON.DE_H1", fresh.magic)

@@ -28,7 +28,7 @@ def retcodes(rig):
 
 def test_the_table_has_every_code_and_doubts_exactly_those_that_may_fill():
     named = {code for name, code in CONSTANTS.items() if name.startswith("TRADE_RETCODE_")}
-    assert set(RETCODES) == named | {10046, None}
+    assert set(RETCODES) == named | {0, 10046, None}
     doubted = {code for code in (*RETCODES, 10099) if reply_for(code).status is ReplyStatus.UNKNOWN}
     assert doubted == set(MAY_FILL)
 

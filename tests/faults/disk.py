@@ -24,7 +24,10 @@ class Disk:
         if image:
             self._connection.deserialize(image)
         self._connection.disk = self
-        with mock.patch("sqlite3.connect", return_value=self._connection):
+        with (
+            mock.patch("sqlite3.connect", return_value=self._connection),
+            mock.patch.object(self, "full", False),
+        ):
             return Journal()
 
     def close(self):

@@ -57,7 +57,10 @@ class Market(Section):
         if self.risk.flat_weekend_from and self.timeframe.seconds > DAY:
             raise ValueError("a bar longer than D1 cannot be flat at the weekend")
         name = self.name or market_name(self.symbol, self.timeframe)
-        object.__setattr__(self, "name", name)
+        if not self.name and is_reserved(name):
+            object.__setattr__(self, "name", f"_{name}")
+        else:
+            object.__setattr__(self, "name", name)
         object.__setattr__(self, "magic", self.magic or zlib.crc32(name.encode()) % 2**31 or 1)
         return self
 
@@ -77,6 +80,11 @@ class Market(Section):
         """The keys whose new values wait for the next training."""
         now = self.trained_with()
         return [key for key, value in trained_with.items() if now.get(key, value) != value]
+
+
+def is_reserved(name: str) -> bool:
+    """Does Windows take this for a device, and refuse a file of the name? `CON.DE` is a share."""
+    return bool(re.fullmatch(r"(?i)CON|PRN|AUX|NUL|(COM|LPT)[\d¹²³]", name.partition(".")[0]))
 
 
 def market_name(symbol: str, timeframe: Timeframe) -> str:

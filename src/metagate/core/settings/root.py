@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from metagate.core.errors import InputError, suggestion
 from metagate.core.settings.bars import BarSettings
 from metagate.core.settings.costs import CostSettings
-from metagate.core.settings.market import OVERRIDABLE, Market
+from metagate.core.settings.market import OVERRIDABLE, Market, is_reserved
 from metagate.core.settings.monitor import AlertSettings, MonitorSettings
 from metagate.core.settings.risk import AccountSettings, RiskSettings
 from metagate.core.settings.rule import RuleSettings
@@ -57,6 +57,21 @@ class Settings(Section):
         if isinstance(given, dict) and isinstance(given.get("markets"), list):
             return given | {"markets": [inherit(market) for market in given["markets"]]}
         return given
+
+    @model_validator(mode="after")
+    def _names_suit_windows(self) -> Self:
+        """A market keeps a reserved name only where a state folder already has files under it."""
+        for market in self.markets:
+            plain = market.name.removeprefix("_")
+            if not is_reserved(plain):
+                continue
+            if (self.models_dir / plain).is_dir() or (
+                self.state_dir / f"bars/{plain}.npz"
+            ).is_file():
+                object.__setattr__(market, "name", plain)
+            elif market.name == plain:
+                raise ValueError(f"Windows allows no folder named {plain}; choose another name")
+        return self
 
     @model_validator(mode="after")
     def _markets_differ(self) -> Self:
