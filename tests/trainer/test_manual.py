@@ -15,16 +15,13 @@ def test_every_example_on_the_experiments_page_runs(cli, tmp_path):
 
     bars = generate(4_500, edge=0.5, start=datetime(2020, 2, 3))
     write_export(bars, tmp_path / "EURUSD_H1.csv")
-    extension, script = blocks("python")
+    (extension,) = blocks("python")
     (tmp_path / "mine.py").write_text(extension)
     (tmp_path / "config.toml").write_text(*blocks("toml"))
 
     for line in "".join(blocks("sh")).splitlines():
         ran = cli(*shlex.split(line)[1:])
         assert ran.status == 0, ran.err
-    names = {}
-    exec(script, names)
 
-    assert names["result"].summary()["trades"] > 0
-    assert isinstance(names["bars"], metagate.Bars)
-    assert list(names["trained"].manifest.features.families) == ["stretch", "unrest", "clock"]
+    families = metagate.show_model(models="mine").manifest.features.families
+    assert list(families) == ["stretch", "unrest", "clock"]

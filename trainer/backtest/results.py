@@ -14,6 +14,7 @@ from metagate.core.costs import Costs
 from metagate.core.outputs import check_outputs
 from metagate.core.quotes import Quotes
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
+from metagate.core.summary import Summarised
 from metagate.core.timeframes import DAY, to_iso
 
 #: Bars are indices, `reason` is a `Reason`, and the rest are in price units.
@@ -33,8 +34,8 @@ NET_DECIMALS = 3  # beyond a point's: swap and commission need not be whole poin
 COLUMNS = ("side", "entry_time", "entry_price", "exit_time", "exit_price", "exit_reason", "net")
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Summarised):
     bars: Bars  # those that the trades' indices count
     first: int  # the first bar traded
     trades: Trades

@@ -11,6 +11,7 @@ import pandas as pd
 
 from metagate.core.errors import InputError, suggestion
 from metagate.core.outputs import check_outputs
+from metagate.core.summary import Summarised
 from metagate.trainer.causal.balance import Randomisation, check_randomisation
 from metagate.trainer.causal.clusters import FEW_CLUSTERS, cluster_by, cluster_if_needed
 from metagate.trainer.causal.columns import find_column
@@ -24,8 +25,8 @@ from metagate.trainer.causal.study import TINY_ROWS, prepare, quoted
 from metagate.trainer.causal.uplift import Uplift, uplift
 
 
-@dataclass(eq=False)
-class Effect:
+@dataclass(eq=False, repr=False)
+class Effect(Summarised):
     """Single figures are those of the first treatment; `estimates` has every treatment's."""
 
     method: str

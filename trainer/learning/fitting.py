@@ -36,7 +36,7 @@ class Job(NamedTuple):
 def prepare(bars: Bars, market: Market, recipe: Recipe, costs: Costs, shortest: int) -> Dataset:
     """`shortest` counts the bars of the shortest training that is to come."""
     settings, path = market.training, market.training.extension
-    extension = Extension(path, read_source(path)) if path else None
+    extension = settings.functions or (Extension(path, read_source(path)) if path else None)
     families = recipe.families if settings.features is None else settings.features
     spec = FeatureSpec(
         families={name: tuple(dict.fromkeys(periods)) for name, periods in families.items()},

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Verdict
@@ -29,7 +29,7 @@ class Findings(BaseModel, frozen=True):
 
     importance: dict[str, float]  # by feature, largest first; the shares add up to 1
     kept: dict[str, float]  # for `buy` and `sell`, the share of training rows worth trading
-    curves: Curves
+    curves: Curves = Field(repr=False)
 
     @classmethod
     def read(cls, store: ModelRegistry, bundle_id: str) -> Self:

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_path, as_server_time
+from metagate.api.frames import TradingFrames, features_frame
+from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import MarketData, load_market_data
+from metagate.core.bars import Floats
 from metagate.core.bundle import Bundle
 from metagate.core.config import load_config
 from metagate.core.outputs import check_outputs
@@ -15,9 +18,12 @@ from metagate.core.registry import ModelRegistry
 from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.backtest.results import Result
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class BacktestResult(Result):
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class BacktestResult(Result, TradingFrames):
     title: str  # of its report
     test: BundleTest
     registry: ModelRegistry
@@ -34,6 +40,13 @@ class BacktestResult(Result):
         about = {"bundle": manifest.id, "verdict": manifest.verdict.outcome}
         return about | super().summary() | {"caveats": self.caveats}
 
+    def features_frame(self) -> "pd.DataFrame":
+        """What the models saw, with the index of `signals_frame`."""
+        return features_frame(self.test.bundle.features, self.bars)
+
+    def _trading(self) -> tuple[Result, Floats, Floats]:
+        return self, *self.test.signals
+
     def write_report(self, path: File) -> None:
         from metagate.trainer.report import Subject, write_report
 
@@ -47,6 +60,7 @@ def backtest(
     models: File | None = None,
     *,
     bundle: str | None = None,
+    features: OwnFeatures = (),
     start: Date | None = None,
     until: Date | None = None,
     trades: File | None = None,
@@ -57,7 +71,7 @@ def backtest(
     settings: Overrides | None = None,
 ) -> BacktestResult:
     """Trade the current bundle, or the one named, from the end of its training or from `start`."""
-    data = _load(bars, models, start, until, symbol, market, config, settings)
+    data = _load(bars, models, features, start, until, symbol, market, config, settings)
     return _test("Backtest", BundleTest.backtest, data, bundle, start, until, trades, report)
 
 
@@ -66,6 +80,7 @@ def replay(
     models: File | None = None,
     *,
     bundle: str | None = None,
+    features: OwnFeatures = (),
     start: Date | None = None,
     until: Date | None = None,
     trades: File | None = None,
@@ -79,7 +94,7 @@ def replay(
     """The same test as `backtest`, made by the real daemon on a simulated terminal."""
     from metagate.api.replay import replay_test  # a backtest need not load the daemon
 
-    data = _load(bars, models, start, until, symbol, market, config, settings)
+    data = _load(bars, models, features, start, until, symbol, market, config, settings)
     return _test(
         "Replay",
         lambda test: replay_test(test, progress),
@@ -95,6 +110,7 @@ def replay(
 def _load(
     bars: "BarsInput | None",
     models: File | None,
+    features: OwnFeatures,
     start: Date | None,
     until: Date | None,
     symbol: str | None,
@@ -102,7 +118,7 @@ def _load(
     config: File | None,
     settings: Overrides | None,
 ) -> MarketData:
-    return load_market_data(
+    data = load_market_data(
         load_config(config, settings).settings,
         bars=bars,
         market=market,
@@ -112,6 +128,7 @@ def _load(
         start=as_server_time(start),
         until=as_server_time(until),
     )
+    return data._replace(market=with_functions(data.market, features))
 
 
 def _test(
@@ -126,7 +143,8 @@ def _test(
 ) -> BacktestResult:
     check_outputs(trades, report)
     registry, market = data.registry, data.market
-    bundle = Bundle.load(registry, registry.resolve(bundle_id), market.training.extension)
+    extension = market.training.functions or market.training.extension
+    bundle = Bundle.load(registry, registry.resolve(bundle_id), extension)
     span = as_server_time(start), as_server_time(until)
     test = BundleTest.of(bundle, data.bars, market, *span, once=not report)
     traded = trade(test)

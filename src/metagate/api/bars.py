@@ -9,14 +9,15 @@ from metagate.core.bars import Bars
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
 from metagate.core.overrides import Overrides
+from metagate.core.summary import Summarised
 from metagate.core.timeframes import to_iso
 from metagate.data.oddities import Gap, Spreads, describe_spreads, find_gaps, find_oddities
 
 _LONGEST_GAPS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class BarQuality:
+@dataclass(frozen=True, eq=False, repr=False)
+class BarQuality(Summarised):
     bars: Bars
     spreads: Spreads
     gaps: list[Gap]  # longest first

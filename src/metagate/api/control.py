@@ -12,6 +12,7 @@ from metagate.core.clock import SYSTEM_CLOCK
 from metagate.core.config import Config, load_config
 from metagate.core.errors import MetagateError
 from metagate.core.overrides import Overrides
+from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import folder_in_use, market_named
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
@@ -21,8 +22,8 @@ from metagate.daemon.state.paths import BusyError, StateFolder
 _ANSWER_SECONDS, _FLATTEN_SECONDS = 10, 30
 
 
-@dataclass(frozen=True)
-class Acknowledgement:
+@dataclass(frozen=True, repr=False)
+class Acknowledgement(Summarised):
     action: commands.Action
     market: str | None  # None is every market
     running: bool  # whether a running daemon took the command

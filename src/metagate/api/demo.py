@@ -19,6 +19,7 @@ from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.outputs import check_output_folder
 from metagate.core.overrides import Overrides, dotted
+from metagate.core.summary import Summarised
 from metagate.core.timeframes import HOUR, to_datetime
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.runtime import logs
@@ -42,8 +43,8 @@ _REPORT = "report.html"
 _START, _END = datetime(2024, 1, 8, 9), datetime(2024, 1, 19, 20)  # over one Saturday
 
 
-@dataclass(frozen=True, eq=False)
-class DemoResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class DemoResult(Summarised):
     live_trades: int
     live_profit: float
     backtest: BacktestResult  # of the newest bundle, on the months after its training

@@ -32,6 +32,9 @@ class Diagnosis:
     def failures(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == "fail"]
 
+    def __repr__(self) -> str:
+        return "\n".join(f"{each.status:4}  {each.check}: {each.message}" for each in self.findings)
+
     def summary(self) -> dict[str, Any]:
         """What `metagate doctor --json` prints."""
         return {"ok": not self.failures, "checks": [each._asdict() for each in self.findings]}

@@ -21,7 +21,9 @@ def is_daemons(registry: ModelRegistry) -> bool:
 def is_own_retraining(config: Config, market: Market, registry: ModelRegistry) -> bool:
     """Whether training on the archive under `config` is just what the market's daemon would do."""
     own_folder = config.settings.models_dir / market.name
-    if not config.path or registry.folder.resolve() != own_folder.resolve():
+    if market.training.functions or not config.path:
+        return False
+    if registry.folder.resolve() != own_folder.resolve():
         return False
     # Until the daemon has retrained and so named its config, that is taken to be `config.toml`.
     usual = _identity(config.path.with_name(DEFAULT_CONFIG.name), None)

@@ -15,6 +15,7 @@ from metagate.core.config import DEFAULT_CONFIG, Config, check_settings
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides, apply_overrides, refuse_secrets
 from metagate.core.settings import Market, Settings
+from metagate.core.summary import Summarised
 from metagate.daemon.broker.specification import market_on_brokers_terms
 from metagate.daemon.broker.symbols import brokers_spelling, watched_symbols
 from metagate.deploy.starter import starter_config
@@ -22,8 +23,8 @@ from metagate.deploy.starter import starter_config
 _OTHERS_LISTED = 12
 
 
-@dataclass(frozen=True)
-class NewConfig:
+@dataclass(frozen=True, repr=False)
+class NewConfig(Summarised):
     path: Path
     settings: Settings
     from_terminal: bool  # whether the terminal gave the symbols' spelling, volumes and costs

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import File, as_path
 from metagate.api.experiments import is_daemons
@@ -14,12 +14,16 @@ from metagate.core.manifest import Manifest, Outcome
 from metagate.core.overrides import Overrides
 from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.core.settings import Settings
+from metagate.core.summary import Summarised
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COMPARED_BY_DEFAULT = 4
 
 
-@dataclass(frozen=True)
-class BundleInfo:
+@dataclass(frozen=True, repr=False)
+class BundleInfo(Summarised):
     market: str
     bundle: str
     path: Path
@@ -59,8 +63,8 @@ class BundleInfo:
         }
 
 
-@dataclass(frozen=True)
-class CurrentBundle:
+@dataclass(frozen=True, repr=False)
+class CurrentBundle(Summarised):
     market: str
     bundle: str | None
     pinned: bool
@@ -68,6 +72,24 @@ class CurrentBundle:
 
     def summary(self) -> dict[str, Any]:
         return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class ModelComparison:
+    rows: list[dict[str, Any]]  # one for each bundle
+
+    def summary(self) -> dict[str, Any]:
+        """What `metagate models compare --json` prints."""
+        return {"bundles": self.rows}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A column for each bundle."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows).drop(columns="path").set_index("bundle").T
+
+    def __repr__(self) -> str:
+        return self.to_frame().to_string(max_cols=8)
 
 
 def list_models(
@@ -103,8 +125,8 @@ def compare_models(
     market: str | None = None,
     config: File | None = None,
     settings: Overrides | None = None,
-) -> list[dict[str, Any]]:
-    """One row for each bundle, with its results and the settings in which the bundles differ."""
+) -> ModelComparison:
+    """Their results, and the settings in which they differ. By default, of the newest four."""
     if not bundles:
         registry = find_registry(load_config(config, settings).settings, as_path(models), market)
         bundles = registry.ids()[-_COMPARED_BY_DEFAULT:]
@@ -115,10 +137,11 @@ def compare_models(
     used = [_by_dotted_key(info.manifest.settings) for info in shown if info.manifest]
     keys = dict.fromkeys(key for own in used for key in own)
     differing = [key for key in keys if any(own.get(key) != used[0].get(key) for own in used)]
-    return [
+    rows = [
         info.summary() | info.figures() | {key: own.get(key) for key in differing}
         for info, own in zip(shown, used, strict=True)
     ]
+    return ModelComparison(rows)
 
 
 def promote_model(

@@ -1,8 +1,9 @@
-"""Serve a simulated terminal, so that any command can be tried without a real one."""
+"""Generated markets and a simulated terminal, to try anything without real ones."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from metagate.core.bars import Bars
 from metagate.core.errors import InputError, suggestion
 from metagate.core.timeframes import DAY, Timeframe, to_datetime
 from metagate.simulator.clock import RunningClock, ServerClock
@@ -11,7 +12,15 @@ from metagate.simulator.remote import serve
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol, SimulatedTerminal
 
 _PAST_BARS, _FUTURE_BARS = 20_000, 20_000
+_MOST_BARS = 1_000_000
 _TIMEFRAMES = [timeframe for timeframe in Timeframe if timeframe.seconds <= DAY]
+
+
+def generate_bars(count: int, *, edge: float = 0.0, seed: int = 0, symbol: str = "DEMO") -> Bars:
+    """Hourly bars from 2015 on. With an `edge` of 0 they are noise; 1 is easy to find."""
+    if not 0 < count <= _MOST_BARS:
+        raise InputError(f"Generate from 1 to {_MOST_BARS:,} bars, not {count:,}.")
+    return generate(count, seed=seed, edge=edge, symbol=symbol)
 
 
 @contextmanager

@@ -4,21 +4,25 @@ import csv
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import Date, File, as_server_time
 from metagate.core.config import load_config
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides
+from metagate.core.summary import Summarised
 from metagate.core.timeframes import to_seconds
 from metagate.daemon.monitor.status import market_named
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.trades import TRADE_KEYS, describe_trade
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True)
-class TradeHistory:
+
+@dataclass(frozen=True, repr=False)
+class TradeHistory(Summarised):
     trades: list[dict[str, Any]]  # oldest first, with the keys of the CSV
     comparison: dict[str, dict[str, Any]] | None  # with the tester's trades, by market
 
@@ -29,6 +33,12 @@ class TradeHistory:
     def summary(self) -> dict[str, Any]:
         """What `metagate trades --json` prints."""
         return {"trades": self.trades, "profit": self.profit}
+
+    def trades_frame(self) -> "pd.DataFrame":
+        """One row for each trade, with the columns of the CSV."""
+        from metagate.api.frames import trades_frame
+
+        return trades_frame(self.trades, TRADE_KEYS)
 
     def write_csv(self, path: File) -> None:
         check_outputs(path)

@@ -6,22 +6,33 @@ from typing import Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_path
 from metagate.api.experiments import config_identity, is_daemons, is_own_retraining
+from metagate.api.frames import TradingFrames
+from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
+from metagate.core.bars import Floats
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
+from metagate.core.extension import Label
 from metagate.core.outputs import check_output_folder, check_outputs
 from metagate.core.overrides import Overrides, combined
+from metagate.core.summary import Summarised
 from metagate.trainer import training
 from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.fitting import Progress, require_bars
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TrainingResult(training.Trained):
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TrainingResult(Summarised, training.Trained, TradingFrames):
+    """Its frames hold the out-of-sample trading on which the verdict rests."""
+
     seconds: float
     experiment: bool  # anything but the market's own retraining
     held_back: bool  # an experiment in a daemon's folder, which only promotion makes current
+
+    def _trading(self) -> tuple[Result, Floats, Floats]:
+        return self.evidence.result, self.evidence.p_buy, self.evidence.p_gate
 
     def summary(self) -> dict[str, Any]:
         """What `metagate train --json` prints."""
@@ -52,6 +63,8 @@ def train(
     *,
     recipe: str | None = None,
     seed: int | None = None,
+    features: OwnFeatures = (),
+    label: Label | None = None,
     start: Date | None = None,
     until: Date | None = None,
     promote: bool = True,
@@ -94,6 +107,7 @@ def train(
         start=span.start,
         until=span.until,
     )
+    data = data._replace(market=with_functions(data.market, features, label))
     for caveat in data.caveats:
         note(caveat)
     check_outputs(misses)

@@ -6,21 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from metagate.api.arguments import BarsInput, Date, File, as_server_time
+from metagate.api.frames import TradingFrames
+from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
+from metagate.core.bars import Floats
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
+from metagate.core.extension import Label
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
+from metagate.core.summary import Summarised
+from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.fitting import Progress
 from metagate.trainer.report import Subject, write_report
 from metagate.trainer.validation import walk_forward as walking
 from metagate.trainer.validation.evidence import Evidence
 
 
-@dataclass(frozen=True, eq=False)
-class WalkForwardResult(Evidence):
+@dataclass(frozen=True, eq=False, repr=False)
+class WalkForwardResult(Summarised, Evidence, TradingFrames):
     caveats: list[str]  # splits and other jumps in the bars
 
     def summary(self) -> dict[str, Any]:
@@ -33,6 +39,9 @@ class WalkForwardResult(Evidence):
             "effect": self.verdict.effect and self.verdict.effect.model_dump(),
         }
 
+    def _trading(self) -> tuple[Result, Floats, Floats]:
+        return self.result, self.p_buy, self.p_gate
+
     def write_report(self, path: File) -> None:
         check_outputs(path)
         subject = Subject.of_walk_forward(self)
@@ -44,6 +53,8 @@ def walk_forward(
     *,
     recipe: str | None = None,
     seed: int | None = None,
+    features: OwnFeatures = (),
+    label: Label | None = None,
     start: Date | None = None,
     until: Date | None = None,
     every: timedelta | None = None,
@@ -70,6 +81,7 @@ def walk_forward(
     data = load_market_data(
         loaded, bars=bars, market=market, symbol=symbol, start=first, until=as_server_time(until)
     )
+    data = data._replace(market=with_functions(data.market, features, label))
     for caveat in data.caveats:
         note(caveat)
     check_outputs(trades, report)

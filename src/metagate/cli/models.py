@@ -90,11 +90,12 @@ def compare(
     """
     from metagate.api.models import compare_models
 
-    entries = compare_models(
+    compared = compare_models(
         bundles or (), models, market=market, config=config, settings=parse_overrides(overrides)
     )
+    entries = compared.rows
     rows = [(key, *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"]
-    emit(as_json, {"bundles": entries}, table(rows))
+    emit(as_json, compared.summary(), table(rows))
 
 
 @app.command()

@@ -15,7 +15,7 @@ def status(
     """
     from metagate.api.status import status
 
-    facts = status(market, config=config, settings=parse_overrides(overrides))
+    facts = status(market, config=config, settings=parse_overrides(overrides)).summary()
     blocks = [table(_account(facts))]
     blocks += [table(_market(each, facts["training"])) for each in facts["markets"]]
     emit(as_json, facts, "\n\n".join(blocks))

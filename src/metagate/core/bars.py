@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.timeframes import Timeframe, to_seconds
+from metagate.core.timeframes import Timeframe, to_iso, to_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +39,10 @@ class Bars:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def __repr__(self) -> str:
+        span = f", {to_iso(self.time[0])} to {to_iso(self.time[-1])}" if len(self) else ""
+        return f"Bars({len(self):,} of {self.symbol or 'an unnamed symbol'} {self.timeframe}{span})"
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})

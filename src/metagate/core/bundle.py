@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from metagate.core.bars import Bars, Floats
-from metagate.core.extension import Extension, read_source
+from metagate.core.extension import FROM_FUNCTIONS, Extension, read_source
 from metagate.core.features import Features, Rows
 from metagate.core.manifest import Manifest
 from metagate.core.registry import MAIN, META, BundleError, ModelRegistry, checksum
@@ -52,12 +52,25 @@ class Bundle:
         self._main, self._meta = Model(main), Model(meta)
 
     @classmethod
-    def load(cls, store: ModelRegistry, bundle_id: str, extension: Path | None = None) -> Self:
+    def load(
+        cls, store: ModelRegistry, bundle_id: str, extension: Path | Extension | None = None
+    ) -> Self:
         """`extension` is the config's `training.extension`. It runs only if the bundle needs it."""
         manifest = store.manifest(bundle_id)
         main, meta = store.model(manifest, MAIN), store.model(manifest, META)
         if not manifest.features.custom:
             return cls(manifest, main, meta)
+        recorded = manifest.features.extension or ""
+        if isinstance(extension, Extension) and extension.gives_features_of(recorded):
+            return cls(manifest, main, meta, extension)
+        if recorded.startswith(FROM_FUNCTIONS):
+            raise BundleError(
+                f"Bundle {bundle_id} was trained with features passed from Python. There, pass the "
+                "same ones, unchanged. For a command or the daemon, put them in a file, name it as "
+                "training.extension and train again."
+            )
+        if isinstance(extension, Extension):
+            raise BundleError(f"Bundle {bundle_id} takes its features from a file. Pass none.")
         source = read_source(extension) if extension else b""
         if not extension or checksum(source) != manifest.features.extension:
             fault = f"{extension} has changed" if extension else "training.extension is not set"

@@ -20,6 +20,7 @@ Compute = Callable[[Bars], ArrayLike]
 Agrees = Callable[[float], object]
 
 MAX_BARS = 10_000
+FROM_FUNCTIONS = "functions "  # starts the checksum of those that were passed from Python
 _PROBES = 400
 _MODULE = "metagate_extension"
 
@@ -146,6 +147,10 @@ class Extension:
                 "one with @metagate.label(horizon=...)."
             )
         self.label = labels[0] if labels else None
+
+    def gives_features_of(self, recorded: str | None) -> bool:
+        """Whether a bundle that records this checksum was trained with these features."""
+        return recorded == self.checksum
 
     def check(self, bars: Bars) -> None:
         for custom in (*self.features.values(), self.label):

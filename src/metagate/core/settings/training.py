@@ -1,10 +1,13 @@
 """`[training]`: how a bundle is made."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from metagate.core.settings.section import ConfigPath, Moment, Periods, Section, recased, setting
+
+if TYPE_CHECKING:
+    from metagate.core.extension import Extension
 
 
 class ArticleSettings(Section):
@@ -56,3 +59,14 @@ class TrainingSettings(Section):
     )
     extension: ConfigPath | None = setting(None, "A Python file of your own features and label.")
     article: ArticleSettings = Field(default_factory=ArticleSettings)
+    _functions: "Extension | None" = None  # passed from Python, which no config can do
+
+    @property
+    def functions(self) -> "Extension | None":
+        """Where set, it is used in place of the file `extension`, and includes what that holds."""
+        return self._functions
+
+    def with_functions(self, functions: "Extension") -> Self:
+        copy = self.model_copy()
+        copy._functions = functions
+        return copy
