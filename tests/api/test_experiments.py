@@ -52,6 +52,7 @@ def standing(registry):
         "--market EURUSD_H1 --set rule.stop_multiple=0",
         "--set markets.0.costs.spread_points=1 --no-promote",
         "--seed 3",
+        "--set bars.splits=keep",
         "--until 2015-03-25",
         "--bars EURUSD_H1.csv",
         "--bars EURUSD_H1.csv --models ./state/../state/models/EURUSD_H1",

@@ -26,19 +26,22 @@ def is_own_retraining(config: Config, market: Market, registry: ModelRegistry) -
     if registry.folder.resolve() != own_folder.resolve():
         return False
     # Until the daemon has retrained and so named its config, that is taken to be `config.toml`.
-    usual = _identity(config.path.with_name(DEFAULT_CONFIG.name), None)
+    usual = _identity(config.path.with_name(DEFAULT_CONFIG.name))
     return config_identity(config, market) == (registry.index().daemon_config or usual)
 
 
 def config_identity(config: Config, market: Market) -> str:
     """The same for one config file, however it is edited, unless overrides change the market."""
+    shaping = market, config.settings.bars
     try:
-        is_as_written = market in load_config(config.path).settings.markets
+        written = load_config(config.path).settings
+        is_as_written = shaping in [(each, written.bars) for each in written.markets]
     except InputError:  # the file is right only with its overrides
         is_as_written = False
-    return _identity(config.path, None if is_as_written else market)
+    overridden = "" if is_as_written else "".join(each.model_dump_json() for each in shaping)
+    return _identity(config.path, overridden)
 
 
-def _identity(path: Path | None, overridden: Market | None) -> str:
+def _identity(path: Path | None, overridden: str = "") -> str:
     file = os.path.normcase(path.resolve()) if path else ""
-    return checksum(f"{file}\n{overridden and overridden.model_dump_json()}".encode())[:12]
+    return checksum(f"{file}\n{overridden}".encode())[:12]
