@@ -17,6 +17,7 @@ from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.broker.protocol import UnavailableError
 
 _TICKS_SECONDS = 8 * WEEK
+_MOST_BARS = 200_000  # thirty years of H1
 
 
 def sample_quote_history(broker: MT5Broker, market: Market, state_dir: Path) -> None:
@@ -33,7 +34,8 @@ def sample_quote_history(broker: MT5Broker, market: Market, state_dir: Path) -> 
 
 def _sample_intraday_bars(broker: MT5Broker, market: Market, path: Path) -> None:
     """Half-hourly bars are nearer to when an order is sent, and hourly ones reach further back."""
-    instrument, count = broker.specification(market.symbol).instrument, broker.status().max_bars - 1
+    instrument = broker.subscribe(market.symbol).instrument
+    count = min(broker.status().max_bars - 1, _MOST_BARS)
     for timeframe in (Timeframe.M30, Timeframe.H1):
         with suppress(UnavailableError):
             samples = _at_opens(broker.bars(instrument, timeframe, count).closed)

@@ -58,6 +58,12 @@ def test_another_clock_gives_the_same_rows_steps_and_costs(hourly, zone):
     assert np.array_equal(other.tester.quotes.spread_within, own.tester.quotes.spread_within)
 
 
+def test_thin_times_are_told_on_the_bars_own_clock(hourly):
+    in_july = thin_times(in_zone(hourly, "UTC")).in_words(to_seconds(datetime(2016, 7, 6)))
+
+    assert in_july[::4] == ["Mon 20:40 to Mon 23:00", "Fri 20:00 to Mon 00:00"]
+
+
 def test_a_clock_found_in_summer_follows_the_change_to_winter():
     bars = generate(4_000, start=datetime(2023, 6, 5))
     in_utc = in_zone(bars, "UTC")

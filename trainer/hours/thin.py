@@ -22,7 +22,7 @@ from metagate.trainer.hours.clock import HALF_HOUR, find_clock, week_opens
 Span = tuple[int, int]
 
 _BEFORE_ROLLOVER, _AFTER_ROLLOVER = 20 * MINUTE, 2 * HOUR
-_BEFORE_WEEKEND, _AFTER_WEEKEND = HOUR + MINUTE, 3 * HOUR
+_BEFORE_WEEKEND, _AFTER_WEEKEND = HOUR, 3 * HOUR
 _BEFORE_CLOSE = 10 * MINUTE
 _SHORTEST_BREAK = 15 * MINUTE
 _FULL_WEEK, _NEARLY_FULL_WEEK = 120 * HOUR, 110 * HOUR  # from open to close, around the clock

@@ -11,6 +11,7 @@ from metagate.core.archive import archive_path, merged, read_archive, recent_pat
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError
+from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.settings import Market, Settings
@@ -106,7 +107,9 @@ def _bars(settings: Settings, market: Market) -> Bars:
             found.append(read_archive(path(settings.state_dir, market.name)).bars)
     if not (found := [bars for bars in found if len(bars)]):
         raise InputError("The daemon has saved no bars for the tester yet.")
-    return merged(found[0], found[-1])
+    bars = merged(found[0], found[-1])
+    bars.samples = read_samples(settings.state_dir, market.name, bars)
+    return bars
 
 
 def _test(

@@ -8,7 +8,6 @@ from metagate.core.config import Config
 from metagate.core.errors import MetagateError
 from metagate.core.settings import Market
 from metagate.daemon.data.quote_history import sample_quote_history
-from metagate.daemon.runtime.child import kill_tree
 
 _PATIENCE_SECONDS = 45.0
 
@@ -20,8 +19,8 @@ def fetch_quote_history(
     process = multiprocessing.get_context("spawn").Process(target=_fetch, args=(config, market))
     process.start()
     process.join(patience_seconds)
-    if process.is_alive() and process.pid:
-        kill_tree(process.pid)
+    if process.is_alive():
+        process.kill()
         process.join()
         note("The terminal is slow to give its ticks. The next training asks for the rest.")
 

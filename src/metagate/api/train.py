@@ -36,7 +36,7 @@ class TrainingResult(Summarised, training.Trained, TradingFrames):
 
     def summary(self) -> dict[str, Any]:
         """What `metagate train --json` prints."""
-        manifest, verdict = self.manifest, self.manifest.verdict
+        manifest, verdict, tester = self.manifest, self.manifest.verdict, self.evidence.tester
         return {
             "bundle": manifest.id,
             "path": self.path.absolute(),
@@ -51,7 +51,8 @@ class TrainingResult(Summarised, training.Trained, TradingFrames):
             "last_bar": manifest.last_bar,
             "kept": self.evidence.findings.kept,
             "costs": manifest.costs._asdict(),
-            "spread_source": self.evidence.tester.quotes.source,
+            "spread_source": tester.quotes.source,
+            "thin_times": tester.thin_times.in_words(int(tester.bars.time[-1])),
             "unseen": verdict.unseen,
             "effect": verdict.effect and verdict.effect.model_dump(),
         }

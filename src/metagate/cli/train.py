@@ -79,6 +79,7 @@ def train(
         *verdict_lines(manifest.verdict),
         f"Costs: {manifest.costs.in_words(trained.evidence.tester.bars.point)}. "
         f"Spreads came from {trained.evidence.tester.quotes.source}.",
+        f"Thin times, with no orders: {', '.join(trained.summary()['thin_times'])}.",
         f"Trained {manifest.recipe} on {manifest.bars:,} bars, {manifest.first_bar} to "
         f"{manifest.last_bar}, keeping {kept['buy']:.0%} of buy rows and {kept['sell']:.0%} of "
         "sell rows.",

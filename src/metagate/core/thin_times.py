@@ -9,7 +9,7 @@ from metagate.core.bars import Bars, Ints
 from metagate.core.manifest import MarketHours
 from metagate.core.market_clock import Time, market_time, shift_at
 from metagate.core.rule import Rule, in_pause
-from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
+from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK, to_datetime
 
 Mask = NDArray[np.bool_]
 
@@ -76,6 +76,17 @@ class ThinTimes:
             else:
                 break
         return time
+
+    def in_words(self, time: int) -> list[str]:
+        """Each thin time of the week around `time`, on the bars' clock. Closed hours count too."""
+        spans = list(self.hours.thin)
+        if spans and spans[0][0] == 0 and spans[-1][1] == WEEK_MINUTES:  # they are one
+            spans = [*spans[1:-1], (spans[-1][0], spans[0][1])]
+        monday = FIRST_MONDAY - shift_at(self.hours.clock, time)
+        return [
+            " to ".join(f"{to_datetime(monday + minute * MINUTE):%a %H:%M}" for minute in span)
+            for span in spans
+        ]
 
     def without_dips(self, bars: Bars) -> Bars:
         """The bars as if the price had stood still through each thin time, and then jumped.
