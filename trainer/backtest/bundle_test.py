@@ -20,7 +20,7 @@ from metagate.trainer.backtest.tester import Tester
 
 # For bars that record no spread: a standard account's on a major pair, or more if moves are large.
 _LEAST_SPREAD_SHARE, _SPREAD_IN_HOURLY_MOVES = 1.2e-4, 0.12
-_QUARTER = 13 * WEEK
+_YEAR = 52 * WEEK
 
 
 def resolve_costs(settings: CostSettings, bars: Bars, trained: Costs | None = None) -> Costs:
@@ -46,7 +46,7 @@ def resolve_costs(settings: CostSettings, bars: Bars, trained: Costs | None = No
 
 
 def _default_costs(bars: Bars) -> Costs:
-    bars = _whole_quarters(bars)
+    bars = _whole_years(bars)
     if bars.spread.any():
         spread, share = np.median(bars.spread[bars.spread > 0]) * bars.point, 0.0
     else:
@@ -61,11 +61,11 @@ def _default_costs(bars: Bars) -> Costs:
     return Costs(floor, spread_share=share)
 
 
-def _whole_quarters(bars: Bars) -> Bars:
+def _whole_years(bars: Bars) -> Bars:
     """Of a long history, so that another week of bars seldom changes what past trades cost."""
-    first, last = -(-bars.time[0] // _QUARTER), bars.time[-1] // _QUARTER
-    start, stop = bars.time.searchsorted([first * _QUARTER, last * _QUARTER])
-    return bars[start:stop] if last - first >= 8 and stop - start > len(bars) / 2 else bars
+    first, last = -(-bars.time[0] // _YEAR), bars.time[-1] // _YEAR
+    start, stop = bars.time.searchsorted([first * _YEAR, last * _YEAR])
+    return bars[start:stop] if last - first >= 2 and stop - start > len(bars) / 2 else bars
 
 
 def pricing_caveats(quotes: Quotes) -> list[str]:

@@ -102,6 +102,8 @@ def _around_rollovers(bars: Bars, time: Ints, closed: Mask) -> Iterator[Span]:
     usual = [week for week, count in weeks.items() if count >= often]
     # A week that is always short may open late, some time after the rollover.
     late = min(max(_FULL_WEEK - max(length for _, length in usual), 0), HOUR)
+    if seconds <= HOUR:  # the market's clock has lined the weeks up, so the rest are exceptions
+        usual = [max(weeks, key=weeks.__getitem__)]
     for start, length in usual:
         if length < _NEARLY_FULL_WEEK:
             continue
@@ -110,7 +112,7 @@ def _around_rollovers(bars: Bars, time: Ints, closed: Mask) -> Iterator[Span]:
             margin = min(HOUR, seconds // 2)
             earliest, latest, end = start + margin, start + seconds - margin, end - seconds + margin
         yield start, latest + _AFTER_WEEKEND
-        yield end - _BEFORE_WEEKEND, start + length
+        yield end - _BEFORE_WEEKEND, start + max(length, _FULL_WEEK)
         if not closed[(start + 2 * DAY - HALF_HOUR - MINUTE) % WEEK // MINUTE]:  # no daily break
             yield from _daily(earliest - _BEFORE_ROLLOVER, latest + _AFTER_ROLLOVER)
 
