@@ -1,7 +1,6 @@
 """Settings that override the config for one command or call, by dotted key."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from os import PathLike, fspath
@@ -83,6 +82,8 @@ def refuse_secrets(overrides: Overrides | None) -> None:
 
 
 def _parse_value(text: str) -> Any:
+    import tomllib  # every command imports this module, and few are given --set
+
     value: Any = text
     with suppress(tomllib.TOMLDecodeError, RecursionError):  # a bare word is text
         value = tomllib.loads(f"value = {text}")["value"]
