@@ -16,6 +16,7 @@ from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.broker.records import Quote
 from metagate.daemon.strategy import Strategy
 
+_FEWEST_BARS = 1_000  # for the candles of the market's page
 _MOST_BARS = 20_000  # two weeks of M1; each retraining archives the older ones
 _EVERY_SECONDS = 5 * MINUTE
 _QUIET = range(5, 50)  # seconds of the server's minute in which no bar is about to close
@@ -43,11 +44,17 @@ class BarRecorder:
                 self._sampled[strategy.name] = quote
                 with suppress(OSError):
                     self._save_sample(strategy.name, quote)
-            if strategy.feed.forming >= self._saved.get(strategy.name, 0) + _EVERY_SECONDS:
+            if self._is_due(strategy):
                 self._saved[strategy.name] = strategy.feed.forming
                 with suppress(MetagateError, OSError):  # the engine will meet the fault too
                     self._save(strategy)
                 return
+
+    def _is_due(self, strategy: Strategy) -> bool:
+        """Every few minutes, and on any new bar that opened or closed a trade."""
+        waited = strategy.feed.forming - self._saved.get(strategy.name, 0)
+        has_traded = bool(strategy.decision and strategy.decision.held != strategy.decision.target)
+        return waited >= _EVERY_SECONDS or (waited > 0 and has_traded)
 
     def _save_sample(self, market: str, quote: Quote) -> None:
         samples = sampled(np.array([quote.time]), np.array([quote.bid]), np.array([quote.ask]))
@@ -59,7 +66,7 @@ class BarRecorder:
         feed, timeframe = strategy.feed, strategy.market.timeframe
         since = max(feed.forming - to_seconds(bundle.manifest.last_bar), 0)
         count = min(since // timeframe.seconds, _MOST_BARS) + bundle.features.lookback + 2
-        count = min(count, self._connection.status.max_bars - 1)
+        count = min(max(count, _FEWEST_BARS), self._connection.status.max_bars - 1)
         bars = self._broker.bars(feed.spec.instrument, timeframe, count).closed
         path = recent_path(self._state_dir, strategy.name)
         write_archive(path, Archive(bars, CostSettings()), durable=False)

@@ -147,7 +147,8 @@ class Router:
         self._journal.put(order)
         self._journal.flush()  # an exit goes out even if it cannot be written
         reply = self._send(strategy, order, listed.ticket)
-        strategy.record_outcome(f"Exit: {reply.meaning}.")
+        if _asked_for_exit(strategy.decision, position):
+            strategy.record_outcome(f"Exit: {reply.meaning}.")
         # Back off whatever the reply, because an accepted order can still die unfilled.
         backoff.fail(self._clock.monotonic())
         if reply.refusal is Refusal.POSITION_CLOSED:  # give the position list time to catch up
@@ -264,6 +265,11 @@ class Router:
         """While no quotes come, as over a weekend, one try is enough."""
         market_is_closed = backoff.failures and feed.quote_age_seconds > backoff.longest_seconds
         return backoff.ready(self._clock.monotonic()) and not market_is_closed
+
+
+def _asked_for_exit(decision: Decision | None, position: Position) -> bool:
+    """An exit by `flatten` or by a limit is no outcome of the bar's decision."""
+    return bool(decision and decision.held == position.side != decision.target)
 
 
 def _entry_refused(strategy: Strategy, decision: Decision, reply: Reply) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.clock import Clock
@@ -35,6 +36,11 @@ class _TrainingRun:
     grew_at: float
     bars_pulled: int = 0
     child: Child | None = None
+
+
+class TrainingPlan(NamedTuple):
+    state: Literal["running", "queued", "retry", "scheduled"]
+    time: float | None  # in UTC; None if it is due already, or never will be
 
 
 class Retraining:
@@ -79,6 +85,22 @@ class Retraining:
             self._next_runs[state.name] = known
         return known[1]
 
+    def plan(self, strategy: Strategy) -> TrainingPlan:
+        """When the market will really train next, which may be before its scheduled time."""
+        if strategy.name == self.market:
+            return TrainingPlan("running", None)
+        scheduled = self.next_run(strategy) or math.inf
+        early = math.inf
+        if self._needs_early_run(next(each for each in self._loaders if each.strategy is strategy)):
+            early = (
+                self._clock.time() + self._early_runs[strategy.name].until - self._clock.monotonic()
+            )
+        if strategy.state.retrain or min(scheduled, early) <= self._clock.time():
+            return TrainingPlan("queued", None)
+        if early < scheduled:
+            return TrainingPlan("retry", round(early))
+        return TrainingPlan("scheduled", scheduled if scheduled < math.inf else None)
+
     def step(self) -> None:
         now = self._clock.monotonic()
         if not self._run and (loader := next(filter(self._due, self._loaders), None)):
@@ -108,11 +130,16 @@ class Retraining:
         scheduled = (self.next_run(strategy) or math.inf) <= self._clock.time()
         if not self._connection.up or not strategy.feed.is_subscribed:
             return False
-        if not strategy.bundle_fault and not strategy.bundle_has_expired:
+        if not self._needs_early_run(loader):
             early_run.reset()
-        elif not loader.index.pinned and early_run.ready(self._clock.monotonic()):
+        elif early_run.ready(self._clock.monotonic()):
             return True
         return scheduled or strategy.state.retrain
+
+    def _needs_early_run(self, loader: ModelLoader) -> bool:
+        strategy = loader.strategy
+        is_unusable = bool(strategy.bundle_fault) or strategy.bundle_has_expired
+        return is_unusable and not loader.index.pinned
 
     def _archive(self, run: _TrainingRun) -> bool:
         """True once the terminal has given all the history that it is going to."""

@@ -18,8 +18,12 @@ class Cost(NamedTuple):
     assumed: float
 
 
-def costs_paid(journal: Journal, trades: Sequence[Position], manifest: Manifest) -> list[Cost]:
-    """For one market's closed trades."""
+def costs_paid(
+    journal: Journal, trades: Sequence[Position], manifest: Manifest | None
+) -> list[Cost]:
+    """For one market's closed trades. With no sound bundle, nothing is assumed."""
+    if not trades or not manifest:
+        return []
     assumed, point = manifest.costs, 10.0**-manifest.features.digits
     spreads, slips = [], []
     for trade in trades:

@@ -5,7 +5,8 @@ from datetime import datetime
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from metagate.core.settings import Settings
-from metagate.daemon.monitor.status import Facts, read_status
+from metagate.daemon.monitor.headline import Facts
+from metagate.daemon.monitor.status import read_status
 
 
 def metrics(settings: Settings) -> bytes:
@@ -16,7 +17,7 @@ def metrics(settings: Settings) -> bytes:
             Gauge(f"metagate_{name}", meaning, registry=registry).set(value)
     gauges: dict[str, Gauge] = {}
     for market in facts["markets"]:
-        for name, (meaning, value) in _market(market).items():
+        for name, (meaning, value) in _market(market, facts["connected"]).items():
             if name not in gauges:
                 gauges[name] = Gauge(f"metagate_{name}", meaning, ["market"], registry=registry)
             if value is not None:
@@ -26,7 +27,7 @@ def metrics(settings: Settings) -> bytes:
 
 def _account(facts: Facts) -> dict[str, tuple[str, float | None]]:
     return {
-        "up": ("1 while the worker runs.", facts["running"]),
+        "up": ("1 while the daemon runs.", facts["running"]),
         "connected": ("1 while the terminal answers it.", facts["connected"]),
         "halted": ("1 while a loss limit halts the account.", bool(facts["halt"])),
         "updated_timestamp_seconds": ("The worker's last word.", _seconds(facts["updated"])),
@@ -38,14 +39,17 @@ def _account(facts: Facts) -> dict[str, tuple[str, float | None]]:
     }
 
 
-def _market(facts: Facts) -> dict[str, tuple[str, float | None]]:
+def _market(facts: Facts, connected: bool) -> dict[str, tuple[str, float | None]]:
     last = facts["last_decision"] or {}
+    scores = last if connected else {}
+    is_confirmed = connected and all(position["confirmed"] for position in facts["positions"])
     lots = sum(p["volume"] * (1 if p["side"] == "buy" else -1) for p in facts["positions"])
     return {
         "trading": ("1 while the market may enter.", facts["trading"]),
-        "position_lots": ("Negative if short.", lots),
-        "p_buy": ("Of the last decision.", last.get("p_buy")),
-        "p_gate": ("Of the last decision.", last.get("p_gate")),
+        "position_lots": ("Negative if short.", lots if is_confirmed else None),
+        "p_buy": ("Of the last decision.", scores.get("p_buy")),
+        "p_gate": ("Of the last decision.", scores.get("p_gate")),
+        "gate_needed": ("The level that p_gate was held against.", scores.get("needed")),
         "last_bar_timestamp_seconds": (
             "Of the last decision, in server time.",
             _seconds(f"{last['bar_time']}+00:00" if last else None),
@@ -53,7 +57,10 @@ def _market(facts: Facts) -> dict[str, tuple[str, float | None]]:
         "proven": ("1 if the bundle's verdict is proven.", facts["verdict"] == "proven"),
         "bundle_age_days": ("Since its last training bar.", facts["bundle_age_days"]),
         "training_failures": ("In a row.", facts["training_failures"]),
-        "next_training_timestamp_seconds": ("By the schedule.", _seconds(facts["next_training"])),
+        "next_training_timestamp_seconds": (
+            "Left out while one is due.",
+            _seconds(facts["next_training"]),
+        ),
     }
 
 

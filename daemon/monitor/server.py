@@ -27,7 +27,7 @@ _LIMITS: dict[str, Any] = {
 
 
 class Server:
-    def __init__(self, settings: Settings, token: str, compare: Callable[[], Child]) -> None:
+    def __init__(self, settings: Settings, token: str, compare: Callable[[str], Child]) -> None:
         self._address = (settings.monitor.host.strip("[]"), settings.monitor.port)
         if not token and not is_loopback(self._address[0]):
             raise InputError(

@@ -12,6 +12,7 @@ from metagate.core.errors import InputError, MetagateError
 from metagate.core.settings import Secrets, Settings
 from metagate.daemon.monitor.alerts import Alerts
 from metagate.daemon.monitor.heartbeat import Heartbeat
+from metagate.daemon.monitor.lifecycle import LifecycleRecorder
 from metagate.daemon.monitor.summary import DailySummary
 from metagate.daemon.runtime.child import Child
 from metagate.daemon.runtime.logs import Alert, log
@@ -20,10 +21,13 @@ from metagate.daemon.runtime.logs import Alert, log
 class Monitor:
     """A wrong setting is refused here, before anything starts. No later fault is passed on."""
 
-    def __init__(self, settings: Settings, secrets: Secrets, compare: Callable[[], Child]) -> None:
-        """`compare` starts `metagate trades --compare --json`."""
+    def __init__(
+        self, settings: Settings, secrets: Secrets, compare: Callable[[str], Child]
+    ) -> None:
+        """`compare` starts `metagate trades --compare --json` for a market."""
         urls = [*map(_plain, settings.alerts.urls), *filter(None, [_plain(secrets.alert_urls)])]
         self._alerts = Alerts(urls, settings.alerts.fold_minutes * 60)
+        self._lifecycle, self._worker_error = LifecycleRecorder(settings.state_dir), ""
         self._stop = threading.Event()
         self._chores: list[tuple[Callable[[], None], float]] = []
         self._server = None
@@ -43,8 +47,14 @@ class Monitor:
     def on_alert(self, alert: Alert) -> None:
         """Returns at once."""
         self._alerts.add(alert)
+        if alert.event == "worker_failed":
+            self._worker_error = f"{alert.message} "
+        elif alert.event == "restarting":
+            self._lifecycle.crashed(self._worker_error + alert.message)
+            self._worker_error = ""
 
     def __enter__(self) -> Self:
+        self._lifecycle.started()
         self._alerts.start()
         self.on_alert(Alert("started", "", "The daemon has started.", trouble=False))
         for chore in self._chores:
@@ -56,6 +66,8 @@ class Monitor:
     ) -> None:
         self._stop.set()
         cause = f" {error}" if isinstance(error, InputError) else ""
+        has_failed = isinstance(error, Exception)
+        self._lifecycle.stopped(cause.strip() or ("It failed: see its log." if has_failed else ""))
         message = f"The daemon has stopped; any position stays open, with its stop.{cause}"
         self.on_alert(Alert("stopped", "", message, trouble=error is not None))
         if self._server:

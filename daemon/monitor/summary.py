@@ -33,9 +33,10 @@ class DailySummary:
     def _summary(self) -> Alert:
         facts = read_status(self._settings)
         trades, money = self._new_trades(), facts["currency"] or ""
-        state = facts["state"] + (" (dry run)" if facts["dry_run"] else "")
+        state = facts["headline"] + (" (dry run)" if facts["dry_run"] else "")
         lines = [
-            f"Daily summary. The daemon is {state}. {facts['trouble'] or facts['halt'] or ''}",
+            f"Daily summary: {state}.",
+            *facts["problems"],
             f"Closed trades: {len(trades):,}, for {sum(t.profit for t in trades):+,.2f} {money}",
         ]
         if facts["equity"] is not None:
@@ -44,8 +45,8 @@ class DailySummary:
             held = ", ".join(f"{one['side']} {one['volume']:g}" for one in market["positions"])
             why = "" if facts["trouble"] else market["why"] or ""
             verdict = market["verdict"] or "no bundle"
-            lines.append(f"{market['name']}: {held or 'flat'}, {verdict}. {why}")
-        well = all(market["trading"] for market in facts["markets"])
+            lines.append(f"{market['name']}: {held or 'no position'}, {verdict}. {why}")
+        well = all(market["tone"] == "good" for market in facts["markets"])
         return Alert("summary", "", "\n".join(map(str.strip, lines)), trouble=not well)
 
     def _new_trades(self) -> list[Position]:

@@ -14,6 +14,7 @@ from metagate.core.errors import MetagateError
 from metagate.core.registry import REPORT
 from metagate.core.settings import Settings
 from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.market_page import market_page
 from metagate.daemon.monitor.metrics import metrics
 from metagate.daemon.monitor.pages import status_page
 from metagate.daemon.monitor.status import read_status
@@ -46,9 +47,7 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
         host = _host_name(request.headers.get("Host", ""))
         if not (is_loopback(host) or host in names or (reachable and _address(host))):
             return _plain("This host name is not allowed. Add it to monitor.hostnames.", 403)
-        given = request.authorization
-        offered = given and (given.token or given.password)
-        if token and not hmac.compare_digest((offered or "").encode(), token.encode()):
+        if token and not hmac.compare_digest(_offered_token(), token.encode()):
             refusal = _plain("Give METAGATE_TOKEN as the password, or as a Bearer token.", 401)
             refusal.headers["WWW-Authenticate"] = 'Basic realm="metagate", charset="UTF-8"'
             return refusal
@@ -66,7 +65,15 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return status_page(settings, comparison)
+        return status_page(settings)
+
+    @app.get("/market/<name>")
+    def market(name: str) -> str:
+        facts = read_status(settings)
+        if not (found := [each for each in facts["markets"] if each["name"] == name]):
+            raise NotFound
+        before = request.args.get("before", type=float)
+        return market_page(settings, facts, found[0], comparison, before)
 
     @app.get("/plotly.js")
     def chart_library() -> Response:
@@ -76,9 +83,8 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
     @app.get("/healthz")
     def health() -> tuple[Response, int]:
         facts = read_status(settings)
-        return jsonify(state=facts["state"], trouble=facts["trouble"]), (
-            200 if facts["connected"] else 503
-        )
+        told = {key: facts[key] for key in ("state", "headline", "trouble")}
+        return jsonify(told), 200 if facts["connected"] else 503
 
     @app.get("/metrics")
     def measures() -> Response:
@@ -94,6 +100,15 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
         raise NotFound
 
     return app
+
+
+def _offered_token() -> bytes:
+    """Werkzeug would take a Bearer token with `=` inside it for a list of parameters."""
+    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return value.strip().encode("latin-1", "replace")  # the bytes that were sent
+    given = request.authorization
+    return (given.password or "").encode() if given else b""
 
 
 def is_loopback(host: str) -> bool:

@@ -54,6 +54,9 @@ class LossLimits:
 def _halt_if_reached(what: str, loss: float, equity: float, percent: float, until: str) -> str:
     if loss <= 0 or loss < equity * percent / 100:
         return ""
-    message = f"{what}, {loss:,.2f}, reached {percent:g}% of equity. Flat and halted until {until}."
+    message = (
+        f"{what}, {loss:,.2f}, reached {percent:g}% of equity. The daemon closes its positions "
+        f"and is halted until {until}."
+    )
     alert("halted", "", message)
     return message

@@ -93,7 +93,7 @@ def _bundle_unfit(strategy: Strategy) -> str | None:
 
 
 def _weekend(strategy: Strategy) -> str | None:
-    return "Flat for the weekend." if is_flat_weekend(strategy) else None
+    return "It does not trade over the weekend." if is_flat_weekend(strategy) else None
 
 
 def _stale_quote(strategy: Strategy) -> str | None:

@@ -55,6 +55,9 @@ class SnapshotWriter:
             "dry_run": self._folder.dry_run,
             "connected": up,
             "trouble": connection.failure or (None if up else "Connecting to the terminal."),
+            "failed": bool(connection.failure),
+            "forbidden": next(connection.missing_permissions(), None) if up else None,
+            "valued": up and self._engine.portfolio.profit is not None,
             "account": connection.identity or None,
             "real": connection.real_money if up else None,
             "currency": connection.account.currency if up else None,
@@ -78,7 +81,9 @@ class SnapshotWriter:
             "warnings": warnings,
             "bundle": strategy.bundle and strategy.bundle.manifest.id,
             "bundle_age_days": round(strategy.bundle_age_days, 1),
-            "next_training": loader and self._retraining.next_run(strategy),
+            "failure": self._engine.failure(strategy.name),
+            "thin_time": "thin time" in (why or ""),  # only when nothing else is in its way
+            "training": loader and self._retraining.plan(strategy),
             "listed": {
                 str(p.id): {"volume": p.volume, "stop": p.stop, "profit": p.profit + p.swap}
                 for _, p in self._engine.portfolio.listed(strategy.name)

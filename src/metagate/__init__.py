@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from metagate.api.control import pause as pause
     from metagate.api.control import resume as resume
     from metagate.api.control import retrain as retrain
+    from metagate.api.decisions import DecisionHistory as DecisionHistory
+    from metagate.api.decisions import decisions as decisions
     from metagate.api.demo import DemoResult as DemoResult
     from metagate.api.demo import demo as demo
     from metagate.api.doctor import Diagnosis as Diagnosis
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from metagate.api.status import Status as Status
     from metagate.api.status import status as status
     from metagate.api.trades import TradeHistory as TradeHistory
+    from metagate.api.trades import compare_trades as compare_trades
     from metagate.api.trades import trades as trades
     from metagate.api.train import TrainingResult as TrainingResult
     from metagate.api.train import train as train
@@ -77,6 +80,7 @@ _NAMES = {
     "api.backtest": ("BacktestResult", "backtest", "replay"),
     "api.bars": ("BarQuality", "describe_bars"),
     "api.control": ("Acknowledgement", "flatten", "pause", "resume", "retrain"),
+    "api.decisions": ("DecisionHistory", "decisions"),
     "api.demo": ("DemoResult", "demo"),
     "api.doctor": ("Diagnosis", "doctor"),
     "api.effect": ("effect",),
@@ -97,7 +101,7 @@ _NAMES = {
     "api.service": ("ServiceResult", "install_service", "uninstall_service"),
     "api.simulator": ("generate_bars", "serve_simulator"),
     "api.status": ("Status", "status"),
-    "api.trades": ("TradeHistory", "trades"),
+    "api.trades": ("TradeHistory", "compare_trades", "trades"),
     "api.train": ("TrainingResult", "train"),
     "api.walk_forward": ("WalkForwardResult", "walk_forward"),
     "core.bars": ("Bars",),

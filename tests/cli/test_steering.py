@@ -41,7 +41,7 @@ def test_status_answers_from_the_journal_when_the_daemon_is_down(cli, rig):
     assert (status["state"], market["trading"]) == ("stopped", False)
     assert [(held["side"], held["volume"]) for held in market["positions"]] == [("buy", 0.1)]
     assert market["last_decision"]["bar_time"] == "2024-01-09T12:00:00"
-    assert "not trading. The daemon is not running." in cli("status").out
+    assert "Stopped. The daemon is not running." in cli("status").out
 
 
 def test_status_says_when_the_config_has_moved_on(cli, rig):

@@ -1,5 +1,6 @@
 """The kinds of argument that many functions take."""
 
+import math
 from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from metagate.core.errors import InputError
 from metagate.core.settings.section import Moment
+from metagate.core.timeframes import to_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,3 +33,11 @@ def as_server_time(given: Date | None) -> datetime | None:
         raise InputError(
             f"{given!r} is not a server time. Write one with no zone, like 2020-01-01 09:00."
         ) from None
+
+
+def as_span(start: Date | None, until: Date | None) -> tuple[float, float]:
+    """In seconds of server time. An end that is not given is open."""
+    first, end = as_server_time(start), as_server_time(until)
+    if first and end and first >= end:
+        raise InputError(f"--from ({first}) must be earlier than --until ({end}).")
+    return to_seconds(first) if first else 0, to_seconds(end) if end else math.inf

@@ -61,7 +61,9 @@ def build_monitor(config: Config) -> "Monitor":
     """Not yet started. Raises `InputError` for a wrong setting."""
     from metagate.daemon.monitor.service import Monitor
 
-    start_comparison = partial(_start_command, config, "trades", "--compare", "--json")
+    def start_comparison(market: str) -> Child:
+        return _start_command(config, "trades", f"--market={market}", "--compare", "--json")
+
     return Monitor(config.settings, load_secrets(config.path), start_comparison)
 
 

@@ -19,9 +19,10 @@ class Status(Summarised):
         return bool(self.facts["running"])
 
     @property
-    def profit(self) -> float:
-        """Of all of metagate's own trades, in the account's currency."""
-        return float(self.facts["profit"])
+    def profit(self) -> float | None:
+        """Of metagate's own trades, in money. None while an open one cannot be valued."""
+        profit: float | None = self.facts["profit"]
+        return profit
 
     @property
     def markets(self) -> dict[str, dict[str, Any]]:

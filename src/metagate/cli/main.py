@@ -11,6 +11,7 @@ from metagate.cli import (
     backtest,
     bars,
     control,
+    decisions,
     demo,
     doctor,
     effect,
@@ -40,6 +41,7 @@ app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(trades.trades)
+app.command()(decisions.decisions)
 app.command()(control.pause)
 app.command()(control.resume)
 app.command()(control.flatten)

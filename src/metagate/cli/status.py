@@ -16,49 +16,49 @@ def status(
     from metagate.api.status import status
 
     facts = status(market, config=config, settings=parse_overrides(overrides)).summary()
-    blocks = [table(_account(facts))]
-    blocks += [table(_market(each, facts["training"])) for each in facts["markets"]]
-    emit(as_json, facts, "\n\n".join(blocks))
+    blocks = [_account(facts), *(_market(each, facts) for each in facts["markets"])]
+    emit(as_json, facts, "\n\n".join(map(table, blocks)))
 
 
 def _account(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "daemon", facts["state"] + (" (dry run)" if facts["dry_run"] else "")
+    def money(key: str) -> str:
+        amount = facts[key]
+        return "unknown" if amount is None else f"{amount:,.2f} {facts['currency'] or ''}".strip()
+
+    yield "daemon", facts["headline"] + (" (dry run)" if facts["dry_run"] else "")
+    yield from (("problem", problem) for problem in facts["problems"])
+    if facts["crash"] and facts["state"] != "restarting":
+        yield "crashed", f"{facts['crashed_at']}: {facts['crash']}"
     if facts["account"]:
         yield "account", facts["account"]
-    if facts["equity"] is not None:
-        yield "equity", f"{facts['equity']:,.2f} {facts['currency']}"
-    yield "our profit", f"{facts['profit']:,.2f} in all, {facts['profit_today']:,.2f} today"
-    if facts["halt"]:
-        yield "halted", facts["halt"]
+    yield "equity", money("equity")
+    yield "our profit", f"{money('profit')} in all, {money('profit_today')} today"
 
 
-def _market(facts: dict[str, Any], training: str | None) -> Iterator[tuple[str, str]]:
-    yield facts["name"], "trading" if facts["trading"] else f"not trading. {facts['why']}"
-    if facts["paused"] or facts["halt"]:
-        yield "  stopped", facts["halt"] or "paused until `metagate resume`"
-    for held in facts["positions"]:
-        text = f"{held['side']} {held['volume']:g} at {held['entry_price']}, stop {held['stop']}"
-        text += "" if held["profit"] is None else f", profit {held['profit']:,.2f}"
-        yield "  holds", text + (f", closing ({held['closing']})" if held["closing"] else "")
-    if not facts["positions"]:
-        yield "  holds", "nothing"
+def _market(facts: dict[str, Any], daemon: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield facts["name"], f"{facts['headline']}. {facts['why'] or ''}"
+    if facts["paused"] and facts["headline"] != "Paused":
+        yield "  paused", "until `metagate resume`"
+    yield from (("  holds", text) for text in [*map(_position, facts["positions"])] or ["nothing"])
     if last := facts["last_decision"]:
-        p_buy, p_gate = (
-            f"{last[p]:.3f}" if last[p] is not None else "-" for p in ("p_buy", "p_gate")
-        )
-        text = f"{last['bar_time']}: {last['target']} ({last['reason'].replace('_', ' ')})"
-        yield "  decided", f"{text}, p_buy {p_buy}, p_gate {p_gate}. {last['outcome']}"
+        yield "  decided", f"{last['bar_time']}: {last['explanation']} {last['outcome']}"
     if facts["bundle"]:
         text = f"{facts['bundle']}, {facts['verdict'] or 'damaged'}{', pinned' * facts['pinned']}"
         age = facts["bundle_age_days"]
         yield "  bundle", text + ("" if age is None else f", {age:g} days old")
-    if facts["config_moved_on"]:
-        yield (
-            "  config",
-            f"changed, and waits for a training: {', '.join(facts['config_moved_on'])}",
-        )
-    if facts["last_training"]:
+    if changed := ", ".join(facts["config_moved_on"]):
+        yield "  config", f"changed, and waits for a training: {changed}"
+    if facts["last_training"] and not facts["training_failures"]:  # a failure is a problem above
         yield "  trained", facts["last_training"]
-    if training == facts["name"] or facts["next_training"]:
-        yield "  retrains", "now" if training == facts["name"] else facts["next_training"]
-    yield from (("  warning", warning) for warning in facts["warnings"])
+    if daemon["running"]:
+        yield "  next training", facts["next_training_in_words"]
+
+
+def _position(held: dict[str, Any]) -> str:
+    parts = [
+        f"{'practice ' * held['practice']}{held['side']} {held['volume']:g} at "
+        f"{held['entry_price'] or 'a price not yet known'}",
+        f"stop {held['stop']}" if held["stop"] else "no stop",
+        f"profit {held['profit']:+,.2f}" if held["confirmed"] else "not confirmed as still open",
+    ]
+    return ", ".join(parts) + (f", closing ({held['closing']})" if held["closing"] else "")

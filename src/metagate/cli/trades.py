@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,6 +14,9 @@ from metagate.cli.options import (
 )
 from metagate.cli.output import emit, table
 from metagate.core.overrides import parse_overrides
+
+if TYPE_CHECKING:
+    from metagate.api.trades import TradeHistory
 
 _SHOWN = "market side volume entry_time entry_price exit_time exit_price exit_reason profit"
 
@@ -37,26 +40,34 @@ def trades(
 
     Example: metagate trades --from 2026-01-01 --csv trades.csv
     """
-    from metagate.api.trades import trades
+    from metagate.api.trades import compare_trades, trades
 
-    history = trades(
-        market,
-        start=start,
-        until=until,
-        compare=compare,
-        trades=csv_path,
-        report=report,
-        config=config,
-        settings=parse_overrides(overrides),
-    )
+    chosen: dict[str, Any] = {"start": start, "until": until, "config": config}
+    chosen["settings"] = parse_overrides(overrides)
+    if csv_path or report or not compare:
+        history = trades(market, trades=csv_path, report=report, **chosen)
     if compare:
-        markets = history.comparison or {}
+        markets = compare_trades(market, **chosen)
         emit(as_json, {"markets": markets}, table(map(_against_tester, markets.items())))
-        return
-    rows = history.trades
-    shown = [_SHOWN.split(), *([row[key] for key in _SHOWN.split()] for row in rows)]
-    text = f"{table(shown)}\n{len(rows):,} trades, profit {history.profit:,.2f}"
-    emit(as_json, history.summary(), text if rows else "No closed trades.")
+    else:
+        emit(as_json, history.summary(), _listing(history))
+
+
+def _listing(history: "TradeHistory") -> str:
+    if not history.trades:
+        return "No closed trades."
+    totals, keys = history.totals, _SHOWN.split()
+    rows = (
+        [*(trade[key] for key in keys), "practice" if trade["practice"] else ""]
+        for trade in history.trades
+    )
+    text = f"{totals.trades:,} trades made {totals.profit:+,.2f} in the account's currency."
+    if totals.practice_trades:
+        text += (
+            f" Apart from them, {totals.practice_trades:,} practice trades made "
+            f"{totals.practice_profit:+,.2f}."
+        )
+    return f"{table([[*keys, ''], *rows])}\n{text}"
 
 
 def _against_tester(market: tuple[str, dict[str, Any]]) -> tuple[str, str]:

@@ -64,7 +64,7 @@ function mergeCandles(bars, first, stop, room) {
 }
 
 /** Entries, exits, the line between them and the stop, for the trades numbered in `shown`. */
-function tradeTraces(trades, shown, { digits, unit }, now) {
+function tradeTraces(trades, shown, { digits, unit, seconds }, now) {
   const { side, entry_time, entry_price, exit_time, exit_price, stop, result } = trades;
   const closed = shown.filter((k) => exit_time[k] !== null);
   const signed = (amount) => amount.toLocaleString("en", { signDisplay: "exceptZero" });
@@ -80,7 +80,7 @@ function tradeTraces(trades, shown, { digits, unit }, now) {
   const lines = (name, chosen, from, to, paint, dash) => ({
     name,
     mode: "lines",
-    x: chosen.flatMap((k) => [toDate(entry_time[k]), toDate(exit_time[k] ?? now), null]),
+    x: chosen.flatMap((k) => [toDate(entry_time[k]), toDate(exit_time[k] ?? now + seconds), null]),
     y: chosen.flatMap((k) => [from[k], to[k], null]),
     hoverinfo: name === "stop" ? "y+name" : "skip",
     line: { color: colour(paint), width: 1.5, dash },
@@ -101,7 +101,11 @@ async function drawCandles(chart, { data, layout, candles: about }) {
   const bars = restoreBars(steps, about.digits);
   const box = chart.closest(".candles");
   const size = bars.time.length;
-  const end = bars.time[size - 1] + about.seconds;
+  // A live trade can be newer than the last closed bar.
+  const end = [...trades.entry_time, ...trades.exit_time].reduce(
+    (latest, time) => Math.max(latest, time ?? 0),
+    bars.time[size - 1] + about.seconds,
+  );
   const room = () => Math.max(chart.clientWidth / PIXELS_PER_CANDLE, 100);
   let view;
 

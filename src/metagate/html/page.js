@@ -1,14 +1,17 @@
 // Starts a page: its charts, its sortable tables and, on a served page, its renewal.
 
-async function drawCharts() {
+const RENEW_SECONDS = 15;
+const RENEW_SECONDS_WHILE_PENDING = 2;
+
+async function drawCharts(within = [document]) {
   delete document.body.dataset.drawn;
-  const charts = [...document.querySelectorAll(".chart")];
+  const charts = within.flatMap((part) => [...part.querySelectorAll(".chart")]);
   if (charts.length) await loadPlotly();
   for (const chart of charts) {
     await drawChart(chart);
     await new Promise((resolve) => setTimeout(resolve)); // lets the browser show it
   }
-  document.body.dataset.drawn = charts.length;
+  document.body.dataset.drawn = "";
 }
 
 /** Sorts by a column, smallest first, and the other way on a second click. */
@@ -30,10 +33,45 @@ function showTrade({ from, to }) {
   box?.scrollIntoView({ block: "nearest" });
 }
 
+/** Replaces only the parts that have changed, so that the rest keep their zoom, order and scroll. */
+async function keepRenewing(outdated) {
+  const main = document.querySelector("main");
+  let sources = [...main.children].map((part) => part.outerHTML);
+  while (true) {
+    const isPending = main.querySelector("[data-pending]");
+    const seconds = isPending ? RENEW_SECONDS_WHILE_PENDING : RENEW_SECONDS;
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    const page = await fetchPage().catch(() => null);
+    outdated.hidden = page !== null;
+    document.title = page?.title ?? "No answer: metagate";
+    if (!page) continue;
+    const parts = [...page.querySelector("main").children];
+    const fresh = parts.map((part) => part.outerHTML);
+    if (fresh.length !== sources.length) return location.reload(); // The daemon was upgraded.
+    const changed = parts.filter((part, k) => fresh[k] !== sources[k]);
+    for (const part of changed) {
+      const old = main.children[parts.indexOf(part)];
+      for (const chart of old.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
+      old.replaceWith(part);
+    }
+    sources = fresh;
+    await drawCharts(changed).catch(console.error);
+  }
+}
+
+async function fetchPage() {
+  // The page's own address may hold a password, which fetch refuses.
+  const address = location.origin + location.pathname + location.search;
+  const reply = await fetch(address, { signal: AbortSignal.timeout(10_000) });
+  return reply.ok ? new DOMParser().parseFromString(await reply.text(), "text/html") : null;
+}
+
 document.addEventListener("click", ({ target }) => {
   const [head, trade] = [target.closest(".sortable th"), target.closest("[data-from]")];
   if (head) sortTable(head);
   else if (trade) showTrade(trade.dataset);
 });
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts());
+const outdated = document.getElementById("outdated");
+if (outdated) keepRenewing(outdated);
 await drawCharts();

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-import metagate.daemon.monitor.status
+from metagate.daemon.monitor import lifecycle, status
 from tests.daemon.monitor.servers import receiving
 
 
@@ -18,9 +18,8 @@ def make_rig(make_rig, monkeypatch):
 
     def make(*arguments, **options):
         rig = make_rig(*arguments, **options)
-        monkeypatch.setattr(
-            metagate.daemon.monitor.status, "time", SimpleNamespace(time=rig.clock.time)
-        )
+        for module in (status, lifecycle):
+            monkeypatch.setattr(module, "time", SimpleNamespace(time=rig.clock.time))
         return rig
 
     return make

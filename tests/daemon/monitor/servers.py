@@ -1,11 +1,19 @@
-"""Local stand-ins for an alert service and a heartbeat's receiver."""
+"""Local stand-ins for an alert service and a heartbeat's receiver, and the pages served."""
 
 import json
 import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from metagate.core.settings import Secrets
+from metagate.daemon.monitor.comparison import Comparison
+from metagate.daemon.monitor.service import Monitor
+from metagate.daemon.monitor.web import build_app
+from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.child import Child
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -59,3 +67,27 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def no_comparison(market):
+    printed = json.dumps({"markets": {market: {"note": "From the tester."}}})
+    return Child([sys.executable, "-c", f"print({printed!r})"])
+
+
+def client(rig, token="", compare=no_comparison):
+    return build_app(rig.settings, token, Comparison(compare)).test_client()
+
+
+@contextmanager
+def served(rig, compare=no_comparison):
+    """The supervisor's own server, beside the rig's worker. Gives its address."""
+    rig.config["monitor"] = {"port": (port := free_port())}
+    with Monitor(rig.settings, Secrets(), compare) as monitor:
+        logs.configure(on_alert=monitor.on_alert)
+        eventually(lambda: listens(port))
+        yield f"http://127.0.0.1:{port}/"

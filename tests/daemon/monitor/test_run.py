@@ -45,7 +45,9 @@ def test_a_running_daemon_serves_beats_and_alerts_in_little_memory(tmp_path, rec
         try:
             eventually(lambda: any("Bought" in line for line in receiver.lines), 120)
             eventually(lambda: any("beat" in path for _, path, _ in receiver.calls))
-            eventually(lambda: "buy 0.01" in get("/").text and get("/healthz").ok)
+            eventually(lambda: "Buy 0.01" in get("/").text and get("/healthz").ok)
+            eventually(lambda: 'class="candles"' in get("/market/EURUSD_M1").text)
+            assert get("/plotly.js").ok
             supervisor = psutil.Process(daemon.pid)
             family = [supervisor, *supervisor.children(recursive=True)]
             megabytes = [process.memory_info().rss / 2**20 for process in family]
@@ -53,6 +55,7 @@ def test_a_running_daemon_serves_beats_and_alerts_in_little_memory(tmp_path, rec
 
             next(p for p in family[::-1] if "spawn_main" in str(p.cmdline())).kill()
             eventually(lambda: any("Starting another" in line for line in receiver.lines))
+            eventually(lambda: "<h2>Restarted after a crash" in get("/").text)
         finally:
             kill_tree(daemon.pid)
             daemon.wait()
