@@ -11,6 +11,7 @@ from metagate.core.timeframes import DAY, Timeframe, to_iso
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
 from metagate.daemon.data.feed import Feed
+from metagate.daemon.data.valuations import ValuationFilter
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler
@@ -54,7 +55,10 @@ class Engine:
         orders = OrderReconciler(broker, self.connection, journal, timeouts, positions)
         self.portfolio = Portfolio(orders, positions, timeouts)
         self._loss_limits = LossLimits(settings.account, journal.account)
-        self._checks = PreTradeChecks(settings.account, self.connection, self.portfolio, journal)
+        self._valuations = ValuationFilter(clock)
+        self._checks = PreTradeChecks(
+            settings.account, self.connection, self.portfolio, journal, self._valuations
+        )
         self._router = Router(
             broker,
             self.connection,
@@ -65,8 +69,11 @@ class Engine:
             settings.terminal,
             clock,
         )
+        keep_splits = settings.bars.splits == "keep"
         self.strategies = {
-            market.name: Strategy(market, Feed(broker, market, clock), journal, signal)
+            market.name: Strategy(
+                market, Feed(broker, market, clock, keep_splits=keep_splits), journal, signal, clock
+            )
             for market in (*settings.markets, *_retired_markets(settings, journal))
         }
         self.server_time = 0  # of the newest quote in any market, as of the last review
@@ -128,11 +135,19 @@ class Engine:
         self.connection.check()
         self._note_server_time()
         self.portfolio.reconcile(self.server_time)
-        profit, day = self.portfolio.profit, self.server_time // DAY
+        profit, day = self._believed_profit(), self.server_time // DAY
         equity = self.connection.account.equity
         if profit is not None and day and self._loss_limits.update(day, profit, equity):
             self._journal.put(self._journal.account)
         self._permission_alarm.report(next(self.connection.missing_permissions(), ""))
+
+    def _believed_profit(self) -> float | None:
+        """None while our positions cannot be valued, or may be valued at a false quote."""
+        profit, feeds = self.portfolio.profit, (each.feed for each in self.strategies.values())
+        positions, equity = self.portfolio.account_positions, self.connection.account.equity
+        if profit is not None and self._valuations.believes(positions, feeds, profit, equity):
+            return profit
+        return None
 
     def _note_server_time(self) -> None:
         times = (strategy.feed.server_time for strategy in self.strategies.values())

@@ -7,12 +7,14 @@ import numpy as np
 
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
+from metagate.core.clock import Clock
 from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import atr
 from metagate.core.manifest import Outcome
 from metagate.core.rule import FLAT, Limits, decide
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
+from metagate.daemon.data.watchdog import Watchdog
 from metagate.daemon.runtime.logs import Alarm, alert
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import FORCED_EXITS, Decision, Position
@@ -36,7 +38,9 @@ def _missing_features(bundle: Bundle, bars: Bars) -> str:
 class Strategy:
     """Others may read its attributes, but change them only through its methods."""
 
-    def __init__(self, market: Market, feed: Feed, journal: Journal, signal: SignalSource) -> None:
+    def __init__(
+        self, market: Market, feed: Feed, journal: Journal, signal: SignalSource, clock: Clock
+    ) -> None:
         self.market, self.name, self.feed = market, market.name, feed
         self._journal, self._signal = journal, signal
         self.state = journal.market(market.name)
@@ -45,7 +49,13 @@ class Strategy:
         self.bundle_fault = NO_MODEL  # why its bundle must not enter, if so
         self.newest_verdict: Outcome | None = None  # of the market's latest training
         self._limits: Limits | None = None
-        self.missing_features = Alarm("feature_missing", market.name)
+        self._missing_features = Alarm("feature_missing", market.name)
+        self._watchdog = Watchdog(feed, market.name, clock)
+
+    @property
+    def warnings(self) -> list[str]:
+        alarms = self.feed.quote_alarm, self._watchdog.alarm, self._missing_features
+        return [alarm.message for alarm in alarms if alarm.message]
 
     @property
     def limits(self) -> Limits:
@@ -92,15 +102,17 @@ class Strategy:
         # A position's age is counted in these bars too.
         wanted = max(needed, bundle.manifest.rule.max_age_bars if bundle else 0)
         bars = self.feed.closed_bars(needed, wanted)
-        if bars is None or bundle is None:
+        if bundle is None:
             return False
-        if self.decision and bars.time[-1] <= self.decision.bar_time:
-            return False
-        if self.decision and self.decision.to_enter:  # a target lives for one bar
-            self.set_entry_wanted(False)
-        self.decision = self._decision(bundle, bars, held, entry_bar)
-        self._journal.put(self.decision)
-        return True
+        last = self.decision
+        is_new = bars is not None and (not last or bars.time[-1] > last.bar_time)
+        if last and last.to_enter and (is_new or 0 < self.feed.forming < last.fill_time):
+            self.set_entry_wanted(False)  # a target lives for one bar, whatever the clock does
+        if bars is not None and is_new:
+            self.decision = self._decision(bundle, bars, held, entry_bar)
+            self._journal.put(self.decision)
+        self._watchdog.check(self.decision)
+        return self.decision is not last
 
     def set_entry_wanted(self, wanted: bool, *, failed_attempt: bool = False) -> None:
         """Record whether an entry may still be sent for the latest decision."""
@@ -128,7 +140,7 @@ class Strategy:
 
     def _decision(self, bundle: Bundle, bars: Bars, held: int, entry_bar: int) -> Decision:
         p_buy, p_gate = self._signal(self.market, bundle, bars)
-        self.missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
+        self._missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
         age_bars = len(bars) - int(bars.time.searchsorted(entry_bar)) if held else 0
         target, barred, reason = decide(
             bundle.manifest.rule,

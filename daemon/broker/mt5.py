@@ -224,8 +224,11 @@ class MT5Broker:
         self._pulse()
         symbol, period = instrument.symbol, getattr(self._mt5, f"TIMEFRAME_{timeframe}")
         rates = self._required(self._mt5.copy_rates_from_pos(symbol, period, 0, count), "bars")
-        forming = int(rates["time"][-1]) if len(rates) else 0
-        return BarHistory(_bars(rates[:-1], instrument, timeframe), forming)
+        closed = _bars(rates[:-1], instrument, timeframe)
+        if not len(rates):
+            return BarHistory(closed, 0)
+        last = rates[-1]
+        return BarHistory(closed, int(last["time"]), float(last["open"]), float(last["close"]))
 
     def ticks(self, symbol: str, start: int, end: int) -> tuple[Ints, Floats, Floats]:
         """Times, bids and asks. It can block for minutes, so the daemon's `Broker` lacks it."""
@@ -454,6 +457,7 @@ def _position(position: Any) -> BrokerPosition:
         swap=position.swap,
         opened_ms=position.time_msc,
         changed_ms=position.time_update_msc,
+        current_price=position.price_current,
     )
 
 

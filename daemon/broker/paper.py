@@ -135,7 +135,8 @@ class PaperBroker:
         price = quote.price_for(-held.side)
         per_lot = self._live.profit_per_lot(held.side, held.symbol, held.entry_price, price)
         if per_lot is not None:
-            held = self._positions[held.id] = held._replace(profit=per_lot * held.volume)
+            held = held._replace(profit=per_lot * held.volume, current_price=price)
+            self._positions[held.id] = held
         if held.stop and held.side * (price - held.stop) <= 0:
             self._close(held, held.volume, quote, DealReason.STOP)
         elif held.take_profit and held.side * (price - held.take_profit) >= 0:
@@ -157,6 +158,7 @@ class PaperBroker:
             swap=0.0,
             opened_ms=quote.time_ms,
             changed_ms=quote.time_ms,
+            current_price=quote.price_for(-order.side),
         )
         self._deals.append(_deal(ticket, held, held.side, quote))
         return ticket
@@ -207,4 +209,5 @@ def _restored(position: Position) -> BrokerPosition:
         swap=0.0,
         opened_ms=position.entry_time * 1000,
         changed_ms=position.entry_time * 1000,
+        current_price=position.entry_price,
     )

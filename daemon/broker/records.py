@@ -68,6 +68,8 @@ class Quote(NamedTuple):
 class BarHistory(NamedTuple):
     closed: Bars
     forming: int  # the open time of the bar after those; 0 if the broker gave no bar at all
+    forming_open: float = 0.0
+    forming_close: float = 0.0  # so far
 
     @property
     def size(self) -> int:
@@ -147,6 +149,7 @@ class BrokerPosition(NamedTuple):
     swap: float
     opened_ms: int
     changed_ms: int  # when a deal last changed it
+    current_price: float = 0.0  # at which `profit` is worked out
 
 
 class BrokerOrder(NamedTuple):

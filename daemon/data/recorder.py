@@ -12,7 +12,6 @@ from metagate.core.quote_samples import append_samples, sampled, samples_path
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import MINUTE, to_seconds
 from metagate.daemon.broker.connection import BrokerConnection
-from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.broker.records import Quote
 from metagate.daemon.strategy import Strategy
 
@@ -26,11 +25,10 @@ class BarRecorder:
     def __init__(
         self,
         state_dir: Path,
-        broker: Broker,
         connection: BrokerConnection,
         strategies: Collection[Strategy],
     ) -> None:
-        self._state_dir, self._broker, self._connection = state_dir, broker, connection
+        self._state_dir, self._connection = state_dir, connection
         self._strategies = strategies
         self._saved: dict[str, int] = {}  # the bar that was forming, by market
         self._sampled: dict[str, Quote] = {}
@@ -67,6 +65,6 @@ class BarRecorder:
         since = max(feed.forming - to_seconds(bundle.manifest.last_bar), 0)
         count = min(since // timeframe.seconds, _MOST_BARS) + bundle.features.lookback + 2
         count = min(max(count, _FEWEST_BARS), self._connection.status.max_bars - 1)
-        bars = self._broker.bars(feed.spec.instrument, timeframe, count).closed
+        bars = feed.history(count).closed
         path = recent_path(self._state_dir, strategy.name)
         write_archive(path, Archive(bars, CostSettings()), durable=False)

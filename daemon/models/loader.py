@@ -24,8 +24,8 @@ class ModelLoader:
 
     @property
     def warnings(self) -> list[str]:
-        alarms = self._damage, self._ageing, self.strategy.missing_features
-        return [alarm.message for alarm in alarms if alarm.message]
+        own = [alarm.message for alarm in (self._damage, self._ageing) if alarm.message]
+        return own + self.strategy.warnings
 
     def step(self, now: float) -> None:
         """Reload if the registry has changed, and warn of a bundle that is growing old."""

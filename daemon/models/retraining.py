@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.clock import Clock
 from metagate.core.errors import MetagateError
+from metagate.core.quote_samples import Source, samples_path
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import HOUR, MINUTE
@@ -149,8 +150,7 @@ class Retraining:
         wanted = min(market.training.history_bars + 1, self._connection.status.max_bars - 1)
         self._connection.check()
         try:
-            spec = self._broker.specification(market.symbol)
-            history = self._broker.bars(spec.instrument, market.timeframe, wanted)
+            history, spec = strategy.feed.history(wanted), strategy.feed.spec
             if history.size > run.bars_pulled:
                 run.bars_pulled, run.grew_at = history.size, now
             growing = history.size < wanted and now - run.grew_at < _QUIET_SECONDS
@@ -165,10 +165,21 @@ class Retraining:
         for warning in charges.warnings(market.costs):
             alert("costs_unknown", market.name, warning)
         closed, path = history.closed, archive_path(self._state_dir, market.name)
-        count = len(extend_archive(path, closed, charges.costs))
+        archived, set_aside = extend_archive(
+            path, closed, charges.costs, strategy.feed.latest_bar_time
+        )
+        if set_aside:
+            for source in get_args(Source):  # these are stamped in the old clock too
+                if (samples := samples_path(self._state_dir, market.name, source)).exists():
+                    samples.replace(set_aside.with_suffix(f".{source}"))
+            message = (
+                "The broker has changed the times or prices of its past bars, so the archive "
+                f"starts anew. The old one is kept as {set_aside}."
+            )
+            alert("history_rewritten", market.name, message)
         if history.size < wanted:
             log.warning("short_history", market=market.name, asked=wanted - 1, got=len(closed))
-        if count < market.training.min_bars:
+        if len(archived) < market.training.min_bars:
             raise MetagateError(
                 f"The terminal gave {len(closed):,} of {wanted - 1:,} bars, and training needs "
                 f'{market.training.min_bars:,}. Raise "Max bars in chart", or use a shorter '

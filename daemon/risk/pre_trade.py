@@ -11,6 +11,7 @@ from metagate.core.rule import SIDE_NAMES, spread_is_wide
 from metagate.core.settings import AccountSettings
 from metagate.core.timeframes import to_datetime
 from metagate.daemon.broker.connection import BrokerConnection
+from metagate.daemon.data.valuations import ValuationFilter
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.risk.drift import UNDERPERFORMING
 from metagate.daemon.risk.exits import is_flat_weekend
@@ -25,6 +26,7 @@ class PreTradeChecks:
     _connection: BrokerConnection
     _portfolio: Portfolio
     _journal: Journal
+    _valuations: ValuationFilter
 
     def standing_block(self, strategy: Strategy) -> str | None:
         """Why this market would not enter, whatever its signal."""
@@ -34,7 +36,9 @@ class PreTradeChecks:
             or next(self._connection.missing_permissions(), None)
             or _bundle_unfit(strategy)
             or self._real_money_unproven(strategy)
+            or strategy.feed.quote_fault
             or strategy.feed.history_fault
+            or self._valuations.fault
             or _weekend(strategy)
             or _stale_quote(strategy)
             or self._foreign_position(strategy)

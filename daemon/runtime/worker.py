@@ -60,7 +60,7 @@ class Worker:
             start_training,
         )
         self._recorder = BarRecorder(
-            settings.state_dir, broker, engine.connection, engine.strategies.values()
+            settings.state_dir, engine.connection, engine.strategies.values()
         )
         self._pruner = DecisionPruner(
             journal, engine.strategies.values(), settings.monitor.keep_decisions_days

@@ -8,7 +8,7 @@ import numpy as np
 from metagate.core.bars import Bars
 from metagate.core.errors import MetagateError
 from metagate.core.rule import Reason
-from metagate.core.settings import AccountSettings, Market, Settings
+from metagate.core.settings import AccountSettings, BarSettings, Market, Settings
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
@@ -68,7 +68,8 @@ def _without_account_limits(market: Market) -> Settings:
     risk = market.risk.model_copy(update=off)
     market = Market(symbol="REPLAY", timeframe=market.timeframe, volume=1.0, risk=risk)
     account = AccountSettings(max_daily_loss_percent=100, max_drawdown_percent=100)
-    return Settings(markets=[market], account=account)
+    # The tester's bars have been adjusted for splits already, if that was wanted.
+    return Settings(markets=[market], account=account, bars=BarSettings(splits="keep"))
 
 
 def _as_trades(positions: list[Position], bars: Bars) -> Trades:

@@ -2,13 +2,16 @@
 
 import io
 import json
+import math
 import zipfile
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from metagate.core.bar_checks import sound_bars
 from metagate.core.bars import COLUMNS, Bars
 from metagate.core.errors import InputError
 from metagate.core.files import write_atomically
@@ -16,11 +19,20 @@ from metagate.core.settings import CostSettings
 from metagate.core.timeframes import Timeframe
 
 ARCHIVE_FORMAT = 1
+# History counts as rewritten if this share of some run of bars has changed. A close has changed if
+# it has moved by this share of the usual range, which a broker's small corrections do not.
+_RUN_BARS, _CHANGED_SHARE, _CHANGED_RANGES = 100, 0.4, 0.2
+_FEWEST_CHANGED = 10
 
 
 class Archive(NamedTuple):
     bars: Bars
     costs: CostSettings  # those that the terminal knows
+
+
+class ExtendedArchive(NamedTuple):
+    bars: Bars
+    set_aside: Path | None  # where the old archive went, if the broker has rewritten its history
 
 
 def archive_path(state_dir: Path, market: str) -> Path:
@@ -52,8 +64,15 @@ def read_archive(path: Path) -> Archive:
     return Archive(bars, CostSettings(**header["costs"]))
 
 
-def extend_archive(path: Path, bars: Bars, costs: CostSettings) -> Bars:
-    """Add `bars`, which win where the broker has revised history. Returns all the bars."""
+def extend_archive(
+    path: Path, bars: Bars, costs: CostSettings, latest_time: float = math.inf
+) -> ExtendedArchive:
+    """Add the terminal's `bars`, and drop any stored bar that is unsound.
+
+    Bars from before and after a change of clock or of prices would make patterns that no market
+    had. So if the broker has rewritten its history, the archive starts anew.
+    """
+    set_aside = None
     if path.exists():
         old = read_archive(path).bars
         if (old.symbol, old.timeframe) != (bars.symbol, bars.timeframe):
@@ -61,15 +80,47 @@ def extend_archive(path: Path, bars: Bars, costs: CostSettings) -> Bars:
                 f"{path} holds {old.symbol} {old.timeframe}, not {bars.symbol} {bars.timeframe}. "
                 "Give the market another name."
             )
-        bars = merged(old, bars)
+        old = sound_bars(old, latest_time)[0]
+        if is_rewritten(old, bars):
+            set_aside = _copy_aside(path)
+        else:
+            bars = merged(old, bars)
     write_archive(path, Archive(bars, costs))
-    return bars
+    return ExtendedArchive(bars, set_aside)
+
+
+def is_rewritten(old: Bars, new: Bars) -> bool:
+    """Do many of the bars that both cover have another time or price? Deleted ones do not count."""
+    if not len(old) or not len(new):
+        return False
+    place = np.maximum(new.time.searchsorted(old.time, side="right") - 1, 0)
+    later_by = old.time - new.time[place]
+    moved = np.abs(old.close - new.close[place])
+    changed = (later_by > 0) | (moved > _CHANGED_RANGES * np.median(old.high - old.low) + old.point)
+    changed = changed[(later_by >= 0) & (later_by < new.timeframe.seconds)]
+    run = min(_RUN_BARS, len(changed))
+    totals = np.r_[0, changed.cumsum()]
+    most = (totals[run:] - totals[: len(totals) - run]).max()
+    return bool(most >= max(_CHANGED_SHARE * run, _FEWEST_CHANGED))
 
 
 def merged(old: Bars, new: Bars) -> Bars:
+    """`new` replaces all of `old` in the time that it covers, so a deleted bar goes."""
+    if not len(new):
+        return old
     old = replace(old, spread=np.rint(old.spread * (old.point / new.point)).astype(np.int64))
-    both = replace(new, **{c: np.r_[getattr(new, c), getattr(old, c)] for c in COLUMNS})
-    return both[np.unique(both.time, return_index=True)[1]]
+    parts = old[old.time < new.time[0]], new, old[old.time > new.time[-1]]
+    columns: dict[str, Any] = {
+        c: np.concatenate([getattr(part, c) for part in parts]) for c in COLUMNS
+    }
+    return replace(new, **columns)
+
+
+def _copy_aside(path: Path) -> Path:
+    copies = (path.parent / "replaced" / f"{path.stem}.{number}.npz" for number in count(1))
+    copy = next(copy for copy in copies if not copy.exists())
+    write_atomically(copy, path.read_bytes())
+    return copy
 
 
 def write_archive(path: Path, archive: Archive, *, durable: bool = True) -> None:

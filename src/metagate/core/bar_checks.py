@@ -16,7 +16,7 @@ MAX_PRICE = 1e12
 # A price is absurd if it lies this many usual ranges from the bars on both sides. The bounds, as
 # ratios of prices, spare a real shock such as the Swiss franc's in 2015, and always catch a
 # misplaced decimal point.
-_ABSURD_RANGES, _ABSURD_BOUNDS = 20, (1.3, 5.0)
+_ABSURD_RANGES, NEVER_ABSURD, ALWAYS_ABSURD = 20, 1.3, 5.0
 # A jump between two bars must be this large as a ratio, in usual ranges, and in points.
 _JUMP_RATIO, _JUMP_RANGES, _JUMP_POINTS = 1.15, 5, 10
 
@@ -86,12 +86,31 @@ def absurd_prices(bars: Bars) -> Mask:
     before = np.concatenate([bars.close[:1], bars.close[:-1]])
     after = np.concatenate([bars.open[1:], bars.open[-1:]])
     excess = np.maximum(bars.high / np.maximum(before, after), np.minimum(before, after) / bars.low)
-    least, most = _ABSURD_BOUNDS
-    if not (excess > least).any():
-        return np.zeros(len(bars), np.bool_)
-    limit = np.clip(_ABSURD_RANGES * _usual_range(bars), math.log(least), math.log(most))
-    broken: Mask = np.log(excess) > limit
-    return broken
+    broken: Mask = excess > NEVER_ABSURD
+    return excess > absurd_ratio(bars) if broken.any() else broken
+
+
+def absurd_ratio(bars: Bars) -> float:
+    """In this market, a price that is more times its neighbours than this is absurd."""
+    limit = math.exp(min(_ABSURD_RANGES * _usual_range(bars), math.log(ALWAYS_ABSURD)))
+    return max(limit, NEVER_ABSURD)
+
+
+def price_ratio(one: float, other: float) -> float:
+    """The higher price over the lower. It is infinite unless both are above zero."""
+    return max(one / other, other / one) if one > 0 and other > 0 else math.inf
+
+
+def are_calm(bars: Bars, next_open: float) -> bool:
+    """A quick test that the usual bars pass. If so, none is unsound and none opens with a jump."""
+    if not len(bars):
+        return True
+    lowest, highest = min(bars.low.min(), next_open), max(bars.high.max(), next_open)
+    if not (lowest > 0 and highest <= min(lowest * _JUMP_RATIO, MAX_PRICE)):
+        return False
+    enclosed = bars.high >= np.maximum(bars.open, bars.close)
+    enclosed &= bars.low <= np.minimum(bars.open, bars.close)
+    return bool(enclosed.all() and (bars.time[1:] > bars.time[:-1]).all())
 
 
 def price_jumps(bars: Bars) -> Mask:

@@ -22,6 +22,10 @@ class Timeframe(StrEnum):
         lengths = {"M": MINUTE, "H": HOUR, "D": DAY, "W": WEEK, "MN": 28 * DAY}
         return lengths[unit] * int(self.removeprefix(unit))
 
+    @cached_property
+    def longest_seconds(self) -> int:
+        return 31 * DAY if self is Timeframe.MN1 else self.seconds
+
 
 def to_datetime(seconds: float) -> datetime:
     """Server time as the terminal shows it. It counts seconds as if its clock were UTC."""

@@ -1,0 +1,148 @@
+"""Decides which of a symbol's quotes to believe.
+
+A quote near the one before, in time and in price, is believed at once. Any other must be borne out
+by the terminal's bars, so that a real gap or a change of the server's clock is accepted too.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from metagate.core.bar_checks import ALWAYS_ABSURD, NEVER_ABSURD, absurd_ratio, price_ratio
+from metagate.core.clock import Clock
+from metagate.core.timeframes import DAY, HOUR, MINUTE
+from metagate.daemon.broker.records import BarHistory, Quote
+from metagate.daemon.data.history import sound_history
+
+NO_PRICE = "The terminal's quote is zero or crossed, so it is ignored."
+FALSE_TIME = (
+    "A quote is stamped far from the time that was expected, so it is ignored. If this lasts, "
+    "check this computer's clock."
+)
+FALSE_PRICE = "A quote is absurdly far from the prices before it, so it is ignored."
+
+SLACK_SECONDS = 5 * MINUTE  # by which a server time may miss the one expected
+WATCHING_SECONDS = 30  # after a longer gap between polls, a changed quote may already be old
+_EASTMOST_ZONE = 15 * HOUR  # with an hour to spare
+# How long ticks must go on at a new time, after a crash, and at several times the price.
+_NEW_CLOCK_SECONDS, CRASH_SECONDS, _NEW_SCALE_SECONDS = 5, MINUTE, 10 * MINUTE
+
+
+class _Seen(NamedTuple):
+    quote: Quote
+    monotonic: float
+    utc: float
+
+
+class QuoteFilter:
+    def __init__(self, clock: Clock, recent_bars: Callable[[], BarHistory | None]) -> None:
+        self._clock, self._recent_bars = clock, recent_bars
+        self.fault = ""  # why the latest quote is not believed, if so
+        self._believed: _Seen | None = None
+        self._fresh: _Seen | None = None  # the last quote that was seen to arrive
+        self._doubted: _Seen | None = None  # the first of the quotes with this fault
+        self._look_again_at = -math.inf
+
+    @property
+    def doubted_seconds(self) -> float:
+        return self._clock.monotonic() - self._doubted.monotonic if self._doubted else 0.0
+
+    @property
+    def latest_time(self) -> float:
+        """The server's clock cannot be later than this."""
+        if fresh := self._fresh:
+            elapsed = self._seconds_since(fresh)
+            summer_time = HOUR if elapsed > HOUR else 0  # it begins while markets are closed
+            return fresh.quote.time + elapsed + summer_time + SLACK_SECONDS
+        by_host = self._clock.time() + _EASTMOST_ZONE
+        if believed := self._believed:
+            return max(by_host, believed.quote.time + self._seconds_since(believed) + SLACK_SECONDS)
+        return by_host
+
+    def believes(self, quote: Quote) -> bool:
+        seen = _Seen(quote, self._clock.monotonic(), self._clock.time())
+        before, doubted = self._believed, self._doubted
+        if not quote.is_valid:
+            fault = NO_PRICE
+        elif before and self.is_on_time(quote) and _is_near(quote, before.quote.bid, NEVER_ABSURD):
+            fault = ""
+        elif self.fault and seen.monotonic < self._look_again_at:
+            return False
+        else:
+            self._look_again_at = seen.monotonic + 1
+            fault = self._fault_by_bars(quote)
+
+        if fault != self.fault:
+            self.fault, self._doubted = fault, seen if fault else None
+        if fault:
+            return False
+        if not self.is_on_time(quote):
+            self._fresh = None
+        last = None if doubted else before
+        watched = last and seen.monotonic - last.monotonic <= WATCHING_SECONDS
+        if last and watched and 0 < quote.time - last.quote.time <= SLACK_SECONDS:
+            self._fresh = seen
+        self._believed = seen
+        return True
+
+    def is_on_time(self, quote: Quote) -> bool:
+        earliest = self._believed.quote.time - SLACK_SECONDS if self._believed else 0
+        return earliest <= quote.time <= self.latest_time
+
+    def _fault_by_bars(self, quote: Quote) -> str:
+        history = self._recent_bars()
+        if history:
+            history = sound_history(history, max(quote.time, self.latest_time))[0]
+        if not history or not len(history.closed):
+            return self._fault_without_bars(quote)
+        if not self._bars_bear_out_time(quote, history):
+            return FALSE_TIME
+        return "" if self._bars_bear_out_price(quote, history) else FALSE_PRICE
+
+    def _fault_without_bars(self, quote: Quote) -> str:
+        if not self.is_on_time(quote):
+            return FALSE_TIME
+        price = self._believed.quote.bid if self._believed else quote.bid
+        limit = ALWAYS_ABSURD if self._has_lasted(quote, CRASH_SECONDS) else NEVER_ABSURD
+        return "" if _is_near(quote, price, limit) else FALSE_PRICE
+
+    def _bars_bear_out_time(self, quote: Quote, history: BarHistory) -> bool:
+        if quote.time < history.forming - DAY:
+            return False
+        if self.is_on_time(quote):
+            return True
+        last_closed, bar_seconds = history.closed.time[-1], history.closed.timeframe.longest_seconds
+        if quote.time >= history.forming + bar_seconds:
+            return False
+        if self._believed and not self._has_lasted(quote, _NEW_CLOCK_SECONDS):
+            return False
+        if self._believed and quote.time <= self.latest_time + DAY:  # a change of time zone
+            return True
+        # A false tick makes a bar of its own, far from the rest. Otherwise our own clock is wrong.
+        return bool(last_closed > self.latest_time or history.forming - last_closed <= bar_seconds)
+
+    def _bars_bear_out_price(self, quote: Quote, history: BarHistory) -> bool:
+        limit, last_close = absurd_ratio(history.closed), float(history.closed.close[-1])
+        known = (last_close, self._believed.quote.bid) if self._believed else (last_close,)
+        if any(_is_near(quote, price, limit) for price in known):
+            return True
+        new_scale = price_ratio(quote.bid, last_close) > ALWAYS_ABSURD
+        if not new_scale and _is_near(quote, history.forming_open, limit):  # a gap between bars
+            return True
+        lasted = self._has_lasted(quote, _NEW_SCALE_SECONDS if new_scale else CRASH_SECONDS)
+        return lasted and _is_near(quote, history.forming_close, limit)
+
+    def _has_lasted(self, quote: Quote, seconds: float) -> bool:
+        """Have such quotes kept coming for so long? One tick that stays on show has not."""
+        first = self._doubted
+        if not first or self.fault == NO_PRICE:
+            return False
+        return min(self.doubted_seconds, quote.time - first.quote.time) >= seconds
+
+    def _seconds_since(self, seen: _Seen) -> float:
+        """The monotonic clock can stand still while the computer sleeps."""
+        return max(self._clock.monotonic() - seen.monotonic, self._clock.time() - seen.utc)
+
+
+def _is_near(quote: Quote, price: float, ratio: float) -> bool:
+    return price / ratio <= quote.bid and quote.ask <= price * ratio
