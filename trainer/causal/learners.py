@@ -57,15 +57,29 @@ def _boosted(x: Floats, y: Floats, weights: Floats, clusters: Rows | None) -> Pr
     y = (y - centre) / scale
     ridge = RidgeModel(x, y, weights, logistic=logistic, clusters=clusters)
     origin = x.mean(axis=0)  # CatBoost reads float32, which would blur a timestamp
-    trees = _trees(x - origin, y, weights, ridge(x), _held_out(len(y), clusters), logistic=logistic)
+    seen = _columns_for_trees(x, clusters)
+    trees = _trees(
+        (x - origin)[:, seen], y, weights, ridge(x), _held_out(len(y), clusters), logistic=logistic
+    )
 
     def predict(x: Floats) -> Floats:
         raw = ridge(x)
         if trees is not None:
-            raw += trees.predict(x - origin, prediction_type="RawFormulaVal", thread_count=1)
+            raw += trees.predict(
+                (x - origin)[:, seen], prediction_type="RawFormulaVal", thread_count=1
+            )
         return sigmoid(raw) if logistic else centre + scale * raw
 
     return predict
+
+
+def _columns_for_trees(x: Floats, clusters: Rows | None) -> NDArray[np.bool_]:
+    """All, unless clusters are few: trees would memorise them by a covariate constant in each."""
+    if clusters is not None:
+        _, first_rows, of_row = np.unique(clusters, return_index=True, return_inverse=True)
+        if len(first_rows) < _MIN_ROWS_FOR_TREES:
+            return np.asarray((x != x[first_rows[of_row]]).any(axis=0))
+    return np.ones(x.shape[1], np.bool_)
 
 
 def _held_out(rows: int, clusters: Rows | None) -> NDArray[np.bool_]:
