@@ -10,7 +10,7 @@ from metagate.core.bundle import Bundle
 from metagate.core.clock import Clock
 from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import atr
-from metagate.core.manifest import Outcome
+from metagate.core.registry import TrainingRecord
 from metagate.core.rule import FLAT, Limits, decide
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
@@ -47,7 +47,7 @@ class Strategy:
         self.decision = next(iter(journal.decisions(market.name, 1)), None)
         self.bundle: Bundle | None = None
         self.bundle_fault = NO_MODEL  # why its bundle must not enter, if so
-        self.newest_verdict: Outcome | None = None  # of the market's latest training
+        self.newest_training: TrainingRecord | None = None
         self._limits: Limits | None = None
         self._missing_features = Alarm("feature_missing", market.name)
         self._watchdog = Watchdog(feed, market.name, clock)
@@ -85,15 +85,19 @@ class Strategy:
         return self.bundle.thin_times.next_order_time(self.bundle.manifest.rule, time, first_tick)
 
     def deploy(
-        self, bundle: Bundle | None, newest_verdict: Outcome | None = None, fault: str = ""
+        self, bundle: Bundle | None, newest_training: TrainingRecord | None = None, fault: str = ""
     ) -> None:
         """The bundle decides from the next undecided bar, and takes over an open position.
 
         With a `fault` it decides only exits.
         """
-        self.bundle, self.newest_verdict, self.bundle_fault = bundle, newest_verdict, fault
+        self.bundle, self.newest_training, self.bundle_fault = bundle, newest_training, fault
         self._limits = None
         self.feed.fetch_soon()
+
+    def use_points(self, market: Market) -> None:
+        """Take the market's settings in the symbol's present points."""
+        self.market, self._limits = market, None
 
     def decide(self, held: int, entry_bar: int) -> bool:
         """Decide on the newest closed bar. False if that is done already, or cannot be yet."""

@@ -8,6 +8,7 @@ from metagate.core.clock import Clock
 from metagate.core.eligibility import has_expired, real_money_block
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.instrument import Instrument
+from metagate.core.point_settings import in_points_of
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY
 from metagate.core.settings import Market, Settings
@@ -117,9 +118,9 @@ def check_bundle(settings: Settings, market: Market, real: bool, now: float) -> 
                 check, "fail", f"{manifest.id} has expired. Run `metagate models unpin`."
             )
         return Finding(check, "warn", f"{manifest.id} has expired. The daemon will retrain it.")
-    newest_verdict = index.newest.outcome if index.newest else None
-    if real and (block := real_money_block(manifest.verdict.outcome, newest_verdict)):
+    if real and (block := real_money_block(manifest, index.newest)):
         return Finding(check, "warn", f"{described} {block}")
+    market = in_points_of(market, registry.folder, manifest.features.digits)
     if changed := ", ".join(market.moved_on_from(manifest.settings)):
         return Finding(check, "warn", f"{described} To apply {changed}, run `metagate retrain`.")
     return Finding(check, "ok", described)

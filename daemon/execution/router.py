@@ -132,7 +132,9 @@ class Router:
             feed.quote.price_for(side),
             stop,
         )
-        return self._order(strategy, side, volume, stop=stop, take_profit=take_profit)
+        order = self._order(strategy, side, volume, stop=stop, take_profit=take_profit)
+        order.entry_atr, order.practice = decision.atr, bool(decision.practice)
+        return order
 
     def _close(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         feed = strategy.feed

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from metagate.core.bundle import Bundle
 from metagate.core.errors import MetagateError
+from metagate.core.point_settings import in_points_of, note_digits, point_settings
 from metagate.core.registry import MAIN, MANIFEST, META, Index, ModelRegistry
 from metagate.daemon.models.fitness import load_for_live
 from metagate.daemon.runtime.logs import Alarm, alert, log
@@ -17,6 +18,7 @@ class ModelLoader:
     def __init__(self, strategy: Strategy, registry: ModelRegistry) -> None:
         self.strategy, self.registry = strategy, registry
         self.index = Index()
+        self._configured, self._digits = strategy.market, -1
         self._loaded_stamps: object = None
         self._retry_at = math.inf
         self._damage = Alarm("bundle_damaged", strategy.name)
@@ -32,6 +34,9 @@ class ModelLoader:
         if self._file_stamps() != self._loaded_stamps or now >= self._retry_at:
             self._reload()
             self._retry_at = now + _RETRY_SECONDS if self._damage.message else math.inf
+        feed = self.strategy.feed
+        if feed.is_subscribed and feed.spec.instrument.digits != self._digits:
+            self._follow_digits(feed.spec.instrument.digits)
         limit = self.strategy.market.risk.max_bundle_age_days
         if self.strategy.bundle_has_expired:
             self._ageing.report("Its bundle has expired, so it does not enter.")
@@ -39,6 +44,23 @@ class ModelLoader:
             self._ageing.report(f"Its bundle expires within {limit / 3:.0f} days unless retrained.")
         else:
             self._ageing.report("")
+
+    def _follow_digits(self, digits: int) -> None:
+        self._digits, configured, folder = digits, self._configured, self.registry.folder
+        with suppress(OSError):  # a full disk must not stop exits
+            note_digits(configured, folder, digits)
+        self.strategy.use_points(market := in_points_of(configured, folder, digits))
+        given = point_settings(configured)
+        if changed := [
+            f"{key} = {given[key]:g} counts as {points:g}"
+            for key, points in point_settings(market).items()
+            if points != given[key]
+        ]:
+            message = (
+                f"The broker now quotes {market.symbol} with {digits} digits, so "
+                f"{', and '.join(changed)}. A value that you change is in the new points."
+            )
+            alert("digits_changed", market.name, message)
 
     def _reload(self) -> None:
         strategy, faults = self.strategy, []
@@ -49,7 +71,7 @@ class ModelLoader:
         except MetagateError as error:
             self.index = Index(history=self.index.history)  # with no verdicts, real money waits
             faults.append(str(error))
-        newest_verdict = self.index.newest.outcome if self.index.newest else None
+        newest = self.index.newest
         for bundle_id in reversed(self.index.history):
             try:
                 bundle = load_for_live(self.registry, bundle_id, strategy.market)
@@ -57,11 +79,11 @@ class ModelLoader:
                 faults.append(str(error))
                 continue
             self._announce(bundle)
-            strategy.deploy(bundle, newest_verdict)
+            strategy.deploy(bundle, newest)
             self._damage.report(f"{faults[0]} Trading {bundle_id} meanwhile." if faults else "")
             break
         else:  # a bundle that is still in memory goes on deciding exits
-            strategy.deploy(strategy.bundle, newest_verdict, faults[0] if faults else NO_MODEL)
+            strategy.deploy(strategy.bundle, newest, faults[0] if faults else NO_MODEL)
             self._damage.report(faults[0] if faults else "")
         self._loaded_stamps = (index_stamp, *self._file_stamps()[1:])
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.clock import Clock
+from metagate.core.eligibility import awaits_new_verdict
 from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import Source, samples_path
 from metagate.core.schedule import Schedule
@@ -139,6 +140,9 @@ class Retraining:
 
     def _needs_early_run(self, loader: ModelLoader) -> bool:
         strategy = loader.strategy
+        # A pinned market trains too, so that the user has a bundle to promote.
+        if strategy.bundle and awaits_new_verdict(strategy.bundle.manifest, loader.index.newest):
+            return True
         is_unusable = bool(strategy.bundle_fault) or strategy.bundle_has_expired
         return is_unusable and not loader.index.pinned
 

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import psutil
 
 from metagate.core.errors import InputError, MetagateError
+from metagate.core.point_settings import in_points_of
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import SIDE_NAMES
 from metagate.core.settings import Market, Settings
@@ -191,6 +192,7 @@ def _bundle(settings: Settings, market: Market | None, in_use: str | None) -> Fa
             facts["newest_verdict"] = index.newest and index.newest.outcome
             if facts["bundle"]:
                 manifest = registry.manifest(facts["bundle"])
+                market = in_points_of(market, registry.folder, manifest.features.digits)
                 facts |= {
                     "verdict": manifest.verdict.outcome,
                     "reasons": manifest.verdict.reasons,

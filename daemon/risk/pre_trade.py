@@ -68,8 +68,7 @@ class PreTradeChecks:
     def _real_money_unproven(self, strategy: Strategy) -> str | None:
         if not self._connection.real_money or not strategy.bundle:
             return None
-        verdict = strategy.bundle.manifest.verdict.outcome
-        if block := real_money_block(verdict, strategy.newest_verdict):
+        if block := real_money_block(strategy.bundle.manifest, strategy.newest_training):
             return block
         return UNDERPERFORMING if strategy.state.underperforming else None
 

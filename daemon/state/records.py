@@ -73,6 +73,7 @@ class Order:
     retcode: int | None = None
     ticket: int = 0
     practice: bool = False
+    entry_atr: float = 0.0  # at the decision to enter; 0 for an exit
 
     @property
     def is_entry(self) -> bool:
@@ -117,6 +118,7 @@ class Position:
     profit: float = 0.0  # after commission and swap
     net: float = 0.0  # the same in price units
     practice: bool = False  # taken only to exercise a demo account, and counted apart
+    entry_atr: float = 0.0
 
     @classmethod
     def opened_by(cls, entry: Order, position_id: int) -> Self:
@@ -136,6 +138,7 @@ class Position:
             lot_value=entry.lot_value,
             bundle=entry.bundle,
             practice=entry.practice,
+            entry_atr=entry.entry_atr,
         )
 
 
@@ -164,7 +167,7 @@ class MarketState:
     flatten: bool = False
     halt: str = ""  # why, until `resume`
     underperforming: bool = False  # live results fell clearly below the expected range
-    scores: list[float] = field(default_factory=list)  # the z-scores of recent trades
+    z_scores: list[float] = field(default_factory=list)  # of recent trades
     retrain: bool = False  # asked for by the user
     trained_at: float | None = None  # UTC, when the last run ended
     training_outcome: str = ""
@@ -173,7 +176,7 @@ class MarketState:
     def resume(self) -> None:
         self.paused, self.flatten, self.halt = False, False, ""
         if self.underperforming:
-            self.underperforming, self.scores = False, []
+            self.underperforming, self.z_scores = False, []
 
 
 @dataclass(slots=True)

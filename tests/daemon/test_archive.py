@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from metagate.api.market_data import load_market_data
 from metagate.core.archive import archive_path, extend_archive, read_archive
+from metagate.core.rule import BUY
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import DAY, HOUR, to_seconds
 from metagate.simulator.markets import generate
@@ -90,3 +92,18 @@ def test_unsound_bars_that_were_stored_earlier_are_dropped(tmp_path):
     stored = extend_archive(path, bars[100:], CostSettings(), bars.time[-1]).bars
 
     assert np.array_equal(stored.time, np.delete(bars.time, 20))
+
+
+def test_settings_in_points_keep_their_size_when_the_broker_adds_a_digit(make_rig):
+    points = {"costs": {"commission_points": 7}, "risk": {"max_spread_points": 30}}
+    rig = make_rig(SMALL | points).start()
+    archived(rig)
+
+    rig.mt5.back_office.add_digit("EURUSD")
+    archived(rig.start())
+
+    assert load_market_data(rig.settings).cost_settings().commission_points == 70
+    assert rig.next_bar(BUY).exposure == [0.1]
+    assert "costs.commission_points = 7 counts as 70" in rig.heard("digits_changed")[0]
+    rig.config["costs"] = {"commission_points": 80}
+    assert load_market_data(rig.start().settings).cost_settings().commission_points == 80

@@ -1,12 +1,9 @@
 from datetime import datetime, timedelta
 
-import numpy as np
 import pytest
 
-from metagate.core.manifest import Expectation
-from metagate.core.rule import BUY, FLAT, SELL, Rule
+from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import HOUR
-from metagate.daemon.risk.drift import is_underperforming
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import START, hourly_bars
@@ -215,25 +212,3 @@ def test_training_on_older_bars_does_not_undo_a_bad_verdict(make_rig):
 
     assert rig.run(2).next_bar(SELL).exposure == []
     assert "newest verdict is losing" in rig.why()
-
-
-@pytest.mark.parametrize("demo", [True, False])
-def test_results_far_below_expectation_stop_real_money_until_resume(make_rig, demo):
-    expected = Expectation(trades=500, mean=0.002, deviation=0.001)
-    rig = make_rig(REAL, [SimulatedSymbol(still_bars())], account=SimulatedAccount(demo=demo))
-    rig.start(outcome="proven", expected=expected, rule=Rule(stay_gate=0.3))
-    for _ in range(5):
-        rig.next_bar(BUY).next_bar(FLAT)
-
-    assert len(rig.heard("underperforming")) == 1
-    assert bool(rig.start().next_bar(BUY).exposure) == demo
-    assert rig.command("resume").exposure == [0.1]
-
-
-def test_results_as_expected_seldom_underperform_and_clearly_worse_ones_do():
-    def trips(scores):
-        return any(is_underperforming(scores[:count]) for count in range(len(scores) + 1))
-
-    runs = np.random.default_rng(0).standard_normal((200, 100))
-    assert np.mean([trips(run.tolist()) for run in runs]) < 0.06
-    assert np.mean([trips((run - 0.5).tolist()) for run in runs]) > 0.9

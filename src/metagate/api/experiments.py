@@ -32,7 +32,7 @@ def is_own_retraining(config: Config, market: Market, registry: ModelRegistry) -
 
 def config_identity(config: Config, market: Market) -> str:
     """The same for one config file, however it is edited, unless overrides change the market."""
-    shaping = market, config.settings.bars
+    shaping = config.settings.market(market.name), config.settings.bars
     try:
         written = load_config(config.path).settings
         is_as_written = shaping in [(each, written.bars) for each in written.markets]

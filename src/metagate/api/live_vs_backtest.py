@@ -11,6 +11,7 @@ from metagate.core.archive import archive_path, merged, read_archive, recent_pat
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError
+from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
@@ -52,6 +53,7 @@ def _compare(
     settings: Settings, market: Market, journal: Journal, start: float, until: float
 ) -> dict[str, Any]:
     registry, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
+    market = in_points_of(market, registry.folder, bars.digits)
     every = journal.deployments(market.name)
     kept = set(registry.ids())
     gone = max(
@@ -64,7 +66,7 @@ def _compare(
     last = min(deployments[-1].last, int(bars.time[-1]))
     # A fill in the bar that is still forming is not yet the tester's to make.
     end = last + bars.timeframe.seconds
-    closed = journal.trades(market.name)
+    closed = [trade for trade in journal.trades(market.name) if not trade.practice]
     live = [
         _as_trade(one, bars) for one in closed if first <= one.entry_bar and one.exit_time < end
     ]

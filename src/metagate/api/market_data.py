@@ -11,6 +11,7 @@ from metagate.api.registries import market_label, registry_for, same_symbol
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars
 from metagate.core.errors import InputError
+from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
 from metagate.core.settings import CostSettings, Market, Settings
@@ -67,6 +68,7 @@ def load_market_data(
                 "Give --bars FILE, or choose another market with --market NAME."
             )
         read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
+        chosen = in_points_of(chosen, settings.models_dir / chosen.name, read.digits)
         read.samples = read_samples(settings.state_dir, chosen.name, read)
     caveats = list[str]()
     if not as_written:

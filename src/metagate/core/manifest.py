@@ -48,6 +48,8 @@ class Expectation(_Record):
     trades: int
     mean: float
     deviation: float
+    mean_atrs: float = 0.0  # the same in ATRs at the entry; a bundle of format 1 has none
+    deviation_atrs: float = 0.0
 
 
 class Effect(_Record):

@@ -35,6 +35,7 @@ class TrainingRecord(BaseModel, defer_build=True):
     outcome: Outcome
     variant: str  # the same for trainings that differ only in their bars
     experiment: bool = False  # anything but the market's own retraining
+    bundle_format: int = 1
 
 
 class Index(BaseModel, defer_build=True):
@@ -123,6 +124,7 @@ class ModelRegistry:
                     outcome=manifest.verdict.outcome,
                     variant=variant(manifest.settings),
                     experiment=experiment,
+                    bundle_format=manifest.format,
                 )
             )
         return manifest
