@@ -12,6 +12,7 @@ from time import sleep
 from benchmarks.measure import METAGATE, Row, duration, median_seconds, run
 from metagate import train
 from metagate.core.archive import Archive, archive_path, recent_path, write_archive
+from metagate.core.candles import Candles, candles_path
 from metagate.core.config import load_config
 from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.core.settings import CostSettings
@@ -43,6 +44,7 @@ def write_state(folder: Path) -> Path:
         )
         write_archive(archive_path(state, name), Archive(bars, CostSettings()))
         write_archive(recent_path(state, name), Archive(bars[-WEEK_BARS:], CostSettings()))
+        Candles.of(bars[-1_000:]).write(candles_path(state, name))
         trained = train(bars[:20_000], folder / "trained")
         files = {file: (trained.path / file).read_bytes() for file in (MAIN, META)}
         bundles = [f"week-{week:04}" for week in range(len(bars) // WEEK_BARS + 1)]

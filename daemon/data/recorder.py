@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from metagate.core.archive import Archive, recent_path, write_archive
+from metagate.core.candles import Candles, candles_path
 from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import append_samples, sampled, samples_path
 from metagate.core.settings import CostSettings
@@ -15,7 +16,7 @@ from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.broker.records import Quote
 from metagate.daemon.strategy import Strategy
 
-_FEWEST_BARS = 1_000  # for the candles of the market's page
+_CHARTED_BARS = 1_000  # on the market's page
 _MOST_BARS = 20_000  # two weeks of M1; each retraining archives the older ones
 _EVERY_SECONDS = 5 * MINUTE
 _QUIET = range(5, 50)  # seconds of the server's minute in which no bar is about to close
@@ -64,7 +65,8 @@ class BarRecorder:
         feed, timeframe = strategy.feed, strategy.market.timeframe
         since = max(feed.forming - to_seconds(bundle.manifest.last_bar), 0)
         count = min(since // timeframe.seconds, _MOST_BARS) + bundle.features.lookback + 2
-        count = min(max(count, _FEWEST_BARS), self._connection.status.max_bars - 1)
+        count = min(max(count, _CHARTED_BARS), self._connection.status.max_bars - 1)
         bars = feed.history(count).closed
         path = recent_path(self._state_dir, strategy.name)
         write_archive(path, Archive(bars, CostSettings()), durable=False)
+        Candles.of(bars[-_CHARTED_BARS:]).write(candles_path(self._state_dir, strategy.name))

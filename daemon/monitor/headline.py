@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from metagate.daemon.broker.protocol import ALGO_TRADING_OFF
-
 Facts = dict[str, Any]
 
 
@@ -95,6 +93,6 @@ def _account_headline(daemon: Facts) -> Headline | None:
     if not daemon["connected"]:
         return _NOT_CONNECTED[daemon["state"]]
     if forbidden := daemon["forbidden"]:
-        is_algo = forbidden == ALGO_TRADING_OFF
+        is_algo = "Algo Trading" in forbidden
         return Headline("Algo Trading is off" if is_algo else "Trading is not allowed", "bad")
     return Headline("Halted by a loss limit", "bad") if daemon["halt"] else None

@@ -16,7 +16,7 @@ from metagate.daemon.state.records import Position
 from metagate.html.charts import Series, plot
 from metagate.html.trades import TradeRow
 
-_STRETCHES = 300  # of a curve
+_MOST_STEPS = 1_000  # of a curve
 _COLOURS = {"live": "c0", "tester": "c1"}
 
 
@@ -63,7 +63,7 @@ def profit_chart(trades: Sequence[Position], total: float, currency: str | None)
     profits = [trade.profit for trade in trades]
     totals = [round(amount, 2) for amount in accumulate(profits, initial=total - sum(profits))]
     unit = f"profit of closed trades, in {currency or 'the currency of the account'}"
-    return plot([Series("", times, totals, shape="steps").thinned(_STRETCHES)], unit)
+    return plot([_steps("", times, totals, "c0")], unit)
 
 
 def with_chart(compared: Facts) -> Facts:
@@ -71,7 +71,12 @@ def with_chart(compared: Facts) -> Facts:
     if "curves" not in compared:
         return compared
     series = [
-        Series(name, times, totals, _COLOURS[name], "steps").thinned(_STRETCHES)
+        _steps(name, times, totals, _COLOURS[name])
         for name, (times, totals) in reversed(compared["curves"].items())
     ]
     return compared | {"chart": plot(series, "net of closed trades, in points")}
+
+
+def _steps(name: str, times: Sequence[float], totals: Sequence[float], colour: str) -> Series:
+    kept = sorted({*range(0, len(times), len(times) // _MOST_STEPS + 1), len(times) - 1})
+    return Series(name, [times[k] for k in kept], [totals[k] for k in kept], colour, "steps")

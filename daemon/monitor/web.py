@@ -6,13 +6,14 @@ import socket
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from flask import Flask, Response, jsonify, request
+from flask import Flask, Response, jsonify, request, send_file
 from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import NotFound
 
 from metagate.core.errors import MetagateError
 from metagate.core.registry import REPORT
 from metagate.core.settings import Settings
+from metagate.core.timeframes import DAY
 from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.market_page import market_page
 from metagate.daemon.monitor.metrics import metrics
@@ -77,8 +78,7 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
 
     @app.get("/plotly.js")
     def chart_library() -> Response:
-        kept = {"Cache-Control": "private, max-age=86400"}
-        return Response(scripts.plotly(), headers=kept, mimetype="text/javascript")
+        return send_file(scripts.plotly_path(), "text/javascript", max_age=DAY)
 
     @app.get("/healthz")
     def health() -> tuple[Response, int]:
@@ -95,8 +95,11 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
         if name in (market.name for market in settings.markets):
             bundle = read_status(settings, name)["markets"][0]["bundle"]
             with suppress(OSError):
-                stored = (settings.models_dir / name / (bundle or "") / REPORT).read_bytes()
-                return Response(stored, headers={"Content-Security-Policy": _REPORT_POLICY})
+                stored = send_file(
+                    (settings.models_dir / name / (bundle or "") / REPORT).absolute()
+                )
+                stored.headers["Content-Security-Policy"] = _REPORT_POLICY
+                return stored
         raise NotFound
 
     return app

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from metagate.core.timeframes import to_iso
 from metagate.html import _environment, scripts
-from metagate.html.candles import Panel, TradeMarks, candle_starts, candles
+from metagate.html.candles import Panel, TradeMarks, candle_chart
 from metagate.html.charts import Band, Bar, Series, columns, plot, ranking
 from metagate.html.formats import number
 from metagate.simulator.markets import generate
+from metagate.trainer.report.thinning import merged_candles
 from tests.browser import HOSTILE, check_page, traces
 
 PAGE = '{% extends "base.html" %}{% block body %}<section>{{ charts|join }}</section>{% endblock %}'
@@ -27,24 +26,6 @@ def open_charts(browser, folder, *charts, **options):
 )
 def test_numbers_keep_their_whole_digits(value, text):
     assert number(value) == text
-
-
-@given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=200), st.integers(1, 20))
-def test_a_thinned_curve_keeps_its_ends_and_extremes(values, stretches):
-    thin = list(Series("", range(len(values)), values).thinned(stretches).y)
-
-    assert len(thin) <= 2 * stretches + 4
-    assert (thin[0], thin[-1]) == (values[0], values[-1])
-    assert (min(thin), max(thin)) == (min(values), max(values))
-
-
-def test_a_long_history_stays_within_its_candles_and_keeps_single_bars_where_asked():
-    bars = generate(20_000)
-    starts = candle_starts(bars, bars.time[5_000::7], 2_000)
-
-    assert starts[0] == 0
-    assert len(starts) <= 2_000
-    assert {*range(4_950, 5_050), *range(19_900, 20_000)} <= {*starts.tolist()}
 
 
 def test_every_kind_of_chart_draws_and_names_stay_text(browser, tmp_path):
@@ -66,11 +47,13 @@ def test_every_kind_of_chart_draws_and_names_stay_text(browser, tmp_path):
 
 def test_candles_show_the_bars_and_trades_at_any_zoom(browser, tmp_path):
     bars = generate(5_000)
-    entered, left = bars.time[[100, 4_990]], [bars.time[105], np.nan]
+    entered, left = bars.time[[100, 4_990]], [int(bars.time[105]), np.nan]
     prices = bars.open[[100, 4_990]]
-    marks = TradeMarks([1, -1], entered, prices, left, [bars.open[105], np.nan], prices, [5, 0])
+    marks = TradeMarks(
+        [1, -1], entered.tolist(), prices, left, [bars.open[105], np.nan], prices, [5, 0]
+    )
     scores = Panel("Score", [Series("score", bars.time[-50:], np.linspace(0, 1, 50))])
-    chart = candles(bars, marks, "points", panels=[scores], close_up=entered, most=2_000)
+    chart = candle_chart(merged_candles(bars, entered, 2_000), marks, "points", panels=[scores])
     page = open_charts(browser, tmp_path, chart, timezone_id="America/New_York")
 
     def drawn():

@@ -10,13 +10,13 @@ from metagate.core.overrides import dotted
 from metagate.core.rule import BUY, SELL, SIDE_NAMES
 from metagate.core.timeframes import DAY
 from metagate.html import render
-from metagate.html.candles import MOST_CANDLES
 from metagate.html.charts import Band, Bar, Series, Shape, columns, plot, ranking
 from metagate.html.formats import number
 from metagate.trainer.backtest.results import Result, Trades
 from metagate.trainer.report import studies
 from metagate.trainer.report.subject import Subject
-from metagate.trainer.report.trades import trade_candles, trade_rows, worth_listing
+from metagate.trainer.report.thinning import thinned
+from metagate.trainer.report.trades import MOST_CANDLES, trade_candles, trade_rows, worth_listing
 from metagate.trainer.validation.evidence import Findings
 
 _FINE, _COARSE = 500, 40  # stretches of a curve, each drawn by its lowest and highest point
@@ -69,7 +69,7 @@ def settings_in_effect(settings: dict[str, Any]) -> dict[str, Any]:
 def _equity(subject: Subject) -> Markup:
     result = subject.result
     fall = Series("drawdown", result.times, -result.drawdown / result.bars.point, "bad", "area")
-    series = [fall.thinned(_FINE), _curve("equity after costs", result, "c0", _FINE)]
+    series = [thinned(fall, _FINE), _curve("equity after costs", result, "c0", _FINE)]
     return plot(series, "points", bands=_in_sample_band(subject), tall=True)
 
 
@@ -189,7 +189,7 @@ def _models(findings: Findings, point: float) -> dict[str, Any]:
 
     def line(name: str, equity: list[float], colour: str, shape: Shape = "line") -> Series:
         series = Series(name, curves.times, np.divide(equity, point), colour, shape)
-        return series.thinned(_COARSE if shape == "faint" else _FINE // 5)
+        return thinned(series, _COARSE if shape == "faint" else _FINE // 5)
 
     series = [line("each candidate", curve, "grey", "faint") for curve in curves.candidates]
     series.append(line("the best candidate", curves.candidates[curves.best], "c1"))
@@ -211,4 +211,4 @@ def _figures(name: str, trades: Trades, result: Result) -> dict[str, Any]:
 
 def _curve(name: str, result: Result, colour: str, stretches: int, shape: Shape = "line") -> Series:
     points = result.equity / result.bars.point
-    return Series(name, result.times, points, colour, shape).thinned(stretches)
+    return thinned(Series(name, result.times, points, colour, shape), stretches)

@@ -5,11 +5,13 @@ from markupsafe import Markup
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import SIDE_NAMES, Reason
-from metagate.html.candles import MOST_CANDLES, TradeMarks, candles
+from metagate.html.candles import TradeMarks, candle_chart
 from metagate.html.charts import Band
 from metagate.html.trades import TradeRow
 from metagate.trainer.backtest.results import Result
+from metagate.trainer.report.thinning import merged_candles
 
+MOST_CANDLES = 300_000  # about 2 MB in the page
 LISTED_OF_EACH = 150  # of the worst, the best and the latest
 _MOST_MARKED = 30_000
 _BARS_BEFORE = 100  # shown before the first that was traded
@@ -50,17 +52,15 @@ def trade_candles(
     bars, count = result.bars, len(result.trades)
     marked = result.trades[np.union1d(listed, np.arange(max(count - _MOST_MARKED, 0), count))]
     marks = TradeMarks(
-        marked["side"],
-        bars.time[marked["entry_bar"]],
-        marked["entry_price"],
-        bars.time[marked["exit_bar"]],
-        marked["exit_price"],
-        np.full(len(marked), np.nan),
-        (marked["net"] / bars.point).round(1),
+        side=marked["side"].tolist(),
+        entry_time=bars.time[marked["entry_bar"]].tolist(),
+        entry_price=marked["entry_price"].tolist(),
+        exit_time=bars.time[marked["exit_bar"]].tolist(),
+        exit_price=marked["exit_price"].tolist(),
+        stop=[np.nan] * len(marked),
+        result=(marked["net"] / bars.point).round(1).tolist(),
     )
     ends = np.column_stack([result.trades[end][listed] for end in ("entry_bar", "exit_bar")])
     shown = bars[max(result.first - _BARS_BEFORE, 0) : result.first + len(result.equity)]
-    chart = candles(
-        shown, marks, "points", bands=bands, close_up=bars.time[ends.ravel()], most=most
-    )
-    return chart, len(marked)
+    candles = merged_candles(shown, bars.time[ends.ravel()], most)
+    return candle_chart(candles, marks, "points", bands=bands), len(marked)

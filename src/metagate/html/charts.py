@@ -1,22 +1,24 @@
 """Charts, as Plotly figures in plain JSON. Importing Plotly's Python side would cost far more.
 
+This package needs no numpy either, which keeps the daemon's supervisor small.
 Titles and legends are ordinary HTML around the chart, so that they wrap on a phone.
 A colour is the name of a variable in style.css, which has a light and a dark value for each.
 """
 
 import html
+import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
-from numpy.typing import ArrayLike
 
+from metagate.core.timeframes import to_iso
 from metagate.html.formats import number
 
 Json = dict[str, Any]
+Numbers = Iterable[Any]  # a list or an array; None and NaN leave a gap
 Shape = Literal["line", "dashed", "faint", "steps", "dots", "area"]
 PALETTE = ("c0", "c1", "c2", "c3", "c4", "c5")
 
@@ -35,22 +37,10 @@ _SHAPES: dict[Shape, Json] = {
 
 class Series(NamedTuple):
     name: str  # shown once in the legend; empty for no entry
-    x: ArrayLike
-    y: ArrayLike
+    x: Numbers
+    y: Numbers
     colour: str = "c0"  # one of PALETTE, or good, bad, warn, grey or ink
     shape: Shape = "line"
-
-    def thinned(self, stretches: int) -> "Series":
-        """Only the lowest and highest point of each stretch, so that no peak or trough is lost."""
-        x, y = np.asarray(self.x), np.asarray(self.y)
-        if len(y) <= 2 * stretches:
-            return self
-        width = -(-len(y) // stretches)
-        starts = np.arange(0, len(y) - width + 1, width)
-        blocks, rest = y[: len(starts) * width].reshape(-1, width), len(y) - width
-        ends = [0, len(y) - 1, rest + y[rest:].argmin(), rest + y[rest:].argmax()]
-        kept = np.unique(np.r_[starts + blocks.argmin(1), starts + blocks.argmax(1), ends])
-        return self._replace(x=x[kept], y=y[kept])
 
 
 class Band(NamedTuple):
@@ -205,14 +195,14 @@ def _text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _numbers(values: ArrayLike) -> list[float | None]:
+def _numbers(values: Numbers) -> list[float | None]:
     """Nine digits are enough to draw with. JSON has no NaN, and Plotly leaves a gap at a null."""
-    numbers = np.asarray(values, np.float64)
-    pairs = zip(numbers.tolist(), np.isfinite(numbers).tolist(), strict=True)
-    return [float(f"{value:.9g}") if finite else None for value, finite in pairs]
+    return [
+        float(f"{value:.9g}") if value is not None and math.isfinite(value) else None
+        for value in values
+    ]
 
 
-def _dates(seconds: ArrayLike) -> list[str]:
+def _dates(seconds: Numbers) -> list[str]:
     """As text, because Plotly would shift a number into the reader's time zone."""
-    dates: list[str] = np.asarray(seconds, np.int64).astype("datetime64[s]").astype(str).tolist()
-    return dates
+    return [to_iso(time) for time in seconds]

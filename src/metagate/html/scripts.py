@@ -5,20 +5,21 @@ import hashlib
 from base64 import b64encode
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 from markupsafe import Markup
 
 _OWN = ("charts.js", "candles.js", "page.js")
 
 
-def plotly() -> bytes:
-    """The chart library, from the installed package."""
-    return (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+def plotly_path() -> Path:
+    """The chart library, in the installed package."""
+    return Path(str(files("plotly")), "package_data", "plotly.min.js")
 
 
 @cache
 def packed_plotly() -> Markup:
-    return pack(plotly())
+    return pack(plotly_path().read_bytes())
 
 
 def pack(content: bytes) -> Markup:

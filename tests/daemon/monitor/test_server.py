@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 
 import pytest
 import requests
@@ -89,3 +91,9 @@ def test_costs_paid_are_the_broker_s_and_costs_assumed_the_bundle_s(make_rig):
     costs = costs_paid(rig.journal, rig.journal.trades(), rig.strategy.bundle.manifest)
 
     assert [cost[1:] for cost in costs] == [(25, 10), (2, 0), (7, 0), (6, 1)]
+
+
+def test_the_supervisor_and_its_pages_load_no_numpy():
+    modules = "metagate.api.run, metagate.daemon.monitor.service, metagate.daemon.monitor.server"
+    script = f"import sys, {modules}; print({{'numpy', 'plotly'}} & {{*sys.modules}})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
