@@ -6,24 +6,28 @@ from typing import TypeVar
 from metagate.core.clock import Clock
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.rule import SIDE_NAMES
-from metagate.core.settings import Market, Settings
-from metagate.core.timeframes import DAY, Timeframe, to_iso
+from metagate.core.settings import Settings
+from metagate.core.timeframes import DAY, to_iso
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
 from metagate.daemon.data.feed import Feed
 from metagate.daemon.data.valuations import ValuationFilter
 from metagate.daemon.execution.portfolio import Portfolio
+from metagate.daemon.execution.reconciliation.adoption import Adoption
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler
 from metagate.daemon.execution.reconciliation.timeouts import Timeouts
 from metagate.daemon.execution.router import Router
 from metagate.daemon.execution.sizing import check_volume
+from metagate.daemon.markets import check_separable, retired_markets
 from metagate.daemon.risk.drift import watch_drift
 from metagate.daemon.risk.loss_limits import LossLimits
 from metagate.daemon.risk.pre_trade import PreTradeChecks
+from metagate.daemon.risk.time_limit import TimeLimit
 from metagate.daemon.runtime.logs import Alarm, alert, is_logging, log
+from metagate.daemon.state.database import JournalError
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Order, Position
+from metagate.daemon.state.records import Position
 from metagate.daemon.strategy import SignalSource, Strategy, model_signal
 
 T = TypeVar("T")
@@ -47,6 +51,7 @@ class Engine:
         Later the user may be nowhere near, so the engine alerts and waits instead.
         """
         self._journal, self._clock, self._first_start = journal, clock, first_start
+        self._broker = broker
         self.connection = BrokerConnection(broker, settings, journal.account.identity, clock)
         timeouts = Timeouts(clock, settings.terminal.settle_seconds)
         positions = PositionReconciler(
@@ -54,6 +59,7 @@ class Engine:
         )
         orders = OrderReconciler(broker, self.connection, journal, timeouts, positions)
         self.portfolio = Portfolio(orders, positions, timeouts)
+        self._adoption = Adoption(journal, self.portfolio, orders, positions)
         self._loss_limits = LossLimits(settings.account, journal.account)
         self._valuations = ValuationFilter(clock)
         self._checks = PreTradeChecks(
@@ -74,7 +80,11 @@ class Engine:
             market.name: Strategy(
                 market, Feed(broker, market, clock, keep_splits=keep_splits), journal, signal, clock
             )
-            for market in (*settings.markets, *_retired_markets(settings, journal))
+            for market in (*settings.markets, *retired_markets(settings, journal))
+        }
+        self._time_limits = {
+            name: TimeLimit(strategy, broker, journal, clock)
+            for name, strategy in self.strategies.items()
         }
         self.server_time = 0  # of the newest quote in any market, as of the last review
         self._review_at = 0.0
@@ -83,18 +93,47 @@ class Engine:
         self._permission_alarm = Alarm("trading_disabled")
 
     def step(self) -> None:
+        if self._journal.account.adopt and not self.connection.accepts_new_server:
+            self.connection.accepts_new_server = True
+            self.connection.retry_now()
         try:
             if self.connection.up or self._connect():
+                self._end_account_adoption()
                 self._trade()
         except (DisconnectedError, UnavailableError, WrongAccountError) as error:
-            if self._first_start and isinstance(error, WrongAccountError):
-                raise
+            if isinstance(error, WrongAccountError):
+                self._end_account_adoption()
+                if self._first_start:
+                    raise
             self.connection.mark_down(error)
         self._journal.flush()
-        fault = self._journal.fault
-        self._journal_alarm.report(
-            fault and f"The journal cannot be written ({fault}): no new entries."
-        )
+        trouble = self._journal.trouble
+        self._journal_alarm.report(trouble and f"{trouble} There are no entries; exits go on.")
+
+    def review_soon(self) -> None:
+        """Have the next step look at the broker's lists, as after a command."""
+        self._review_at = 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        """It is connected, and awaits no order."""
+        return self.connection.up and not self.portfolio.orders_in_flight()
+
+    @property
+    def config_warning(self) -> str:
+        return self._journal.account.config_warning
+
+    def check_fits(self, settings: Settings) -> None:
+        """Raises `InputError` unless an engine with these settings could take over from this."""
+        retired = retired_markets(settings, self._journal)
+        check_separable([*settings.markets, *retired], self.connection.account)
+        running = {(each.market.symbol, each.market.volume) for each in self.strategies.values()}
+        for market in settings.markets:
+            if (market.symbol, market.volume) not in running:
+                try:
+                    check_volume(market, self._broker.subscribe(market.symbol).instrument)
+                except UnavailableError as error:
+                    raise InputError(str(error)) from None
 
     def failure(self, market: str) -> str:
         """The error that is keeping this market from working, if any."""
@@ -117,7 +156,7 @@ class Engine:
         decided = [strategy for strategy in due if self._isolated(strategy, self._decide)]
         try:
             for strategy in strategies:
-                if strategy.feed.has_quote:
+                if strategy.feed.is_subscribed:
                     self._isolated(strategy, self._route)
         finally:
             for strategy in decided:
@@ -134,8 +173,8 @@ class Engine:
     def _review_account(self) -> None:
         self.connection.check()
         self._note_server_time()
-        self.portfolio.reconcile(self.server_time)
-        profit, day = self._believed_profit(), self.server_time // DAY
+        self._reconcile()
+        profit, day = self._believed_profit(), self._server_day()
         equity = self.connection.account.equity
         if profit is not None and day and self._loss_limits.update(day, profit, equity):
             self._journal.put(self._journal.account)
@@ -149,6 +188,22 @@ class Engine:
             return profit
         return None
 
+    def _reconcile(self) -> None:
+        self.portfolio.reconcile(self.server_time)
+        self._adoption.review(self.strategies.values(), self.connection.account.netting)
+
+    def _server_day(self) -> int:
+        """Without any quote, the limits go on from the day that was last known."""
+        return self.server_time // DAY or self._journal.account.day
+
+    def _end_account_adoption(self) -> None:
+        if self.connection.accepts_new_server:
+            account, identity = self._journal.account, self.connection.identity
+            if account.identity not in ("", identity):
+                alert("adopted", "", f"This state folder is now for {identity}.", trouble=False)
+            account.adopt = self.connection.accepts_new_server = False
+            self._journal.tie_to_account(identity if account.identity else "")
+
     def _note_server_time(self) -> None:
         times = (strategy.feed.server_time for strategy in self.strategies.values())
         self.server_time = max(times, default=0)
@@ -159,16 +214,18 @@ class Engine:
         return decided
 
     def _route(self, strategy: Strategy) -> None:
+        held = [position for position, _ in self.portfolio.listed(strategy.name)]
+        self._time_limits[strategy.name].review(held, is_failing=bool(self.failure(strategy.name)))
         for _ in range(_ORDERS_AT_A_TIME):
             if not self._router.send_next_order(strategy):
                 return
-            self.portfolio.reconcile(self.server_time)
+            self._reconcile()
 
     def _isolated(self, strategy: Strategy, task: Callable[[Strategy], T]) -> T | None:
         """Run a task so that one market's failure does not stop the others."""
         try:
             return task(strategy)
-        except (DisconnectedError, WrongAccountError):
+        except (DisconnectedError, WrongAccountError, JournalError):
             raise
         except MetagateError as error:
             self._market_alarms[strategy.name].report(str(error))
@@ -196,15 +253,10 @@ class Engine:
         strategies = self.strategies.values()
         if strategies and not any(strategy.feed.is_subscribed for strategy in strategies):
             raise InputError(" ".join(map(self.failure, self.strategies)))
-        symbols = [strategy.market.symbol for strategy in strategies]
-        for strategy, symbol in zip(strategies, symbols, strict=True):
-            if strategy.feed.is_subscribed:
+        for strategy in strategies:
+            if strategy.feed.is_subscribed and not strategy.state.retired:
                 check_volume(strategy.market, strategy.feed.spec.instrument)
-            if self.connection.account.one_position_per_symbol and symbols.count(symbol) > 1:
-                raise InputError(
-                    f"Two markets trade {symbol}, which a netting or FIFO account "
-                    "cannot keep apart. Keep one, or use a hedging account."
-                )
+        check_separable([strategy.market for strategy in strategies], self.connection.account)
 
     def _position_ended(self, position: Position) -> None:
         strategy = self.strategies[position.market]
@@ -229,25 +281,3 @@ def _log_decision(strategy: Strategy) -> None:
             reason=decision.reason,
             outcome=decision.outcome,
         )
-
-
-def _retired_markets(settings: Settings, journal: Journal) -> list[Market]:
-    """Markets that left the config with something open, which must still be protected."""
-    symbols = {market.name: market.symbol for market in settings.markets}
-    retired = {}
-    records: list[Position | Order] = [*journal.open_positions(), *journal.unsettled_orders()]
-    for record in records:
-        if symbols.get(record.market, record.symbol) != record.symbol:
-            raise InputError(
-                f"Market {record.market} still has business in {record.symbol}. Give the market "
-                "with the new symbol another name."
-            )
-        if record.market not in symbols:
-            timeframe = Timeframe(record.timeframe)
-            retired[record.market] = Market(
-                symbol=record.symbol, timeframe=timeframe, name=record.market, magic=record.magic
-            )
-    for name in retired:
-        message = "It left the config with a position open. Put it back, or run `metagate flatten`."
-        alert("market_retired", name, message)
-    return list(retired.values())

@@ -18,6 +18,11 @@ class WrongAccountError(InputError):
     """The terminal has an account open that this daemon must not touch."""
 
 
+def is_same_login(identity: str, account: Account) -> bool:
+    """Is it the account of this identity, if perhaps on a server that has been renamed?"""
+    return identity.startswith(account._replace(server="").identity)
+
+
 class BrokerConnection:
     """`status` and `account` are as of the last `check`, and do not exist before the first."""
 
@@ -31,6 +36,7 @@ class BrokerConnection:
         self._alarm = Alarm("disconnected")
         self._attached = False
         self.identity = identity
+        self.accepts_new_server = False
         self.up = False
         self.real_money = False
 
@@ -41,6 +47,9 @@ class BrokerConnection:
 
     def may_retry(self) -> bool:
         return self._backoff.ready(self._clock.monotonic())
+
+    def retry_now(self) -> None:
+        self._backoff.reset()
 
     def connect(self) -> None:
         if not self._attached:
@@ -71,7 +80,14 @@ class BrokerConnection:
         self.account = account = self._broker.account()
         self.real_money = account.kind is not AccountKind.DEMO or self._settings.treat_as_real
         identity, wanted = account.identity, self._settings.terminal.login
-        if self.identity not in ("", identity) or wanted not in (None, account.login):
+        if self.identity not in ("", identity) and is_same_login(self.identity, account):
+            if not self.accepts_new_server:
+                raise WrongAccountError(
+                    f"The terminal has {identity} open, but this state folder is for "
+                    f"{self.identity}. Switch back or, if the broker has renamed its server, run "
+                    "`metagate adopt`."
+                )
+        elif self.identity not in ("", identity) or wanted not in (None, account.login):
             raise WrongAccountError(
                 f"The terminal has {identity} open, but this state folder is for "
                 f"{self.identity or f'account {wanted}'}. Switch back, or use another state_dir."

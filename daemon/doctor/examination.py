@@ -1,6 +1,7 @@
 """Every check, in the order in which one depends on another."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 
 from metagate.core.clock import Clock
 from metagate.core.errors import MetagateError
@@ -12,6 +13,7 @@ from metagate.daemon.doctor import market as checks
 from metagate.daemon.doctor.account import check_account, check_clock
 from metagate.daemon.doctor.finding import Finding
 from metagate.daemon.doctor.round_trip import RoundTrip
+from metagate.daemon.doctor.state import check_journal, check_positions
 from metagate.daemon.monitor.status import read_snapshot
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
@@ -20,10 +22,11 @@ from metagate.daemon.state.paths import StateFolder
 def examine(
     settings: Settings, open_broker: Callable[[], Broker], clock: Clock, test_order: bool
 ) -> Iterator[Finding]:
-    connection = None
+    connection, folder = None, StateFolder(settings.state_dir)
+    yield from check_journal(folder, daemon_runs=bool(read_snapshot(settings)))
     try:
         broker = open_broker()
-        with Journal.reading(StateFolder(settings.state_dir).journal) as journal:
+        with closing(Journal.salvaged(folder.journal)) as journal:
             connection = BrokerConnection(broker, settings, journal.account.identity, clock)
         try:
             yield from _examine_broker(broker, connection, settings, clock, test_order)
@@ -40,6 +43,8 @@ def _examine_broker(
     broker: Broker, connection: BrokerConnection, settings: Settings, clock: Clock, test_order: bool
 ) -> Iterator[Finding]:
     yield from check_account(connection, settings)
+    if connection.identity == connection.account.identity:
+        yield from check_positions(broker, settings)
     found: list[Market] = []
     for market in settings.markets:
         try:

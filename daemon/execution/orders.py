@@ -3,7 +3,14 @@
 from collections import Counter
 
 from metagate.daemon.broker.protocol import Broker
-from metagate.daemon.broker.records import MarketOrder, Quote, Refusal, Reply, SymbolSpecification
+from metagate.daemon.broker.records import (
+    BrokerPosition,
+    MarketOrder,
+    Quote,
+    Refusal,
+    Reply,
+    SymbolSpecification,
+)
 
 MAX_ATTEMPTS = 5
 
@@ -21,6 +28,13 @@ class OrderSender:
         if reply.refusal is Refusal.UNSUPPORTED_FILLING:
             self._refused_fillings[order.symbol] += 1
         return reply
+
+
+def closing_price(position: BrokerPosition, quote: Quote | None) -> float:
+    """Without a good quote, the broker's own valuation will do: most brokers ignore the price."""
+    if quote and quote.is_valid:
+        return quote.price_for(-position.side)
+    return position.current_price or position.entry_price
 
 
 def exit_level(

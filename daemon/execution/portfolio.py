@@ -77,6 +77,10 @@ class Portfolio:
             return True
         return any(map(self.is_disputed, self._positions.of_market(market)))
 
+    def has_unsettled_order(self, market: str) -> bool:
+        """One that is in flight, or has lapsed and is still looked for."""
+        return any(order.market == market for order in self._orders.unsettled.values())
+
     def is_flat(self, market: str) -> bool:
         return not self._positions.of_market(market) and not self.is_unreconciled(market)
 

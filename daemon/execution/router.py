@@ -18,7 +18,7 @@ from metagate.daemon.broker.records import (
     StopChange,
 )
 from metagate.daemon.data.feed import Feed
-from metagate.daemon.execution.orders import MAX_ATTEMPTS, OrderSender, exit_level
+from metagate.daemon.execution.orders import MAX_ATTEMPTS, OrderSender, closing_price, exit_level
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.profit import exceeds_its_order
@@ -52,6 +52,7 @@ class Router:
         self._sender = OrderSender(broker, settings.deviation_points)
         self._backoffs: dict[tuple[str, str], tuple[object, Backoff]] = {}
         self._refused_stops: Counter[str] = Counter()  # by symbol
+        self._closed_symbols: set[str] = set()  # the last reply said that the market is closed
 
     def send_next_order(self, strategy: Strategy) -> bool:
         """Send the most urgent request: a missing stop, a cancellation, an exit or an entry."""
@@ -59,7 +60,8 @@ class Router:
         for position, listed in reversed(held):
             self._mark_for_exit(strategy, position, listed, is_newest=position is held[-1][0])
         unprotected = [(p, listed) for p, listed in held if p.stop and not listed.stop]
-        if unprotected and self._restore_stop(strategy, *unprotected[0]):
+        has_quote = strategy.feed.has_quote  # only an exit can do without one
+        if has_quote and unprotected and self._restore_stop(strategy, *unprotected[0]):
             return True
         if overdue := self._orders.overdue.get(strategy.name):
             return self._cancel(strategy, overdue)
@@ -69,7 +71,9 @@ class Router:
             leaving = [(p, listed) for p, listed in held if p.exit_reason]
             # The oldest goes first, as FIFO accounts demand.
             return bool(leaving) and self._close(strategy, *leaving[0])
-        return bool(decision and decision.to_enter and self._enter(strategy, decision))
+        return bool(
+            has_quote and decision and decision.to_enter and self._enter(strategy, decision)
+        )
 
     def _mark_for_exit(
         self, strategy: Strategy, position: Position, listed: BrokerPosition, is_newest: bool
@@ -77,8 +81,8 @@ class Router:
         """Once a position has an exit reason, it is closed however many tries and bars it takes."""
         decision = strategy.decision
         reason = risk_exit(strategy, self._journal.account) or position.exit_reason
-        if not reason and decision and decision.target != position.side:
-            reason = decision.reason
+        if not reason and decision and decision.bar_time > position.adopted_after:
+            reason = decision.reason if decision.target != position.side else ""
         # A second position, or one that is too large, means that a lapsed order filled after all.
         surplus = not is_newest or exceeds_its_order(position, listed)
         if not reason and surplus and not self._portfolio.is_unreconciled(strategy.name):
@@ -120,6 +124,7 @@ class Router:
 
     def _entry_order(self, strategy: Strategy, decision: Decision, rule: Rule) -> Order:
         feed, side = strategy.feed, decision.target
+        price = feed.quote.price_for(side)
         stop = _entry_level(feed, decision, rule.stop_multiple, -side)
         take_profit = _entry_level(feed, decision, rule.take_profit_multiple, side)
         volume = entry_volume(
@@ -129,23 +134,26 @@ class Router:
             self._connection.account,
             self._portfolio.account_positions,
             side,
-            feed.quote.price_for(side),
+            price,
             stop,
         )
-        order = self._order(strategy, side, volume, stop=stop, take_profit=take_profit)
+        order = self._order(strategy, side, volume, price, stop=stop, take_profit=take_profit)
         order.entry_atr, order.practice = decision.atr, bool(decision.practice)
         return order
 
     def _close(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         feed = strategy.feed
         backoff = self._backoff(strategy, "close", (position.id, listed.volume))
-        if not self._may_retry(feed, backoff):
+        if not self._may_retry(strategy, backoff):
             return False
         if strategy.in_thin_time and not risk_exit(strategy, self._journal.account):
             return False
         self._refresh(feed)
         volume = min(listed.volume, feed.spec.instrument.volume_max)
-        order = self._order(strategy, -listed.side, volume, position=position.id)
+        price = closing_price(
+            listed, feed.quote if feed.has_quote and not feed.quote_fault else None
+        )
+        order = self._order(strategy, -listed.side, volume, price, position=position.id)
         self._journal.put(order)
         self._journal.flush()  # an exit goes out even if it cannot be written
         reply = self._send(strategy, order, listed.ticket)
@@ -165,9 +173,12 @@ class Router:
         feed, side = strategy.feed, position.side
         backoff = self._backoff(strategy, "stop", position.id)
         # On a netting account a foreign deal clears the stop, and the position is no longer ours.
-        if self._connection.account.netting and self._portfolio.is_disputed(position):
+        # After a split the old level is wrong, and only the deals tell by how much.
+        may_have_split = listed.ticket != position.id and listed.volume != position.volume
+        must_wait = self._connection.account.netting or may_have_split
+        if must_wait and self._portfolio.is_disputed(position):
             return False
-        if not self._may_retry(feed, backoff):
+        if not self._may_retry(strategy, backoff):
             return False
         self._refresh(feed)
         away = feed.spec.instrument.to_points(side * (feed.quote.price_for(-side) - position.stop))
@@ -175,6 +186,7 @@ class Router:
         least = 2 * max(feed.spread_points, 1) * (1 + self._refused_stops[position.symbol])
         stop = exit_level(feed.spec, feed.quote, side, -side, max(away, least))
         reply = self._broker.send(StopChange(listed, stop, position.magic))
+        self._note_if_closed(position.symbol, reply)
         if reply.refusal is Refusal.INVALID_STOPS:
             self._refused_stops[position.symbol] += 1
         # Back off even after success, because the position list can take time to show the stop.
@@ -203,12 +215,14 @@ class Router:
         strategy: Strategy,
         side: int,
         volume: float,
+        price: float,
         *,
         stop: float = 0.0,
         take_profit: float = 0.0,
         position: int = 0,
     ) -> Order:
-        market, quote, spec = strategy.market, strategy.feed.quote, strategy.feed.spec
+        market, feed, spec = strategy.market, strategy.feed, strategy.feed.spec
+        spread = feed.quote.ask - feed.quote.bid if feed.has_quote else 0.0
         return Order(
             id=self._orders.next_id(),
             market=market.name,
@@ -217,13 +231,13 @@ class Router:
             magic=market.magic,
             side=side,
             volume=volume,
-            price=quote.price_for(side),
-            spread=round(quote.ask - quote.bid, spec.instrument.digits),
+            price=price,
+            spread=round(spread, spec.instrument.digits),
             stop=stop,
             take_profit=take_profit,
             position=position,
             bar_time=strategy.feed.forming,
-            sent_at=quote.time,
+            sent_at=feed.server_time or int(self._clock.time()),
             after_ticket=self._orders.highest_ticket,
             lot_value=spec.lot_value,
             bundle=strategy.bundle.manifest.id if strategy.bundle else "",
@@ -243,6 +257,7 @@ class Router:
         self._orders.track(order)
         reply = self._sender.send(request, strategy.feed.spec)
         self._orders.record_reply(order, reply)
+        self._note_if_closed(order.symbol, reply)
         self._journal.flush()
         log.info(
             "order",
@@ -263,9 +278,17 @@ class Router:
             known = self._backoffs[strategy.name, task] = (subject, Backoff(0.25, 60))
         return known[1]
 
-    def _may_retry(self, feed: Feed, backoff: Backoff) -> bool:
-        """While no quotes come, as over a weekend, one try is enough."""
-        market_is_closed = backoff.failures and feed.quote_age_seconds > backoff.longest_seconds
+    def _note_if_closed(self, symbol: str, reply: Reply) -> None:
+        if reply.refusal is Refusal.MARKET_CLOSED:
+            self._closed_symbols.add(symbol)
+        else:
+            self._closed_symbols.discard(symbol)
+
+    def _may_retry(self, strategy: Strategy, backoff: Backoff) -> bool:
+        """Once the broker says that the market is closed, the next try waits for a quote."""
+        is_silent = strategy.feed.quote_age_seconds > backoff.longest_seconds
+        was_refused = backoff.failures and strategy.market.symbol in self._closed_symbols
+        market_is_closed = was_refused and is_silent and not strategy.feed.quote_fault
         return backoff.ready(self._clock.monotonic()) and not market_is_closed
 
 

@@ -21,6 +21,7 @@ from metagate.daemon.monitor.decisions import describe_decision
 from metagate.daemon.monitor.headline import Facts
 from metagate.daemon.monitor.lifecycle import Lifecycle, is_alive, read_lifecycle
 from metagate.daemon.runtime.child import kill_worker
+from metagate.daemon.state.database import JournalError
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Position
@@ -62,8 +63,10 @@ def market_named(settings: Settings, given: str | None) -> str | None:
         )
     if given is None:
         return None
-    with Journal.reading(journal_path) as journal:
-        return given if journal.decisions(given, 1) else settings.market(given).name
+    with suppress(JournalError), Journal.reading(journal_path) as journal:
+        if journal.decisions(given, 1) or given in journal.busy_markets():
+            return given
+    return settings.market(given).name
 
 
 def read_status(settings: Settings, only: str | None = None) -> Facts:

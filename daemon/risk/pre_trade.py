@@ -56,14 +56,15 @@ class PreTradeChecks:
         )
 
     def _paused_or_halted(self, strategy: Strategy) -> str | None:
+        if strategy.state.retired:
+            return "It is no longer in the config, so it only exits."
         if strategy.state.paused:
             return "Paused. `metagate resume` lets it enter again."
         account = self._journal.account
         return strategy.state.halt or account.drawdown_halt or account.daily_halt
 
     def _journal_failing(self) -> str | None:
-        fault = self._journal.fault
-        return f"The journal cannot be written ({fault})." if fault else None
+        return self._journal.trouble
 
     def _real_money_unproven(self, strategy: Strategy) -> str | None:
         if not self._connection.real_money or not strategy.bundle:

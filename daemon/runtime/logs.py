@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,18 @@ class Alert(NamedTuple):
     market: str  # empty for the whole account
     message: str
     trouble: bool
+
+
+class _LogFile(RotatingFileHandler):
+    """A full disk loses lines, without a traceback for each. The journal alerts for it."""
+
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
 
 
 def alert(event: str, market: str, message: str, *, trouble: bool = True, **fields: Any) -> None:
@@ -63,8 +76,9 @@ def configure(
 
     logger.addHandler(logging.NullHandler())
     if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        add(RotatingFileHandler(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8"), JSONRenderer())
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        add(_LogFile(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8", delay=True), JSONRenderer())
     if console and sys.stderr:  # pythonw has none
         plain = structlog.dev.plain_traceback  # rich's shows local variables, secrets included
         renderer = structlog.dev.ConsoleRenderer(

@@ -68,12 +68,9 @@ class SnapshotWriter:
         }
 
     def _market(self, strategy: Strategy) -> dict[str, Any]:
-        loader, why = self._loaders.get(strategy.name), None
-        if not loader:
-            why = "It is no longer in the config."
-        elif self._engine.connection.up:
-            why = self._engine.why_not_trading(strategy)
-        warnings = loader.warnings if loader else []
+        loader, up = self._loaders[strategy.name], self._engine.connection.up
+        why = self._engine.why_not_trading(strategy) if up else None
+        warnings = [*loader.warnings, *filter(None, [self._engine.config_warning])]
         if strategy.state.underperforming:
             warnings.append(UNDERPERFORMING)
         return {
@@ -83,7 +80,7 @@ class SnapshotWriter:
             "bundle_age_days": round(strategy.bundle_age_days, 1),
             "failure": self._engine.failure(strategy.name),
             "thin_time": "thin time" in (why or ""),  # only when nothing else is in its way
-            "training": loader and self._retraining.plan(strategy),
+            "training": None if strategy.state.retired else self._retraining.plan(strategy),
             "listed": {
                 str(p.id): {"volume": p.volume, "stop": p.stop, "profit": p.profit + p.swap}
                 for _, p in self._engine.portfolio.listed(strategy.name)

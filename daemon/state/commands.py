@@ -1,7 +1,11 @@
-"""`pause`, `resume`, `flatten` and `retrain`: left as files, for whoever holds the journal."""
+"""The user's commands to a daemon: left as files, for whoever holds the journal.
+
+Each file is empty and its name says it all, so it needs no room on a full disk.
+"""
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,24 +13,68 @@ from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 
-Action = Literal["pause", "resume", "flatten", "retrain"]
+Action = Literal["pause", "resume", "flatten", "retrain", "adopt", "reload"]
+_REMEMBERED = 100  # commands
+_TAKEN, _PAUSED = "taken", "paused,"
 
 
 def post(folder: StateFolder, action: Action, market: str | None) -> Path:
-    """The file is empty and its name says it all, so it needs no room on a full disk."""
+    """The file goes, or is renamed, once the command has been taken."""
     folder.commands.mkdir(parents=True, exist_ok=True)
     command = folder.commands / f"{time.time_ns()},{action},{market or ''},"
     command.touch()
     return command
 
 
-def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> None:
-    for command in sorted(folder.commands.glob("*,*,*,")):
-        _, action, market, *_ = command.name.split(",")
-        apply(journal, action, [market] if market else markets)
-        journal.flush(durable=True)
-        command.unlink(missing_ok=True)
-        log.info("command", action=action, market=market or None)
+def taken(command: Path) -> Path:
+    """Its name while it is in force but not yet in the journal."""
+    return command.with_name(command.name + _TAKEN)
+
+
+def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> list[str]:
+    """Carry out each command once, and return the actions.
+
+    A file stays until the journal has stored its effect, so a restart on a full disk finds it.
+    """
+    files = sorted([*folder.commands.glob("*,*,*,"), *folder.commands.glob(f"*,*,*,{_TAKEN}")])
+    actions, account = [], journal.account
+    for file in files:
+        if (name := file.name.removesuffix(_TAKEN)) not in account.obeyed:
+            _, action, market, *_ = name.split(",")
+            apply(journal, action, [market] if market else markets)
+            account.obeyed = [*account.obeyed[-max(_REMEMBERED, len(files)) :], name]
+            journal.put(account)
+            actions.append(action)
+            log.info("command", action=action, market=market or None)
+    if files:
+        is_stored = journal.flush(durable=True)
+        _mark_pauses(folder, journal)
+        for file in files:
+            with suppress(OSError):
+                if is_stored:
+                    file.unlink()
+                elif not file.name.endswith(_TAKEN):
+                    file.rename(taken(file))
+    return actions
+
+
+def restore_pauses(folder: StateFolder, journal: Journal) -> None:
+    """Call this at start-up. A pause outlasts a journal that is lost or restored from a backup."""
+    for mark in folder.commands.glob(f"{_PAUSED}*"):
+        state = journal.market(mark.name.removeprefix(_PAUSED))
+        if not state.paused:
+            state.paused = True
+            journal.put(state)
+
+
+def _mark_pauses(folder: StateFolder, journal: Journal) -> None:
+    for state in journal.markets():
+        mark = folder.commands / f"{_PAUSED}{state.name}"
+        with suppress(OSError):
+            if state.paused:
+                mark.touch()
+            else:
+                mark.unlink(missing_ok=True)
 
 
 def apply(journal: Journal, action: str, markets: Collection[str]) -> None:
@@ -34,10 +82,15 @@ def apply(journal: Journal, action: str, markets: Collection[str]) -> None:
         state = journal.market(name)
         state.paused |= action in ("pause", "flatten")
         state.flatten |= action == "flatten"
+        state.adopt |= action in ("adopt", "flatten")
         state.retrain |= action == "retrain"
         if action == "resume":
             state.resume()
         journal.put(state)
+    if action in ("adopt", "reload"):
+        journal.account.adopt |= action == "adopt"
+        journal.account.reload |= action == "reload"
+        journal.put(journal.account)
     if action == "resume":
         journal.account.resume()
         journal.put(journal.account)

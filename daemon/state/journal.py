@@ -16,17 +16,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic_core import to_json
 
-from metagate.core.errors import InputError, MetagateError
+from metagate.core.errors import MetagateError
+from metagate.daemon.state import database
+from metagate.daemon.state.database import DamagedJournalError, JournalError
 from metagate.daemon.state.records import AccountState, Deal, Decision, MarketState, Order, Position
-from metagate.daemon.state.schema import (
-    FORMER_NAMES,
-    JOURNAL_FORMAT,
-    TABLES,
-    columns,
-    read_as_upgraded,
-    stored_format,
-    upgrade,
-)
+from metagate.daemon.state.schema import FORMER_NAMES, TABLES, columns
 
 Stored = TypeVar("Stored", Decision, Order, Position, Deal)
 State = TypeVar("State", MarketState, AccountState)
@@ -60,27 +54,69 @@ class TradeTotals(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path | None = None, *, read_only: bool = False) -> None:
-        """With no path, it lives in memory."""
+    def __init__(self, path: Path | None = None, db: sqlite3.Connection | None = None) -> None:
+        """Opens `path` for writing, unless given its `db`. With neither, it lives in memory."""
+        self._path = path
         self._queued: dict[int, Entry] = {}
-        self._markets: dict[str, MarketState] = {}
         self._durable = True
+        self._is_detached = False  # it works on a copy in memory until the file can be written
+        self._has_new_trades = False  # since the last checkpoint
         self.fault = ""  # why the last write failed
-        try:
-            self._db = _open(path, read_only)
-            self._states = dict(self._db.execute("SELECT name, json FROM states"))
-        except sqlite3.Error as error:
-            raise MetagateError(
-                f"Cannot open the journal {path}: {error}. Free disk space, or restore the file."
-            ) from None
-        self.account = self._stored_state(AccountState, "")
+        self.damage = ""  # what the user must do about a damaged file, which is never written
+        with database.explained(path):
+            self._db = db or database.open_for_writing(path)
+            self._read_states()
 
     @classmethod
     @contextmanager
     def reading(cls, path: Path) -> Iterator[Self]:
         """For other processes than the daemon. A journal not yet written reads as empty."""
-        with closing(cls(path, read_only=True) if path.exists() else cls()) as journal:
-            yield journal
+        with database.explained(path):
+            db = database.open_for_reading(path) if path.exists() else None
+        with closing(cls(path, db) if db else cls()) as journal:
+            try:
+                yield journal
+            except sqlite3.DatabaseError:
+                with database.explained(path):
+                    raise
+
+    @classmethod
+    def for_trading(cls, path: Path) -> Self:
+        """A file that is damaged or cannot be written stops entries, but must not stop exits."""
+        try:
+            if path.exists():
+                database.require_whole(path)
+            return cls(path)
+        except JournalError as error:
+            damaged = isinstance(error, DamagedJournalError)
+            with database.explained(path):
+                journal = cls(path, database.copy_in_memory(path, damaged=damaged))
+            journal.damage = str(error) if damaged else ""
+            journal._is_detached = not damaged
+            journal.flush()
+            return journal
+
+    @classmethod
+    def salvaged(cls, path: Path) -> Self:
+        """A copy in memory of whatever can be read, for getting out beside a running daemon."""
+        with suppress(MetagateError):
+            return cls(path, database.copy_in_memory(path, damaged=True))
+        return cls()
+
+    @classmethod
+    def at_any_cost(cls, path: Path) -> Self:
+        """For getting out. If nothing of the file can be read, an empty journal stands in."""
+        try:
+            return cls.for_trading(path)
+        except MetagateError as error:
+            journal = cls()
+            journal.damage = str(error)
+            return journal
+
+    @property
+    def trouble(self) -> str:
+        """Why nothing can be recorded, for the user; or nothing."""
+        return self.damage or (self.fault and f"The journal cannot be written ({self.fault}).")
 
     def close(self) -> None:
         self.flush()
@@ -88,8 +124,12 @@ class Journal:
 
     def market(self, name: str) -> MarketState:
         if name not in self._markets:
-            self._markets[name] = self._stored_state(MarketState, name)
+            self._markets[name] = MarketState(name)
         return self._markets[name]
+
+    def markets(self) -> list[MarketState]:
+        """All that it knows of, whether or not they are still in the config."""
+        return list(self._markets.values())
 
     def tie_to_account(self, identity: str) -> None:
         """From the next start, no other account is traded. An empty identity allows any."""
@@ -103,9 +143,13 @@ class Journal:
 
     def flush(self, *, durable: bool = False) -> bool:
         """Any flush outlasts a crash; a `durable` one, a power cut too. False if it failed."""
-        if not self._queued:
+        if not (self._queued or self._is_detached or self.damage):
             return True
         try:
+            if self._is_detached:
+                file = database.open_for_writing(self._path)
+                self._db.close()
+                self._db, self._is_detached = file, False
             if durable != self._durable:
                 self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
@@ -113,14 +157,20 @@ class Journal:
             for entry in self._queued.values():
                 self._write(entry)
             self._db.execute("COMMIT")
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, OSError) as error:
             with suppress(sqlite3.DatabaseError):
                 self._db.rollback()
             self.fault = str(error)
             return False
         self._queued.clear()
-        self.fault = ""
-        return True
+        self.fault = "it is damaged" if self.damage else ""
+        return not self.fault
+
+    def checkpoint(self) -> None:
+        """This syncs the disk, so call it when no order is waiting."""
+        if self._has_new_trades:
+            self._has_new_trades = False
+            database.checkpoint(self._db)
 
     def decisions(
         self, market: str, limit: int | None, *, start: float = 0, until: float = math.inf
@@ -170,16 +220,22 @@ class Journal:
         return self._db.execute(query).fetchone()[0] or 0
 
     def open_positions(self) -> list[Position]:
-        return self._select(Position, "state = 'open'")
+        """Written or still queued."""
+        written = self._select(Position, "state = 'open'")
+        latest = {position.id: position for position in (*written, *self._queued_of(Position))}
+        return [position for position in latest.values() if position.state == "open"]
 
     def latest_positions(self, limit: int) -> list[Position]:
         """Newest first."""
         return self._select(Position, "1 ORDER BY id DESC LIMIT ?", limit)
 
-    def has_position(self, position_id: int) -> bool:
+    def position(self, position_id: int) -> Position | None:
         """Written or still queued."""
-        queued = any(position.id == position_id for position in self._queued_of(Position))
-        return queued or bool(self._select(Position, "id = ?", position_id))
+        queued = [position for position in self._queued_of(Position) if position.id == position_id]
+        return next(iter(queued or self._select(Position, "id = ?", position_id)), None)
+
+    def has_position(self, position_id: int) -> bool:
+        return self.position(position_id) is not None
 
     def busy_markets(self) -> set[str]:
         """Those with a position open or an order in flight."""
@@ -227,16 +283,23 @@ class Journal:
         return self._select(kind, "1")
 
     def _select(self, kind: type[Stored], where: str, *values: Any) -> list[Stored]:
-        rows = self._db.execute(f"{_READS[kind]} WHERE {where}", values)
-        return [kind(*row) for row in rows]
+        try:
+            return [kind(*row) for row in self._db.execute(f"{_READS[kind]} WHERE {where}", values)]
+        except sqlite3.DatabaseError:
+            with database.explained(self._path):
+                raise
 
     def _queued_of(self, kind: type[Stored]) -> Iterator[Stored]:
         return (entry for entry in self._queued.values() if isinstance(entry, kind))
 
-    def _stored_state(self, kind: type[State], name: str) -> State:
-        stored = json.loads(self._states.get(name, "{}")) | {"name": name}
-        stored |= {new: stored[old] for new, old in FORMER_NAMES.items() if old in stored}
-        return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})
+    def _read_states(self) -> None:
+        try:
+            stored = dict(self._db.execute("SELECT name, json FROM states"))
+            self.account = _state(AccountState, "", stored.pop("", "{}"))
+            self._markets = {name: _state(MarketState, name, text) for name, text in stored.items()}
+        except (ValueError, TypeError):
+            self._db.close()
+            raise DamagedJournalError(self._path) from None
 
     def _write(self, entry: Entry) -> None:
         if isinstance(entry, MarketState | AccountState):
@@ -244,23 +307,12 @@ class Journal:
             self._db.execute("REPLACE INTO states VALUES (?, ?)", (entry.name, state))
         else:
             self._db.execute(_WRITES[type(entry)], _VALUES[type(entry)](entry))
+            self._has_new_trades |= not isinstance(entry, Decision)
 
 
-def _open(path: Path | None, read_only: bool) -> sqlite3.Connection:
-    if path and not read_only:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    # The writer waits only briefly for a lock: a stuck journal must not hold up an exit.
-    db = sqlite3.connect(path or ":memory:", timeout=5 if read_only else 0.5, isolation_level=None)
-    version = stored_format(db)
-    if version > JOURNAL_FORMAT:
-        db.close()
-        raise InputError(f"The journal {path} is from a newer metagate. Upgrade this one.")
-    if not read_only:
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        upgrade(db)
-    elif version:
-        read_as_upgraded(db)
-    else:  # the daemon is creating it just now
-        db.close()
-        return _open(None, False)
-    return db
+def _state(kind: type[State], name: str, text: str) -> State:
+    stored = json.loads(text) | {"name": name}
+    stored |= {new: stored[old] for new, old in FORMER_NAMES.items() if old in stored}
+    return kind(
+        **{field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+    )

@@ -34,6 +34,10 @@ class StateFolder:
         return self.root / "status.json"
 
     @property
+    def last_good_config(self) -> Path:
+        return self.root / "last-good-config.toml"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 
@@ -42,14 +46,18 @@ class StateFolder:
         """One `supervisor` runs in a folder, and one `worker` trades and writes its journal."""
         from filelock import FileLock, Timeout  # slow to import, and `status` takes no lock
 
-        self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / f"{role}.lock")
         try:
+            self.root.mkdir(parents=True, exist_ok=True)
             lock.acquire(timeout=wait_seconds)
         except Timeout:
             raise BusyError(
                 f"A daemon is already running in {self.root}. Stop it, or use another state_dir."
             ) from None
+        except OSError:
+            # Where no lock can be written, no entry can be journalled, but exits must still run.
+            if not self.journal.exists():
+                raise
         try:
             yield
         finally:

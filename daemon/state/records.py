@@ -119,6 +119,9 @@ class Position:
     net: float = 0.0  # the same in price units
     practice: bool = False  # taken only to exercise a demo account, and counted apart
     entry_atr: float = 0.0
+    max_age_bars: int = 0  # by the latest rule, so that the time limit needs no model; 0 is none
+    adopted_after: int = 0  # the last bar that was decided without knowing of it
+    split_ratio: float = 1.0  # how many shares each one that was ordered has become
 
     @classmethod
     def opened_by(cls, entry: Order, position_id: int) -> Self:
@@ -165,6 +168,9 @@ class MarketState:
     barred: int = 0  # the side of the last forced exit, until its signal has lapsed
     paused: bool = False
     flatten: bool = False
+    adopt: bool = False  # take over the positions with its magic that the journal does not know
+    retired: bool = False  # it has left the config, and only exits
+    config: str = ""  # its last settings, as JSON
     halt: str = ""  # why, until `resume`
     underperforming: bool = False  # live results fell clearly below the expected range
     z_scores: list[float] = field(default_factory=list)  # of recent trades
@@ -175,6 +181,7 @@ class MarketState:
 
     def resume(self) -> None:
         self.paused, self.flatten, self.halt = False, False, ""
+        self.adopt = False
         if self.underperforming:
             self.underperforming, self.z_scores = False, []
 
@@ -183,6 +190,13 @@ class MarketState:
 class AccountState:
     name: str = ""
     identity: str = ""  # of the first account traded
+    adopt: bool = False  # accept the account under its server's new name
+    reload: bool = False  # read the config now
+    # What became of the config when it was last read. The lists hold dotted keys.
+    config_fault: str = ""
+    config_applied: list[str] = field(default_factory=list)
+    config_needs_restart: list[str] = field(default_factory=list)
+    obeyed: list[str] = field(default_factory=list)  # the latest commands, so none runs twice
     day: int = 0  # the server day that the figures below belong to
     profit: float = 0.0  # of our own positions, closed and open, when last seen
     day_profit: float = 0.0  # `profit` as the day began
@@ -191,6 +205,12 @@ class AccountState:
     peak_equity: float = 0.0
     daily_halt: str = ""
     drawdown_halt: str = ""
+
+    @property
+    def config_warning(self) -> str:
+        """How the running daemon differs from its config file, if it does."""
+        keys = ", ".join(self.config_needs_restart)
+        return self.config_fault or (keys and f"Restart the daemon to apply {keys}.")
 
     def resume(self) -> None:
         """Clear the halts in force. Zeroing a limit's equity makes its loss count from now."""

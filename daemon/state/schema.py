@@ -52,10 +52,7 @@ def upgrade(db: sqlite3.Connection) -> None:
     steps += [f"CREATE INDEX IF NOT EXISTS {name} ON {on}" for name, on in _INDEXES.items()]
     if stored_format(db) != JOURNAL_FORMAT:
         steps.append(f"PRAGMA user_version = {JOURNAL_FORMAT}")
-    db.execute("BEGIN")
-    for step in steps:
-        db.execute(step)
-    db.execute("COMMIT")
+    db.executescript(";".join(["BEGIN", *steps, "COMMIT"]))
 
 
 def read_as_upgraded(db: sqlite3.Connection) -> None:

@@ -8,9 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from metagate.api.adopt import AdoptionResult as AdoptionResult
+    from metagate.api.adopt import adopt as adopt
     from metagate.api.backtest import BacktestResult as BacktestResult
     from metagate.api.backtest import backtest as backtest
     from metagate.api.backtest import replay as replay
+    from metagate.api.backup import BackupResult as BackupResult
+    from metagate.api.backup import backup as backup
     from metagate.api.bars import BarQuality as BarQuality
     from metagate.api.bars import describe_bars as describe_bars
     from metagate.api.control import Acknowledgement as Acknowledgement
@@ -37,6 +41,8 @@ if TYPE_CHECKING:
     from metagate.api.models import rollback_model as rollback_model
     from metagate.api.models import show_model as show_model
     from metagate.api.models import unpin_model as unpin_model
+    from metagate.api.reload import ReloadResult as ReloadResult
+    from metagate.api.reload import reload as reload
     from metagate.api.run import run as run
     from metagate.api.service import ServiceResult as ServiceResult
     from metagate.api.service import install_service as install_service
@@ -77,7 +83,9 @@ if TYPE_CHECKING:
     from metagate.trainer.causal.matching import Match as Match
 
 _NAMES = {
+    "api.adopt": ("AdoptionResult", "adopt"),
     "api.backtest": ("BacktestResult", "backtest", "replay"),
+    "api.backup": ("BackupResult", "backup"),
     "api.bars": ("BarQuality", "describe_bars"),
     "api.control": ("Acknowledgement", "flatten", "pause", "resume", "retrain"),
     "api.decisions": ("DecisionHistory", "decisions"),
@@ -97,6 +105,7 @@ _NAMES = {
         "show_model",
         "unpin_model",
     ),
+    "api.reload": ("ReloadResult", "reload"),
     "api.run": ("run",),
     "api.service": ("ServiceResult", "install_service", "uninstall_service"),
     "api.simulator": ("generate_bars", "serve_simulator"),

@@ -9,6 +9,7 @@ from metagate.core.settings import Settings
 from metagate.core.timeframes import to_datetime, to_seconds
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.runtime import logs
+from metagate.daemon.runtime.config_file import ConfigFile
 from metagate.daemon.runtime.worker import Worker
 from metagate.daemon.state import commands as control
 from metagate.simulator.clock import SimulatedClock
@@ -98,9 +99,12 @@ class Rig:
         last_bar = fields.pop("last_bar", to_datetime(self.server_time))
         return write_bundle(self.store(market), last_bar, **fields)
 
-    def start(self, *, bundles=True, dry_run=False, first_start=True, **bundle_fields):
-        """Starts a daemon. Any earlier one is dropped as in a crash, with nothing flushed."""
-        settings = self.settings
+    def start(self, *, bundles=True, dry_run=False, first_start=True, config=None, **bundle_fields):
+        """Starts a daemon. Any earlier one is dropped as in a crash, with nothing flushed.
+
+        With a loaded `config`, it runs by that and follows the file.
+        """
+        settings = config.settings if config else self.settings
         for market in settings.markets:
             if bundles and not self.store(market).ids():
                 self.write_bundle(market, **bundle_fields)
@@ -113,6 +117,7 @@ class Rig:
             dry_run=dry_run,
             first_start=first_start,
             signal=self._signal,
+            config_file=config and ConfigFile(config),
         )
         return self.run(2)
 

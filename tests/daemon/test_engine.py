@@ -73,9 +73,9 @@ def test_stopping_leaves_positions_as_they_are(rig):
     assert rig.exposure == [0.1]
 
 
-def test_other_positions_are_left_alone_even_with_our_magic(rig):
+def test_other_peoples_positions_are_left_alone(rig):
     rig.mt5.user.trade("EURUSD", SELL, 0.3)
-    rig.mt5.user.trade("EURUSD", BUY, 0.2, magic=rig.strategy.market.magic)
+    rig.mt5.user.trade("EURUSD", BUY, 0.2, magic=77)
 
     rig.next_bar(BUY).next_bar(FLAT).command("flatten")
 

@@ -22,7 +22,7 @@ def cases(status):
 
 def test_a_position_is_closed_only_when_both_the_list_and_its_deals_say_so():
     assert all(
-        not facts.listed and facts.deals_match and facts.round_trip
+        not facts.listed and facts.deals_match and (facts.round_trip or facts.wait_is_over)
         for facts in cases(PositionStatus.CLOSED)
     )
 

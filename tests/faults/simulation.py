@@ -92,9 +92,9 @@ class Storm:
         self._crash_in = None
         self._endings = {}  # by fault: when it ends, and how
         self._server_jumped = self._switch_is_unseen = False
-        if draw.random() < 0.3:  # an earlier installation's position, with our magic
+        if draw.random() < 0.3:  # another robot's position
             market = world.settings.markets[-1]
-            self._mt5.user.trade(market.symbol, draw.choice((BUY, SELL)), 0.1, market.magic)
+            self._mt5.user.trade(market.symbol, draw.choice((BUY, SELL)), 0.1, 77)
         self.fault_lag()
 
     def pause(self):

@@ -30,6 +30,8 @@ DECISION_TABLE: tuple[tuple[dict[str, bool], PositionStatus], ...] = (
     ({"foreign_volume": True, "wait_is_over": True}, PositionStatus.SHARED),
     # Leaving the list does not close a position: its deals must say how it ended.
     ({"listed": False, "deals_match": True, "round_trip": True}, PositionStatus.CLOSED),
+    # The broker closed it, as for a takeover, and has had its time to reopen it.
+    ({"listed": False, "deals_match": True, "wait_is_over": True}, PositionStatus.CLOSED),
     ({"listed": False, "missing_for_days": True}, PositionStatus.LOST),
     # Two foreign deals can cancel out in volume, and show only in the time of the last change.
     ({"listed": True, "deals_match": True, "deal_is_due": False}, PositionStatus.CONFIRMED),

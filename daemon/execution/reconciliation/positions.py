@@ -100,9 +100,12 @@ class PositionReconciler:
     def adopt(self, entry: Order, position_id: int) -> None:
         """Take on the position that an entry of ours has opened, unless it is known already."""
         if not self._journal.has_position(position_id):
-            self.open[position_id] = position = Position.opened_by(entry, position_id)
-            self._deals[position_id] = {}
-            self._journal.put(position)
+            self.add(Position.opened_by(entry, position_id))
+
+    def add(self, position: Position) -> None:
+        self.open[position.id] = position
+        self._deals[position.id] = {}
+        self._journal.put(position)
 
     def book(self, reported: BrokerDeal, *, ours: bool) -> None:
         """Journal a deal once. One that comes late changes the profit of its closed position."""
@@ -127,7 +130,8 @@ class PositionReconciler:
             facts = self._facts(position, listed)
             status = position_status(facts)
             if facts.deals_match and status is not PositionStatus.SHARED:
-                write_totals(position, self._deals[position.id].values())
+                ended = status is PositionStatus.CLOSED
+                write_totals(position, self._deals[position.id].values(), ended=ended)
             if status in _FINAL_STATES:
                 self._end(position, _FINAL_STATES[status])
                 return

@@ -1,6 +1,7 @@
 """What a position's deals add up to."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from metagate.daemon.broker.records import BrokerDeal, BrokerPosition, DealReason
 from metagate.daemon.state.records import OUR_ORDER, Deal, Position
@@ -46,14 +47,23 @@ def has_foreign_deal(deals: Collection[Deal]) -> bool:
 
 def is_round_trip(deals: Iterable[Deal]) -> bool:
     """Do the exits add up to the entries?"""
-    fills = _fills(deals)
-    return len({fill.side for fill in fills}) == 2 and abs(net_volume(fills)) < VOLUME_NOISE
+    return _adds_up(_restated_fills(deals)[0])
 
 
-def write_totals(position: Position, deals: Collection[Deal]) -> None:
-    """Write the deals' money, volume and mean prices into the position."""
-    fills = _fills(deals)
-    if round_trip := is_round_trip(fills):
+def write_totals(position: Position, deals: Collection[Deal], *, ended: bool = False) -> None:
+    """Write the deals' money, volume and mean prices into the position.
+
+    If it has `ended`, a closing by the broker that no reopening followed is its exit.
+    """
+    fills, split_ratio, unpaired = _restated_fills(deals)
+    if ended and unpaired:
+        fills.append(unpaired)
+    if (change := split_ratio / position.split_ratio) != 1:
+        position.split_ratio = split_ratio
+        position.ordered_volume = round(position.ordered_volume * change, 8)
+        position.stop, position.take_profit = position.stop / change, position.take_profit / change
+        position.entry_atr /= change
+    if round_trip := _adds_up(fills):
         # If two of our entries netted each other out, we may have adopted the later one.
         position.side = fills[0].side
     position.commission = sum(deal.commission for deal in deals)
@@ -74,10 +84,30 @@ def write_totals(position: Position, deals: Collection[Deal]) -> None:
         position.net += (position.commission + position.swap) / position.lot_value / position.volume
 
 
-def _fills(deals: Iterable[Deal]) -> list[Deal]:
-    """Entries and exits in order, without charges or the broker's own closing and reopening."""
-    fills = (deal for deal in deals if deal.side and deal.cause != DealReason.BROKER)
-    return sorted(fills, key=lambda deal: deal.ticket)
+def _adds_up(fills: Collection[Deal]) -> bool:
+    return len({fill.side for fill in fills}) == 2 and abs(net_volume(fills)) < VOLUME_NOISE
+
+
+def _restated_fills(deals: Iterable[Deal]) -> tuple[list[Deal], float, Deal | None]:
+    """Entries and exits in order, the ratio of any splits, and the broker's unpaired closing.
+
+    For a swap or a split, the broker closes a position and reopens it. Those two deals are left
+    out, and the fills before a split are restated in the new shares.
+    """
+    fills: list[Deal] = []
+    split_ratio, closing = 1.0, None
+    for deal in sorted(
+        (deal for deal in deals if deal.side and deal.volume), key=lambda deal: deal.ticket
+    ):
+        if deal.cause != DealReason.BROKER:
+            fills.append(deal)
+        elif closing is None:
+            closing = deal
+        else:
+            ratio, closing = deal.volume / closing.volume, None
+            split_ratio *= ratio
+            fills = [replace(f, volume=f.volume * ratio, price=f.price / ratio) for f in fills]
+    return fills, split_ratio, closing
 
 
 def _mean_price(deals: Collection[Deal]) -> float:

@@ -1,32 +1,31 @@
 """Control a daemon. If none is running, the command is carried out here."""
 
-import time
-from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import File
+from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true, load_for_control
+from metagate.api.notes import note
 from metagate.api.terminal import open_terminal
 from metagate.core.clock import SYSTEM_CLOCK
-from metagate.core.config import Config, load_config
+from metagate.core.config import Config
 from metagate.core.errors import MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import folder_in_use, market_named
-from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.paths import BusyError, StateFolder
+from metagate.daemon.state.paths import StateFolder
 
-_ANSWER_SECONDS, _FLATTEN_SECONDS = 10, 30
+_FLATTEN_SECONDS = 30
 
 
 @dataclass(frozen=True, repr=False)
 class Acknowledgement(Summarised):
     action: commands.Action
     market: str | None  # None is every market
-    running: bool  # whether a running daemon took the command
+    running: bool  # whether a daemon is running
+    holds: bool = True  # False if `flatten` could not store its pause
 
     def summary(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -36,80 +35,97 @@ def pause(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
 ) -> Acknowledgement:
     """Stop entering until `resume`. Exits still run."""
-    return _control("pause", market, load_config(config, settings))
+    return _control("pause", market, load_for_control(config, settings))
 
 
 def resume(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
 ) -> Acknowledgement:
     """End a pause and clear every halt. A cleared loss limit counts from now."""
-    return _control("resume", market, load_config(config, settings))
-
-
-def flatten(
-    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
-) -> Acknowledgement:
-    """Close metagate's own positions and pause."""
-    return _control("flatten", market, load_config(config, settings))
+    return _control("resume", market, load_for_control(config, settings))
 
 
 def retrain(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
 ) -> Acknowledgement:
     """Have the daemon pull history and train now."""
-    return _control("retrain", market, load_config(config, settings))
+    return _control("retrain", market, load_for_control(config, settings))
+
+
+def flatten(
+    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+) -> Acknowledgement:
+    """Close metagate's own positions and pause. It returns only once the broker shows none."""
+    loaded = load_for_control(config, settings)
+    name, folder = market_named(loaded.settings, market), folder_in_use(loaded.settings)
+    done = _flatten(loaded, folder, name)
+    real = StateFolder(folder.root)
+    if folder.dry_run and real.journal.exists():  # a real run may have left a position
+        done = _flatten(loaded, real, name)
+    return done
 
 
 def _control(action: commands.Action, market: str | None, config: Config) -> Acknowledgement:
     name = market_named(config.settings, market)
-    return Acknowledgement(action, name, _deliver(config, action, name))
+    with Delivery(config.settings, folder_in_use(config.settings), action, name) as delivery:
+        delivery.require_taken()
+        if delivery.journal and delivery.journal.trouble:
+            note(f"{delivery.journal.trouble} The command is kept apart from it, and holds.")
+    return Acknowledgement(action, name, running=not delivery.journal)
 
 
-def _deliver(config: Config, action: commands.Action, market: str | None) -> bool:
-    """True if a running daemon took the command."""
-    settings = config.settings
-    folder = folder_in_use(settings)
-    if folder.dry_run and action == "flatten" and _unfinished(StateFolder(folder.root), market):
-        raise MetagateError("A dry run is using the state folder. Stop it, then flatten.")
-    logs.configure()
-    command = commands.post(folder, action, market)
-    try:
-        with folder.lock("worker", wait_seconds=0), closing(Journal(folder.journal)) as journal:
-            logs.configure(folder.logs / "daemon.log")
-            names = {each.name for each in settings.markets} | journal.busy_markets()
-            commands.obey(folder, journal, names)
-            if journal.fault:
-                raise MetagateError(f"The journal cannot be written ({journal.fault}).")
-            if action == "flatten" and _unfinished(folder, market):
-                from metagate.daemon.execution.flatten import flatten_alone
-
-                terminal = open_terminal(config)
-                flatten_alone(settings, terminal, journal, SYSTEM_CLOCK, _FLATTEN_SECONDS)
-        running = False
-    except BusyError:
-        running = True
-        if not _comes_true(lambda: not command.exists(), _ANSWER_SECONDS):
-            raise MetagateError(
-                "The daemon has not answered yet; the command waits for it. See `metagate status`."
-            ) from None
-    wait = _FLATTEN_SECONDS if running else 0
-    if action == "flatten" and not _comes_true(lambda: not _unfinished(folder, market), wait):
-        raise MetagateError(
-            f"Paused, but not yet flat in {', '.join(sorted(_unfinished(folder, market)))}; the "
-            "market may be closed. A running daemon keeps trying. See `metagate status`."
-        )
-    return running
+def _flatten(config: Config, folder: StateFolder, market: str | None) -> Acknowledgement:
+    with Delivery(config.settings, folder, "flatten", market) as delivery:
+        running, left_alone = not delivery.journal, set[int]()
+        try:
+            if delivery.journal:
+                left_alone = _flatten_alone(config, delivery.journal)
+            elif not _daemon_flattens(delivery):
+                left_alone = _flatten_beside_daemon(config, delivery)
+        except MetagateError as error:
+            paused = "Not paused, and" if delivery.failure else "Paused, but"
+            retry = "The daemon keeps trying." if running else "Run it again, or start the daemon."
+            raise MetagateError(f"{paused} not flat. {error} {retry}") from None
+        if delivery.journal and delivery.journal.trouble:
+            note(delivery.journal.trouble)
+    for ticket in sorted(left_alone):
+        note(f"Someone else has traded in position {ticket}, so it is left for you to close.")
+    if delivery.failure:
+        note(f"{delivery.failure} Run `metagate pause` once that is mended.")
+    return Acknowledgement("flatten", market, running, holds=not delivery.failure)
 
 
-def _unfinished(folder: StateFolder, market: str | None) -> set[str]:
-    with Journal.reading(folder.journal) as journal:
-        return {name for name in journal.busy_markets() if market in (None, name)}
+def _flatten_alone(config: Config, journal: Journal) -> set[int]:
+    from metagate.daemon.execution.flatten import flatten_alone
+
+    terminal = open_terminal(config, despite_secrets=True)
+    return flatten_alone(config.settings, terminal, journal, SYSTEM_CLOCK, _FLATTEN_SECONDS)
 
 
-def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.05)
-    return True
+def _daemon_flattens(delivery: Delivery) -> bool:
+    """A market's `adopt` is cleared once the daemon has read the broker's lists anew."""
+
+    def is_flat(journal: Journal) -> bool:
+        names = delivery.market_names(journal)
+        states = map(journal.market, names)
+        has_looked = all(state.flatten and not state.adopt for state in states)
+        return has_looked and not journal.busy_markets() & names
+
+    def has_answered() -> bool:
+        return delivery.is_held_back or delivery.has_stored(is_flat)
+
+    if delivery.is_for_the_daemon:
+        comes_true(has_answered, ANSWER_SECONDS)
+    return delivery.has_stored(is_flat)
+
+
+def _flatten_beside_daemon(config: Config, delivery: Delivery) -> set[int]:
+    """The daemon hangs, cannot write, or is shut out of the account."""
+    from metagate.daemon.execution.flatten import flatten_beside_daemon
+
+    if delivery.folder.dry_run:
+        raise MetagateError("The dry run has not closed its paper positions yet.")
+    terminal = open_terminal(config, despite_secrets=True)
+    return flatten_beside_daemon(
+        config.settings, terminal, delivery.folder, delivery.market, SYSTEM_CLOCK, _FLATTEN_SECONDS
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import Date, File, as_span
-from metagate.core.config import load_config
+from metagate.api.delivery import load_for_control
 from metagate.core.errors import InputError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
@@ -40,7 +40,7 @@ def decisions(
     """
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
-    loaded = load_config(config, settings).settings
+    loaded = load_for_control(config, settings).settings
     name = market_named(loaded, market)
     first, end = as_span(start, until)
     most = min(limit or (MOST_DECISIONS + 1 if start else _USUAL_LIMIT), MOST_DECISIONS + 1)

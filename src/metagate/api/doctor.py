@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from metagate.api.arguments import File
-from metagate.api.run import build_monitor, load_for_trading
+from metagate.api.run import build_monitor
 from metagate.api.terminal import open_terminal
 from metagate.core.clock import SYSTEM_CLOCK
 from metagate.core.config import Config, load_secrets
@@ -19,6 +19,7 @@ from metagate.core.overrides import Overrides
 from metagate.core.settings import Settings
 from metagate.daemon.doctor.examination import examine
 from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.runtime.config_file import load_for_trading
 from metagate.deploy import windows
 
 _LEAST_FREE_BYTES = 500_000_000

@@ -2,19 +2,22 @@
 
 import sys
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from metagate.api.arguments import File
 from metagate.api.terminal import open_terminal, require_package
 from metagate.core.clock import SYSTEM_CLOCK
-from metagate.core.config import Config, load_config, load_secrets
+from metagate.core.config import Config, load_secrets
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.settings import Market
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.child import Child
+from metagate.daemon.runtime.config_file import ConfigFile, load_for_trading
 from metagate.daemon.runtime.supervisor import Lifeline, supervise
+from metagate.daemon.state.last_good_config import as_last_run, keep_as_last_good
 from metagate.daemon.state.paths import BusyError, StateFolder
 
 if TYPE_CHECKING:
@@ -41,20 +44,10 @@ def run(
     with folder.lock("supervisor", wait_seconds=1):
         logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)
         end_orphaned_worker(loaded.settings)
+        keep_as_last_good(loaded.settings)
         with monitor:
             silence_seconds = loaded.settings.terminal.timeout_seconds + _SLACK_SECONDS
             supervise(partial(_work, loaded, dry_run), silence_seconds, monitor.on_alert)
-
-
-def load_for_trading(config: File | None, settings: Overrides | None) -> Config:
-    """A config that a daemon can start with."""
-    from metagate.core.schedule import Schedule
-
-    loaded = load_config(config, settings)
-    if not loaded.settings.markets:
-        raise InputError("There is no market to trade. `metagate init` writes a config with one.")
-    Schedule(loaded.settings.schedule)  # refuses a wrong cron line
-    return loaded
 
 
 def build_monitor(config: Config) -> "Monitor":
@@ -73,7 +66,9 @@ def start_training(config: Config, market: Market, *, fetch_quotes: bool = False
 
 
 def _start_command(config: Config, *arguments: str) -> Child:
-    return Child([sys.executable, "-X", "utf8", "-m", "metagate", *arguments, *config.options()])
+    """The state folder is named, because the config may have been spoilt or changed since."""
+    pinned = replace(config, overrides={**config.overrides, "state_dir": config.settings.state_dir})
+    return Child([sys.executable, "-X", "utf8", "-m", "metagate", *arguments, *pinned.options()])
 
 
 def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
@@ -89,12 +84,13 @@ def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
         with folder.lock("worker", wait_seconds=30):
             logs.configure(folder.logs / "daemon.log", console=True, on_alert=send_alert)
             worker = Worker(
-                config.settings,
-                open_terminal(config, lifeline.beat),
+                (config if lifeline.first_start else as_last_run(config)).settings,
+                open_terminal(config, lifeline.beat, despite_secrets=not lifeline.first_start),
                 SYSTEM_CLOCK,
                 partial(start_training, config, fetch_quotes=True),
                 dry_run=dry_run,
                 first_start=lifeline.first_start,
+                config_file=ConfigFile(config),
             )
 
             def keep_going() -> bool:
@@ -106,3 +102,7 @@ def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
                 worker.run(keep_going)
     except BusyError:
         raise MetagateError("An earlier worker, or `flatten`, still has the journal.") from None
+    except InputError as error:
+        if lifeline.first_start:
+            raise
+        raise MetagateError(str(error)) from None  # the user may be far away, so it is tried again

@@ -9,11 +9,12 @@ from typing import Any
 
 from metagate.api.arguments import File
 from metagate.api.notes import note
-from metagate.api.run import build_monitor, load_for_trading
+from metagate.api.run import build_monitor
 from metagate.core.config import DEFAULT_CONFIG, find_config
 from metagate.core.errors import InputError, suggestion
 from metagate.core.overrides import Overrides, as_options, refuse_secrets
 from metagate.core.settings import Secrets
+from metagate.daemon.runtime.config_file import load_for_trading
 from metagate.deploy import linux, windows
 
 _SYSTEMS = {"windows": windows, "linux": linux}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import File
-from metagate.core.config import load_config
+from metagate.api.delivery import load_for_control
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import market_named, read_status
@@ -42,5 +42,5 @@ def status(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
 ) -> Status:
     """What each market holds, its last decision and, if it is not trading, why."""
-    loaded = load_config(config, settings).settings
+    loaded = load_for_control(config, settings).settings
     return Status(read_status(loaded, market_named(loaded, market)))

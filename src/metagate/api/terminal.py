@@ -1,6 +1,7 @@
 """Opens the real terminal. This is the one place that imports the MetaTrader5 package."""
 
 import sys
+from contextlib import nullcontext, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,10 @@ if TYPE_CHECKING:
     from metagate.daemon.broker.protocol import Pulse
 
 
-def open_terminal(config: Config, pulse: "Pulse | None" = None) -> "MT5Broker":
+def open_terminal(
+    config: Config, pulse: "Pulse | None" = None, *, despite_secrets: bool = False
+) -> "MT5Broker":
+    """`despite_secrets` does without the password if its file is spoilt: most terminals keep it."""
     from metagate.daemon.broker.mt5 import MT5Broker
     from metagate.daemon.broker.protocol import no_pulse
 
@@ -21,7 +25,9 @@ def open_terminal(config: Config, pulse: "Pulse | None" = None) -> "MT5Broker":
         import MetaTrader5
     except ImportError as error:
         raise InputError(f"The MetaTrader5 package does not load ({error}). Reinstall.") from None
-    password = load_secrets(config.path).password
+    password = None
+    with suppress(InputError) if despite_secrets else nullcontext():
+        password = load_secrets(config.path).password
     secret = password.get_secret_value() if password else None
     return MT5Broker(MetaTrader5, config.settings.terminal, secret, pulse or no_pulse)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import Date, File, as_span
-from metagate.core.config import load_config
+from metagate.api.delivery import load_for_control
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
@@ -63,7 +63,7 @@ def trades(
     settings: Overrides | None = None,
 ) -> TradeHistory:
     """The trades that closed from `start` on and before `until`, at the broker's own prices."""
-    loaded = load_config(config, settings).settings
+    loaded = load_for_control(config, settings).settings
     name = market_named(loaded, market)
     check_outputs(trades, report)
     first, end = as_span(start, until)
@@ -93,7 +93,7 @@ def compare_trades(
     """By market, those trades beside the tester's with the same bundles and bars."""
     from metagate.api.live_vs_backtest import compare_markets
 
-    loaded = load_config(config, settings).settings
+    loaded = load_for_control(config, settings).settings
     name = market_named(loaded, market)
     with Journal.reading(StateFolder(loaded.state_dir).journal) as journal:
         return compare_markets(loaded, journal, name, *as_span(start, until))

@@ -91,7 +91,12 @@ def train(
     """
     started = time.perf_counter()
     chosen = {"training": {"recipe": recipe, "seed": seed, "from": start, "until": until}}
-    loaded = load_config(config, combined(settings, chosen))
+    if for_daemon:  # it trains by the settings that it runs with, whatever the file says by now
+        from metagate.daemon.state.last_good_config import as_last_run, load_despite_faults
+
+        loaded = as_last_run(load_despite_faults(config, combined(settings, chosen))[0])
+    else:
+        loaded = load_config(config, combined(settings, chosen))
     if fetch_quotes:
         from metagate.api.quote_history import fetch_quote_history
 

@@ -47,11 +47,8 @@ def flatten(
     """
     from metagate.api.control import flatten
 
-    _say(
-        flatten(market, config=config, settings=parse_overrides(overrides)),
-        "Flat and paused in {}.",
-        as_json,
-    )
+    done = flatten(market, config=config, settings=parse_overrides(overrides))
+    _say(done, "Flat and paused in {}." if done.holds else "Flat in {}, but not paused.", as_json)
 
 
 def retrain(

@@ -23,6 +23,7 @@ from metagate.cli import (
     status,
     trades,
     train,
+    upkeep,
     walk_forward,
 )
 from metagate.cli.repeats import refuse_repeated_options
@@ -46,6 +47,9 @@ app.command()(control.pause)
 app.command()(control.resume)
 app.command()(control.flatten)
 app.command()(control.retrain)
+app.command()(upkeep.reload)
+app.command()(upkeep.backup)
+app.command()(upkeep.adopt)
 app.command()(train.train)
 app.command()(backtest.backtest)
 app.command()(backtest.replay)

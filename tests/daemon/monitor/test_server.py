@@ -22,7 +22,7 @@ def test_the_page_answers_before_the_first_start_and_names_a_damaged_journal(mak
     rig.settings.state_dir.mkdir()
     (rig.settings.state_dir / "journal.sqlite").write_bytes(b"rubbish" * 99)
     reply = client(rig).get("/healthz")
-    assert (reply.status_code, "Cannot open the journal" in reply.text) == (503, True)
+    assert (reply.status_code, "is damaged" in reply.text) == (503, True)
 
 
 @pytest.mark.parametrize(

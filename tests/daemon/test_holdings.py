@@ -1,0 +1,109 @@
+"""What we hold, when the journal has lost it or the broker has changed it."""
+
+import shutil
+
+import pytest
+
+from metagate.core.errors import InputError
+from metagate.core.rule import BUY, FLAT, SELL
+from metagate.simulator.constants import mt5 as codes
+from metagate.simulator.terminal import SimulatedAccount
+from tests.bundles import RULE
+from tests.daemon.mishaps import lose_journal
+
+HEDGING_OR_NETTING = pytest.mark.parametrize("hedging", [True, False], ids=["hedging", "netting"])
+
+
+@pytest.fixture(params=["restored", "emptied", "deleted", "second folder"])
+def forgetful(request, make_rig, tmp_path):
+    """A daemon whose journal does not know its long position."""
+    rig = make_rig().start(rule=RULE._replace(max_age_bars=4))
+    state = rig.settings.state_dir
+    rig.next_bar(BUY).next_bar(FLAT).worker.close()
+    old = (state / "journal.sqlite").read_bytes()
+    rig.start().next_bar(BUY).worker.close()
+    if request.param == "second folder":
+        shutil.copytree(state / "models", tmp_path / "second" / "models")
+        rig.config["state_dir"] = tmp_path / "second"
+    else:
+        lose_journal(state)
+    if request.param in ("restored", "emptied"):
+        (state / "journal.sqlite").write_bytes(old if request.param == "restored" else b"")
+    return rig.start()
+
+
+def test_it_halts_and_does_not_enter_beside_its_own_position(forgetful):
+    assert forgetful.next_bar(BUY).command("resume").next_bar().exposure == [0.1]
+    assert "metagate adopt" in forgetful.heard("halted")[0]
+    assert "metagate adopt" in forgetful.why()
+
+
+def test_flatten_closes_and_books_it(forgetful):
+    (held,) = forgetful.positions
+
+    assert forgetful.command("flatten").exposure == []
+
+    trade = forgetful.journal.trades()[-1]
+    assert (trade.id, trade.exit_reason) == (held.identifier, "flatten")
+    assert forgetful.command("resume").next_bar(SELL).exposure == [-0.1]
+
+
+def test_an_adopted_position_keeps_its_age_and_is_traded_on(forgetful):
+    (held,) = forgetful.positions
+    forgetful.next_bar(FLAT).command("adopt")
+
+    assert forgetful.next_bar(BUY).start().next_bar().positions == [held]
+    assert forgetful.why() is None
+    assert forgetful.next_bar().exposure == []
+    assert forgetful.journal.trades()[-1].exit_reason == "time_limit"
+
+
+def test_one_flatten_does_not_go_on_closing_another_daemons_positions(rig):
+    rig.command("flatten").mt5.user.trade("EURUSD", BUY, 0.1, rig.strategy.market.magic)
+
+    assert rig.run(5).exposure == [0.1]
+
+
+def test_adopt_ties_the_folder_to_a_renamed_server(rig):
+    rig.next_bar(BUY).mt5.back_office.rename_server("New-Name")
+    with pytest.raises(InputError, match="metagate adopt"):
+        rig.start()
+
+    rig.start(first_start=False).run(100).command("adopt")
+
+    assert rig.start().next_bar(SELL).exposure == [-0.1]
+
+
+def test_adopt_never_ties_the_folder_to_another_login(rig):
+    rig.next_bar(BUY).mt5.switch_account(SimulatedAccount(login=2))
+
+    rig.command("adopt").next_bar(SELL)
+
+    assert (rig.exposure, "account 2" in rig.why()) == ([], True)
+
+
+@HEDGING_OR_NETTING
+@pytest.mark.parametrize("ratio", [4, 0.5])
+@pytest.mark.parametrize("lag", [0, 20])
+def test_a_split_position_is_kept_with_its_stop_and_booked(make_rig, hedging, ratio, lag):
+    rig = make_rig(account=SimulatedAccount(hedging=hedging)).start().next_bar(BUY)
+    stop, (before,) = rig.positions[0].sl_points, rig.journal.open_positions()
+    rig.mt5.faults.history_lag_seconds = lag
+
+    rig.mt5.back_office.split_stock("EURUSD", ratio, keeps_stops=False)
+
+    assert rig.run(40).start().next_bar().exposure == [0.1 * ratio]
+    assert rig.positions[0].sl_points == pytest.approx(stop / ratio, abs=1)
+    (trade,) = rig.next_bar(FLAT, seconds=40).journal.trades()
+    assert (trade.volume, trade.exit_reason) == (0.1 * ratio, "gate_shut")
+    assert trade.entry_price == pytest.approx(before.entry_price / ratio)
+    assert trade.profit == pytest.approx(rig.mt5.books.balance - SimulatedAccount().balance)
+
+
+def test_a_position_that_the_broker_closes_for_good_is_booked(rig):
+    (held,) = rig.next_bar(BUY).positions
+
+    rig.mt5.broker.close(held, codes.DEAL_REASON_SPLIT)
+
+    (trade,) = rig.run(700, step=10).journal.trades()
+    assert (trade.id, trade.exit_reason) == (held.identifier, "broker")
