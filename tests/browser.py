@@ -1,6 +1,7 @@
 """Opens a page in Chromium as a reader would."""
 
 import shutil
+import time
 from contextlib import contextmanager
 from urllib.parse import urljoin
 
@@ -32,15 +33,22 @@ def check_page(browser, url, **options):
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
     page.goto(url)
-    while not faults and not page.locator("body[data-drawn]").count():
-        page.wait_for_timeout(50)
+    wait_until(page, lambda: faults or page.locator("body[data-drawn]").count())
     assert not faults
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     assert page.evaluate(CHARTS_FIT)
     assert page.evaluate(TABLES_THAT_SCROLL_SIDEWAYS) == []
     assert page.locator("main script:not([type='application/json']), img, svg a").count() == 0
     page.set_viewport_size({"width": DESKTOP, "height": 800})
+    wait_until(page, lambda: page.evaluate(CHARTS_FIT))
     return page
+
+
+def wait_until(page, condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        page.wait_for_timeout(50)
 
 
 def traces(page, chart=".chart"):

@@ -15,7 +15,7 @@ _NOT_CONNECTED = {
     "stopped": Headline("Stopped", "bad"),
     "starting": Headline("Starting", "warn"),
     "restarting": Headline("Restarting after a crash", "bad"),
-    "silent": Headline("The terminal is not answering", "bad"),
+    "silent": Headline("Not responding", "bad"),
     "disconnected": Headline("Disconnected from the terminal", "bad"),
 }
 _TRADING = Headline("Trading", "good")

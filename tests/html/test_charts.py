@@ -8,7 +8,7 @@ from metagate.html.charts import Band, Bar, Series, columns, plot, ranking
 from metagate.html.formats import number
 from metagate.simulator.markets import generate
 from metagate.trainer.report.thinning import merged_candles
-from tests.browser import HOSTILE, check_page, traces
+from tests.browser import HOSTILE, check_page, traces, wait_until
 
 PAGE = '{% extends "base.html" %}{% block body %}<section>{{ charts|join }}</section>{% endblock %}'
 
@@ -63,6 +63,14 @@ def test_candles_show_the_bars_and_trades_at_any_zoom(browser, tmp_path):
     for name in ("open", "high", "low", "close"):
         assert newest[name] == pytest.approx(getattr(bars, name)[-len(newest["x"]) :], abs=1e-9)
     assert (drawn()["sell"]["x"], drawn()["buy"]["x"]) == ([to_iso(entered[1])], [])
+
+    box = page.locator(".chart").bounding_box()
+    page.mouse.move(box["x"] + 300, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 700, box["y"] + 100, steps=4)
+    page.mouse.up()
+    wait_until(page, lambda: drawn()[""]["x"] != newest["x"])
+    assert drawn()[""]["x"][0] < newest["x"][0] < drawn()[""]["x"][-1] < newest["x"][-1]
 
     page.click("button[value=all]")
     whole = drawn()[""]

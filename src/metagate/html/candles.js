@@ -5,6 +5,10 @@ const PIXELS_PER_CANDLE = 5;
 const MOST_TRADES_IN_VIEW = 400;
 const FEWEST_CANDLES = 10;
 
+// These outlast a renewal of the page.
+let chosenView = null;
+let fitsStops = false; // A stop is usually so far away that it would flatten the candles.
+
 const toDate = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
 const toSeconds = (date) => {
   const [day, time = "00:00"] = date.split(/[ T]/);
@@ -96,6 +100,13 @@ function tradeTraces(trades, shown, { digits, unit, seconds }, now) {
   ];
 }
 
+function priceRange(prices) {
+  const known = prices.filter((price) => price !== null);
+  const [low, high] = [Math.min(...known), Math.max(...known)];
+  const margin = (high - low || Math.abs(high) / 1000 || 1) * 0.06;
+  return [low - margin, high + margin];
+}
+
 async function drawCandles(chart, { data, layout, candles: about }) {
   const { bars: steps, trades } = await unpack(about.packed).json();
   const bars = restoreBars(steps, about.digits);
@@ -120,15 +131,21 @@ async function drawCandles(chart, { data, layout, candles: about }) {
       (k) => trades.entry_time[k] <= to && (trades.exit_time[k] ?? end) >= from,
     );
     const isCrowded = inView.length > MOST_TRADES_IN_VIEW;
+    const shown = isCrowded ? [] : inView;
+    const stops = shown.map((k) => trades.stop[k]).filter((price) => price !== null);
+    const fills = shown.flatMap((k) => [trades.entry_price[k], trades.exit_price[k]]);
+    const [low, high] = priceRange([...merged.low, ...merged.high, ...fills, ...(fitsStops ? stops : [])]);
     box.querySelector("[role=status]").textContent =
+      (stops.some((stop) => stop < low || stop > high) ? "Press Stops to see those that are far away. " : "") +
       (length > 1 ? `Each candle here is ${length.toLocaleString("en")} bars. ` : "") +
       (isCrowded ? "Zoom in to see the trades." : "");
     const look = (name) => ({ line: { color: colour(name), width: 1 } });
     const prices = { type: "candlestick", name: "", increasing: look("good"), decreasing: look("bad") };
-    const marks = tradeTraces(trades, isCrowded ? [] : inView, about, end);
+    const marks = tradeTraces(trades, shown, about, end);
     const margin = (length * about.seconds) / 2;
     const drawn = structuredClone(layout);
     drawn.xaxis.range = [toDate(from - margin), toDate(to + margin)];
+    drawn.yaxis.range = [low, high];
     return Plotly.react(chart, [{ ...prices, ...merged }, ...marks, ...data], drawn, CONFIG);
   }
 
@@ -146,7 +163,10 @@ async function drawCandles(chart, { data, layout, candles: about }) {
     return drawing;
   };
   box.querySelector(".controls").onclick = ({ target }) => {
-    if (target.value) choose(...moves[target.value](...view, view[1] - view[0]));
+    if (target.value === "stops") {
+      target.ariaPressed = fitsStops = !fitsStops;
+      show(...view);
+    } else if (target.value) choose(...moves[target.value](...view, view[1] - view[0]));
   };
   box.showTimes = (from, to) => {
     const [first, last] = [indexAt(bars.time, from), indexAt(bars.time, to ?? end)];
@@ -161,5 +181,3 @@ async function drawCandles(chart, { data, layout, candles: about }) {
     choose(...chart.layout.xaxis.range.map((date) => indexAt(bars.time, toSeconds(date))));
   });
 }
-
-let chosenView = null;

@@ -13,7 +13,7 @@ from metagate.core.timeframes import DAY, FIRST_MONDAY, WEEK
 from metagate.html.charts import Band, Json, Series, colour, figure, legend_keys, shade, trace
 from metagate.html.scripts import pack
 
-_PRICE_HEIGHT, _PANEL_HEIGHT = 340, 110  # pixels
+_PRICE_HEIGHT, _PANEL_HEIGHT = 340, 120  # pixels
 _CONTROLS = {"earlier": "←", "later": "→", "in": "Zoom in", "out": "Zoom out", "all": "All"}
 
 
@@ -64,8 +64,10 @@ def candle_chart(
         },
     }
     keys = {"buy": "c0 buy", "sell": "c1 sell", "exit": "ink exit"}
+    controls = _CONTROLS
     if any(marks["stop"]):
         keys["stop"] = "bad dashed"
+        controls = controls | {"stops": "Stops"}
     keys |= legend_keys([series for panel in panels for series in panel.series])
     keys |= {band.name: "warn band" for band in bands}
     button = Markup('<button type="button" value="{0}" aria-label="{0}">{1}</button>')
@@ -73,7 +75,7 @@ def candle_chart(
         '<div class="candles"><div class="controls">{}</div>{}<p class="note" role="status"></p>'
         "</div>"
     ).format(
-        Markup().join(button.format(*control) for control in _CONTROLS.items()),
+        Markup().join(button.format(*control) for control in controls.items()),
         figure(spec, f"bid price, by {candles.clock} time", keys=keys),
     )
 
@@ -115,7 +117,7 @@ def _layout(candles: Candles, panels: Sequence[Panel]) -> Json:
     for above, panel in enumerate(panels):
         bottom = share * (len(panels) - above - 1)
         top = bottom + 0.75 * share
-        layout[f"yaxis{above + 2}"] = {"domain": [bottom, top], "nticks": 4, "zeroline": False}
+        layout[f"yaxis{above + 2}"] = {"domain": [bottom, top], "nticks": 5, "zeroline": False}
         layout["annotations"].append(
             {"xref": "paper", "yref": "paper", "x": 0, "y": top, "yanchor": "bottom"}
             | {"text": panel.title, "showarrow": False, "font": {"color": colour("ink")}}

@@ -60,6 +60,9 @@ def test_the_page_shows_the_decisions_and_trades_that_the_commands_give(rig, cli
     assert drawn["buy"]["y"] == [p.entry_price for p in positions if p.side == BUY]
     assert drawn["exit"]["y"] == [p.exit_price for p in positions[:-1]]
     assert drawn["stop"]["y"][::3] == [p.stop for p in positions]
+    page.click("button[value=stops]")
+    low, high = page.locator(".candles .chart").evaluate("chart => chart.layout.yaxis.range")
+    assert all(low < position.stop < high for position in positions)
     assert drawn["gate"]["y"] == [each["p_gate"] for each in decisions]
     assert drawn["direction"]["y"] == [each["p_buy"] for each in decisions]
     assert drawn["level needed"]["y"] == [each["needed"] for each in decisions]
