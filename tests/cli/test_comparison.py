@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from metagate.core.registry import MAIN
 from metagate.core.rule import Rule
 from tests.browser import check_page
 from tests.bundles import logistic_model
@@ -44,7 +45,23 @@ def test_an_undisturbed_daemon_matches_the_tester_across_a_change_of_bundle(rig,
     assert 0 < compared(cli, "--from", "2024-01-11")["live_trades"] < found["live_trades"]
 
     shutil.rmtree(rig.store().folder / first)
-    assert "Earlier trades are left out" in cli("trades", "--compare").out
+    assert "Some trades are left out" in cli("trades", "--compare").out
+
+
+@pytest.mark.parametrize("damaged", [0, 1, 2])
+def test_a_damaged_bundle_leaves_out_only_its_own_trades(rig, cli, damaged):
+    last_bar = rig.strategy.bundle.manifest.last_bar
+    for _ in range(2):
+        trade(rig, 25)
+        rig.write_bundle(**MODELS, last_bar=last_bar)
+    trade(rig, 25)
+    whole = compared(cli)
+
+    (rig.store().folder / rig.store().ids()[damaged] / MAIN).write_bytes(b"rubbish")
+
+    found = compared(cli)
+    assert "left out" in found["note"]
+    assert whole["same_trades"] / 3 < found["same_trades"] < whole["same_trades"]
 
 
 def test_the_report_lists_the_trades_that_a_pause_missed(rig, cli, browser):

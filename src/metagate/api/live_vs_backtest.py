@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from metagate.core.archive import archive_path, merged, read_archive, recent_path
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
-from metagate.core.errors import InputError
+from metagate.core.errors import InputError, MetagateError
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
@@ -24,6 +24,7 @@ from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.backtest.tester import Tester
 
 _MOST_DIFFERENCES = 50
+_LEFT_OUT = "Some trades are left out, because their bundles or bars are damaged or gone."
 
 
 class Trade(NamedTuple):
@@ -54,22 +55,26 @@ def _compare(
 ) -> dict[str, Any]:
     registry, bars = ModelRegistry(settings.models_dir / market.name), _bars(settings, market)
     market = in_points_of(market, registry.folder, bars.digits)
-    every = journal.deployments(market.name)
-    kept = set(registry.ids())
-    gone = max(
-        (k + 1 for k, deployment in enumerate(every) if deployment.bundle not in kept), default=0
-    )
-    deployments = [deployment for deployment in every[gone:] if deployment.first <= bars.time[-1]]
-    if not deployments:
-        raise InputError("No bar that the daemon traded has been saved yet, or its bundle is gone.")
-    first, tested = _test(market, registry, bars, deployments)
-    last = min(deployments[-1].last, int(bars.time[-1]))
-    # A fill in the bar that is still forming is not yet the tester's to make.
-    end = last + bars.timeframe.seconds
-    closed = [trade for trade in journal.trades(market.name) if not trade.practice]
-    live = [
-        _as_trade(one, bars) for one in closed if first <= one.entry_bar and one.exit_time < end
-    ]
+    every = [each for each in journal.deployments(market.name) if each.first <= bars.time[-1]]
+    bundles = _sound_bundles(registry, market, every)
+    live: list[Trade] = []
+    tested: list[Trade] = []
+    spans = []
+    # The tester cannot carry a position through a bundle that is gone, so it starts afresh after.
+    for is_sound, run in groupby(every, lambda deployment: deployment.bundle in bundles):
+        deployments = list(run)
+        if is_sound and (found := _test(market, bundles, bars, deployments)):
+            span = found[0], min(deployments[-1].last, int(bars.time[-1]))
+            spans.append(span)
+            tested += found[1]
+            live += _live_trades(journal, market.name, bars, *span)
+    if not spans:
+        raise InputError(
+            "Too few of the bars that the daemon traded have been saved yet, or its bundles are "
+            "damaged or gone."
+        )
+    first, last = spans[0][0], spans[-1][1]
+    is_partial = first > every[0].first or any(each.bundle not in bundles for each in every)
     ours, theirs = (
         {trade[:2]: trade for trade in sorted(trades) if start <= trade.exit < until}
         for trades in (live, tested)
@@ -97,8 +102,7 @@ def _compare(
             "live": _curve([*ours.values()], *shown),
             "tester": _curve([*theirs.values()], *shown),
         },
-        "note": "Earlier trades are left out: their bundles or bars are gone."
-        * (first > every[0].first),
+        "note": _LEFT_OUT if is_partial else "",
     }
 
 
@@ -114,16 +118,26 @@ def _bars(settings: Settings, market: Market) -> Bars:
     return bars
 
 
+def _sound_bundles(
+    registry: ModelRegistry, market: Market, deployments: Sequence[Deployment]
+) -> dict[str, Bundle]:
+    bundles = {}
+    for bundle_id in {deployment.bundle for deployment in deployments} & {*registry.ids()}:
+        with suppress(MetagateError):
+            bundles[bundle_id] = Bundle.load(registry, bundle_id, market.training.extension)
+    return bundles
+
+
 def _test(
-    market: Market, registry: ModelRegistry, bars: Bars, deployments: Sequence[Deployment]
-) -> tuple[int, list[Trade]]:
-    """The time of the first bar traded, and the closed trades."""
+    market: Market, bundles: dict[str, Bundle], bars: Bars, deployments: Sequence[Deployment]
+) -> tuple[int, list[Trade]] | None:
+    """The time of the first bar traded, and the closed trades. None if there are too few bars."""
     trades: list[Trade] = []
     began, carried = [], None
     edges = [*bars.time.searchsorted([deployment.first for deployment in deployments]).tolist()]
     edges.append(int(bars.time.searchsorted(deployments[-1].last, side="right")))
     for deployment, first, stop in zip(deployments, edges, edges[1:], strict=False):
-        bundle = Bundle.load(registry, deployment.bundle, market.training.extension)
+        bundle = bundles[deployment.bundle]
         manifest, lookback = bundle.manifest, bundle.features.lookback
         if (first := max(first, lookback)) >= stop:
             continue
@@ -147,9 +161,14 @@ def _test(
                 carried = trade
             else:
                 trades.append(trade)
-    if not began:
-        raise InputError("The daemon has saved too few bars for the tester.")
-    return began[0], trades
+    return (began[0], trades) if began else None
+
+
+def _live_trades(journal: Journal, market: str, bars: Bars, first: int, last: int) -> list[Trade]:
+    """Those within these bars. A fill in the bar still forming is not yet the tester's to make."""
+    end = last + bars.timeframe.seconds
+    closed = journal.trades(market, closed_after=first - 1, closed_before=end)
+    return [_as_trade(one, bars) for one in closed if one.entry_bar >= first and not one.practice]
 
 
 def _as_trade(position: Position, bars: Bars) -> Trade:
