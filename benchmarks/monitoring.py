@@ -1,4 +1,4 @@
-"""The pages and `trades --compare`, on a journal of 3 million decisions."""
+"""The pages and `trades --compare` on 3 million decisions, and a report on 3 million bars."""
 
 import json
 import shutil
@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 from time import sleep
 
+from playwright.sync_api import sync_playwright
+
 from benchmarks.measure import METAGATE, Row, duration, median_seconds, run
-from metagate import train
+from metagate import backtest, train
 from metagate.core.archive import Archive, archive_path, recent_path, write_archive
 from metagate.core.candles import Candles, candles_path
 from metagate.core.config import load_config
@@ -25,6 +27,7 @@ from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Decision, Position
 from metagate.simulator.markets import generate
 
+REPORTED_BARS = 3_000_000
 DECISIONS = 3_000_000
 MARKETS = 3  # on M1, so each has been running for nearly three years
 WEEK_BARS = 7_200
@@ -90,6 +93,29 @@ def write_history(journal, name, first_id, bars, bundles):
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from timed(write_state(Path(folder)))
+        yield opening_a_report(Path(folder))
+
+
+def opening_a_report(folder: Path) -> Row:
+    """From a new tab in Chromium until every chart is drawn."""
+    bars = generate(REPORTED_BARS + 20_000, edge=1, timeframe=Timeframe.M1)
+    train(bars[:20_000], folder / "reported")
+    backtest(bars, folder / "reported", report=(report := folder / "report.html"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def open_report():
+            with closing(browser.new_page()) as page:
+                page.goto(report.as_uri())
+                page.wait_for_selector("body[data-drawn]")
+
+        seconds, megabytes = median_seconds(open_report, 3), report.stat().st_size / 1e6
+    return Row(
+        "opening a backtest's report on 3 million bars",
+        f"{duration(seconds)}, {megabytes:.1f} MB",
+        target="3 s, 10 MB",
+        met=seconds < 3 and megabytes < 10,
+    )
 
 
 def timed(config: Path) -> Iterator[Row]:

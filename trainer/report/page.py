@@ -45,6 +45,7 @@ def report(subject: Subject) -> str:
         trades=_trades(subject),
         splits=has_trades and _splits(result),
         costs=has_trades and _costs(subject),
+        thin_times=subject.tester.thin_times.in_words(int(result.times[-1])),
         baselines=has_trades and is_out_of_sample and _baselines(subject),
         effect=effect
         and ranking([Bar("Timing", effect.value, "", effect.low, effect.high)], "ATR per bar"),

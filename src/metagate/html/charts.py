@@ -93,7 +93,11 @@ def ranking(bars: Sequence[Bar], x_label: str = "", *, toned: bool = False) -> M
     """One row each, under its name and number. All share an axis that includes zero."""
     labels = [
         {"xref": "paper", "x": 0, "y": row, "yshift": 16, "showarrow": False, "xanchor": "left"}
-        | {"text": _label(bar), "font": {"color": colour("ink"), "size": 13}}
+        | {
+            "text": _label(bar),
+            "font": {"color": colour("ink"), "size": 13},
+            "bgcolor": colour("card"),
+        }
         for row, bar in enumerate(bars)
     ]
     rows = [_row(bar, row, _toned(bar) if toned else colour("c0")) for row, bar in enumerate(bars)]
