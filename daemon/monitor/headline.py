@@ -67,10 +67,15 @@ def problems(daemon: Facts) -> Iterator[str]:
     """All that the user must mend, so that no one trouble hides another."""
     if daemon["state"] != "starting":
         yield from filter(None, (daemon["trouble"], daemon["forbidden"], daemon["halt"]))
+    markets_with: dict[str, list[str]] = {}
     for market in daemon["markets"]:
         failed_training = market["last_training"] if market["training_failures"] else None
         found = (market["halt"], market["failure"], failed_training, *market["warnings"])
-        yield from (f"{market['name']}: {problem}" for problem in found if problem)
+        for problem in filter(None, found):
+            markets_with.setdefault(problem, []).append(market["name"])
+    for problem, names in markets_with.items():
+        is_general = 1 < len(names) == len(daemon["markets"])
+        yield problem if is_general else f"{', '.join(names)}: {problem}"
 
 
 def next_training(daemon: Facts, market: Facts) -> str:

@@ -9,6 +9,7 @@ from metagate.core.timeframes import DAY
 from metagate.daemon.monitor.status import folder_in_use, read_snapshot, read_status
 from metagate.daemon.runtime.logs import Alert
 from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.last_good_config import last_applied
 from metagate.daemon.state.records import Position
 
 
@@ -31,7 +32,7 @@ class DailySummary:
         return (local - timedelta(hours=at.hour, minutes=at.minute, seconds=at.second)).date()
 
     def _summary(self) -> Alert:
-        facts = read_status(self._settings)
+        facts = read_status(last_applied(self._settings))
         trades, money = self._new_trades(), facts["currency"] or ""
         state = facts["headline"] + (" (dry run)" if facts["dry_run"] else "")
         lines = [

@@ -19,6 +19,7 @@ from metagate.daemon.monitor.market_page import market_page
 from metagate.daemon.monitor.metrics import metrics
 from metagate.daemon.monitor.pages import status_page
 from metagate.daemon.monitor.status import read_status
+from metagate.daemon.state.last_good_config import last_applied
 from metagate.html import scripts
 
 _HEADERS = {
@@ -66,15 +67,16 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return status_page(settings)
+        return status_page(last_applied(settings))
 
     @app.get("/market/<name>")
     def market(name: str) -> str:
-        facts = read_status(settings)
+        applied = last_applied(settings)
+        facts = read_status(applied)
         if not (found := [each for each in facts["markets"] if each["name"] == name]):
             raise NotFound
         before = request.args.get("before", type=float)
-        return market_page(settings, facts, found[0], comparison, before)
+        return market_page(applied, facts, found[0], comparison, before)
 
     @app.get("/plotly.js")
     def chart_library() -> Response:
@@ -82,18 +84,19 @@ def build_app(settings: Settings, token: str, comparison: Comparison) -> Flask:
 
     @app.get("/healthz")
     def health() -> tuple[Response, int]:
-        facts = read_status(settings)
+        facts = read_status(last_applied(settings))
         told = {key: facts[key] for key in ("state", "headline", "trouble")}
         return jsonify(told), 200 if facts["connected"] else 503
 
     @app.get("/metrics")
     def measures() -> Response:
-        return Response(metrics(settings), content_type=CONTENT_TYPE_LATEST)
+        return Response(metrics(last_applied(settings)), content_type=CONTENT_TYPE_LATEST)
 
     @app.get("/report/<name>")
     def report(name: str) -> Response:
-        if name in (market.name for market in settings.markets):
-            bundle = read_status(settings, name)["markets"][0]["bundle"]
+        applied = last_applied(settings)
+        if name in (market.name for market in applied.markets):
+            bundle = read_status(applied, name)["markets"][0]["bundle"]
             with suppress(OSError):
                 stored = send_file(
                     (settings.models_dir / name / (bundle or "") / REPORT).absolute()

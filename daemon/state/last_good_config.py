@@ -42,11 +42,15 @@ def keep_as_last_good(settings: Settings) -> None:
 
 def as_last_run(config: Config) -> Config:
     """With the settings that the daemon last applied, if it could store them."""
+    return replace(config, settings=last_applied(config.settings))
+
+
+def last_applied(started_with: Settings) -> Settings:
+    """The supervisor reads the config only once, so it learns of a reload from here."""
     with suppress(InputError):
-        stored = _last_good(config.settings.state_dir)
-        kept = {key: getattr(config.settings, key) for key in ("monitor", "alerts")}
-        return replace(config, settings=stored.model_copy(update=kept))
-    return config
+        kept = {key: getattr(started_with, key) for key in ("monitor", "alerts")}
+        return _last_good(started_with.state_dir).model_copy(update=kept)
+    return started_with
 
 
 def load_despite_faults(

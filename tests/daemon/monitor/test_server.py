@@ -9,8 +9,11 @@ from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.rule import BUY, FLAT
 from metagate.core.settings import Secrets, Settings
+from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.costs import costs_paid
 from metagate.daemon.monitor.service import Monitor
+from metagate.daemon.monitor.web import build_app
+from metagate.daemon.state.last_good_config import keep_as_last_good
 from metagate.simulator.terminal import SimulatedSymbol
 from tests.daemon.monitor.servers import client, eventually, listens
 from tests.daemon.rig import hourly_bars
@@ -97,3 +100,13 @@ def test_the_supervisor_and_its_pages_load_no_numpy():
     modules = "metagate.api.run, metagate.daemon.monitor.service, metagate.daemon.monitor.server"
     script = f"import sys, {modules}; print({{'numpy', 'plotly'}} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_pages_follow_a_config_that_was_reloaded(make_rig):
+    rig = make_rig(instruments=[SimulatedSymbol(hourly_bars(s)) for s in ("EURUSD", "GBPUSD")])
+    started_with = Settings(**rig.config | {"markets": rig.config["markets"][:1]})
+    web = build_app(started_with, "", Comparison(None)).test_client()
+
+    keep_as_last_good(rig.start().settings)
+
+    assert "Made for a test." in web.get("/market/GBPUSD_H1").text
