@@ -7,7 +7,7 @@ from metagate.core.clock import Clock
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.rule import SIDE_NAMES
 from metagate.core.settings import Settings
-from metagate.core.timeframes import DAY, to_iso
+from metagate.core.timeframes import to_iso
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
 from metagate.daemon.data.feed import Feed
@@ -18,7 +18,6 @@ from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler
 from metagate.daemon.execution.reconciliation.timeouts import Timeouts
 from metagate.daemon.execution.router import Router
-from metagate.daemon.execution.sizing import check_volume
 from metagate.daemon.markets import check_separable, retired_markets
 from metagate.daemon.risk.drift import watch_drift
 from metagate.daemon.risk.loss_limits import LossLimits
@@ -45,10 +44,12 @@ class Engine:
         *,
         first_start: bool = True,
         signal: SignalSource = model_signal,
+        never_down: bool = False,
     ) -> None:
         """At a `first_start`, a config that does not fit the account raises `InputError`.
 
-        Later the user may be nowhere near, so the engine alerts and waits instead.
+        Later the user may be nowhere near, so the engine alerts and waits instead. A replay is
+        `never_down`: it skips only time in which no price changes.
         """
         self._journal, self._clock, self._first_start = journal, clock, first_start
         self._broker = broker
@@ -60,10 +61,15 @@ class Engine:
         orders = OrderReconciler(broker, self.connection, journal, timeouts, positions)
         self.portfolio = Portfolio(orders, positions, timeouts)
         self._adoption = Adoption(journal, self.portfolio, orders, positions)
-        self._loss_limits = LossLimits(settings.account, journal.account)
+        self._loss_limits = LossLimits(settings, broker, self.portfolio, journal, clock, never_down)
         self._valuations = ValuationFilter(clock)
         self._checks = PreTradeChecks(
-            settings.account, self.connection, self.portfolio, journal, self._valuations
+            settings.account,
+            self.connection,
+            self.portfolio,
+            journal,
+            self._valuations,
+            self._loss_limits,
         )
         self._router = Router(
             broker,
@@ -131,7 +137,7 @@ class Engine:
         for market in settings.markets:
             if (market.symbol, market.volume) not in running:
                 try:
-                    check_volume(market, self._broker.subscribe(market.symbol).instrument)
+                    market.check_volume(self._broker.subscribe(market.symbol).instrument)
                 except UnavailableError as error:
                     raise InputError(str(error)) from None
 
@@ -174,10 +180,9 @@ class Engine:
         self.connection.check()
         self._note_server_time()
         self._reconcile()
-        profit, day = self._believed_profit(), self._server_day()
-        equity = self.connection.account.equity
-        if profit is not None and day and self._loss_limits.update(day, profit, equity):
-            self._journal.put(self._journal.account)
+        if (profit := self._believed_profit()) is not None:
+            account = self.connection.account
+            self._loss_limits.update(self.server_time, self._utc_offset(), profit, account)
         self._permission_alarm.report(next(self.connection.missing_permissions(), ""))
 
     def _believed_profit(self) -> float | None:
@@ -192,9 +197,10 @@ class Engine:
         self.portfolio.reconcile(self.server_time)
         self._adoption.review(self.strategies.values(), self.connection.account.netting)
 
-    def _server_day(self) -> int:
-        """Without any quote, the limits go on from the day that was last known."""
-        return self.server_time // DAY or self._journal.account.day
+    def _utc_offset(self) -> int | None:
+        """As measured on the market that was quoted last."""
+        feeds = (strategy.feed for strategy in self.strategies.values())
+        return next((f.utc_offset for f in feeds if f.server_time == self.server_time), None)
 
     def _end_account_adoption(self) -> None:
         if self.connection.accepts_new_server:
@@ -255,7 +261,7 @@ class Engine:
             raise InputError(" ".join(map(self.failure, self.strategies)))
         for strategy in strategies:
             if strategy.feed.is_subscribed and not strategy.state.retired:
-                check_volume(strategy.market, strategy.feed.spec.instrument)
+                strategy.market.check_volume(strategy.feed.spec.instrument)
         check_separable([strategy.market for strategy in strategies], self.connection.account)
 
     def _position_ended(self, position: Position) -> None:

@@ -19,7 +19,7 @@ from metagate.daemon.broker.records import SymbolSpecification, TradeMode
 from metagate.daemon.broker.specification import brokers_costs
 from metagate.daemon.broker.symbols import similar_symbols
 from metagate.daemon.doctor.finding import Finding
-from metagate.daemon.execution.sizing import UnaffordableError, check_volume, entry_volume
+from metagate.daemon.execution.sizing import UnaffordableError, entry_volume
 from metagate.daemon.models.fitness import load_for_live
 
 _DOWNLOAD_SECONDS, _QUIET_SECONDS = 30, 1
@@ -50,7 +50,7 @@ def check_size(
             return Finding(check, "warn", "With no bars yet, the size cannot be worked out.")
         stop = ask - market.rule.stop_multiple * float((recent.high - recent.low).mean())
     try:
-        check_volume(market, spec.instrument)
+        market.check_volume(spec.instrument)
         lots = entry_volume(broker, market, spec, connection.account, (), BUY, ask, stop)
     except InputError as error:
         return Finding(check, "fail", str(error))

@@ -136,6 +136,7 @@ class Router:
             side,
             price,
             stop,
+            self._checks.room_to_lose(),
         )
         order = self._order(strategy, side, volume, price, stop=stop, take_profit=take_profit)
         order.entry_atr, order.practice = decision.atr, bool(decision.practice)

@@ -1,25 +1,23 @@
-"""How many lots to enter with."""
+"""Asks the broker for the figures that `core.sizing` needs."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection
 
-from metagate.core.errors import InputError
-from metagate.core.instrument import Instrument
 from metagate.core.settings import Market
+from metagate.core.sizing import Obstacle, entry_lots, money_obstacle, size_obstacle
 from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.broker.records import Account, BrokerPosition, SymbolSpecification
+
+_REFUSALS = {
+    Obstacle.BELOW_LEAST_VOLUME: "The size is below the broker's least, {least:g} lots.",
+    Obstacle.ABOVE_MOST_VOLUME: "{lots:g} lots is above risk.max_volume or the broker's most.",
+    Obstacle.MARGIN: "The account has too little free margin for {lots:g} lots.",
+    Obstacle.FIRM_LIMIT: "With {lots:g} more lots, the stops together could pass the firm's limit.",
+}
 
 
 class UnaffordableError(Exception):
     """No volume fits. The message says why."""
-
-
-def check_volume(market: Market, instrument: Instrument) -> None:
-    if market.volume and not instrument.allows_volume(market.volume):
-        raise InputError(
-            f"{market.name}: the broker does not allow a volume of {market.volume:g}. Choose from "
-            f"{instrument.volume_min:g} to {instrument.volume_max:g} lots, in steps of "
-            f"{instrument.volume_step:g}."
-        )
 
 
 def entry_volume(
@@ -27,27 +25,42 @@ def entry_volume(
     market: Market,
     spec: SymbolSpecification,
     account: Account,
-    account_positions: Iterable[BrokerPosition],
+    account_positions: Collection[BrokerPosition],
     side: int,
     price: float,
     stop: float,
+    room: float = math.inf,
 ) -> float:
-    least = spec.instrument.volume_min
-    most = min(market.risk.max_volume, spec.instrument.volume_max)
-    lots = market.volume or least
-    if market.risk_percent:
+    """`room` is the money that a funded account may still lose."""
+    sizing, loss_per_lot = market.sizing(spec.instrument), math.inf
+    if stop and (market.risk_percent or room < math.inf):
         loss_per_lot = -(broker.profit_per_lot(side, market.symbol, price, stop) or 0.0)
-        if loss_per_lot <= 0:
-            raise UnaffordableError("The terminal cannot value the stop yet.")
-        wanted = account.equity * market.risk_percent / 100 / loss_per_lot
-        lots = spec.instrument.round_volume(min(wanted, most))
-    if lots < least:
-        raise UnaffordableError(f"The size is below the broker's least, {least:g} lots.")
-    if lots > most:
-        raise UnaffordableError(f"{lots:g} lots is above risk.max_volume or the broker's most.")
-    held = sum(p.volume for p in account_positions if (p.symbol, p.side) == (market.symbol, side))
-    if 0 < spec.volume_limit < round(held + lots, 8):
-        raise UnaffordableError("It would pass the broker's limit on this symbol's total volume.")
-    if (broker.margin(side, market.symbol, lots, price) or 0.0) > account.free_margin:
-        raise UnaffordableError(f"The account has too little free margin for {lots:g} lots.")
+    if loss_per_lot <= 0:
+        raise UnaffordableError("The terminal cannot value the stop yet.")
+    lots = entry_lots(sizing, account.equity, loss_per_lot)
+    if not (obstacle := size_obstacle(sizing, lots)):
+        same = (p for p in account_positions if (p.symbol, p.side) == (market.symbol, side))
+        if 0 < spec.volume_limit < round(sum(p.volume for p in same) + lots, 8):
+            raise UnaffordableError(
+                "It would pass the broker's limit on this symbol's total volume."
+            )
+        margin = broker.margin(side, market.symbol, lots, price) or 0.0
+        at_risk = lots * loss_per_lot
+        if room < math.inf:
+            at_risk += sum(_at_risk(broker, position) for position in account_positions)
+        obstacle = money_obstacle(margin, account.free_margin, at_risk, room)
+    if obstacle:
+        raise UnaffordableError(_REFUSALS[obstacle].format(lots=lots, least=sizing.least))
     return lots
+
+
+def _at_risk(broker: Broker, held: BrokerPosition) -> float:
+    """What it would lose from here to its stop."""
+    if not held.stop:
+        raise UnaffordableError(
+            f"A position in {held.symbol} has no stop, so it could pass the firm's limit."
+        )
+    per_lot = broker.profit_per_lot(held.side, held.symbol, held.current_price, held.stop)
+    if per_lot is None:
+        raise UnaffordableError(f"The terminal cannot value the stop in {held.symbol} yet.")
+    return max(-per_lot * held.volume, 0.0)

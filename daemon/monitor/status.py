@@ -103,7 +103,7 @@ def read_status(settings: Settings, only: str | None = None) -> Facts:
         "profit": round(account.profit, 2) if profit_is_known else None,
         "profit_today": round(account.profit - account.day_profit, 2) if is_valued else None,
         "drawdown": round(account.peak_profit - account.profit, 2) if profit_is_known else None,
-        "halt": account.drawdown_halt or account.daily_halt or None,
+        "halt": account.halt or None,
         "crashed_at": _utc(lifecycle.crashed_at) if since_crash < DAY else None,
         "crash": lifecycle.crash if since_crash < DAY else None,
         "markets": markets,

@@ -1,5 +1,6 @@
 """The reasons to close a position that do not come from the rule."""
 
+from metagate.core.account_limits import HALT_NAMES, first_halt
 from metagate.core.rule import reaches_weekend
 from metagate.daemon.state.records import AccountState
 from metagate.daemon.strategy import Strategy
@@ -9,10 +10,8 @@ def risk_exit(strategy: Strategy, account: AccountState) -> str:
     """The reason to close this market's position now, even in the rollover pause; or nothing."""
     if strategy.state.flatten:
         return "flatten"
-    if account.drawdown_halt:
-        return "drawdown"
-    if account.daily_halt:
-        return "daily_loss"
+    if halts := account.halts:
+        return HALT_NAMES[first_halt(halts)]
     return "weekend" if is_flat_weekend(strategy) else ""
 
 

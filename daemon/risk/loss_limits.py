@@ -1,62 +1,135 @@
-"""The daily loss limit and the drawdown limit."""
+"""Holds the live account to `core.account_limits`, and tells the user of each halt."""
 
-from metagate.core.settings import AccountSettings
+import math
+
+from metagate.core import account_limits as core
+from metagate.core.clock import Clock
+from metagate.core.firm_days import FirmDays
+from metagate.core.settings import Settings
+from metagate.core.timeframes import DAY
+from metagate.daemon.broker.protocol import Broker, UnavailableError
+from metagate.daemon.broker.records import Account
+from metagate.daemon.execution.portfolio import Portfolio
+from metagate.daemon.risk.earlier_value import Gains, gains_since
 from metagate.daemon.runtime.logs import alert
-from metagate.daemon.state.records import AccountState
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.records import HALT_FIELDS
+
+_WATCHING_SECONDS = 60  # after a longer gap, the last value seen is not that of the day's start
+_HISTORY_WAIT_SECONDS = 30  # a terminal that has just started needs time to load its bars
+_FLAT = "The daemon closes its positions and is halted until"
 
 
 class LossLimits:
-    """Only our own positions' profit counts, so deposits, withdrawals and other trades do not.
+    def __init__(
+        self,
+        settings: Settings,
+        broker: Broker,
+        portfolio: Portfolio,
+        journal: Journal,
+        clock: Clock,
+        never_down: bool = False,
+    ) -> None:
+        self._longest_gap = math.inf if never_down else _WATCHING_SECONDS
+        self._limits, self._funded = settings.account_limits, settings.funded
+        self._broker, self._portfolio, self._journal = broker, portfolio, journal
+        self._clock, self._firm_days = clock, FirmDays(settings)
+        self._seen_at, self._seen_value = -math.inf, 0.0
+        self._waiting_since = math.inf
 
-    Each limit is a share of what the account would hold without the loss so far.
-    """
+    @property
+    def fault(self) -> str | None:
+        """Why the limits cannot be judged now, if so."""
+        waiting = self._waiting_since < math.inf
+        return "Waiting for the terminal's history, to value the day's start." if waiting else None
 
-    def __init__(self, settings: AccountSettings, state: AccountState) -> None:
-        self._settings, self._state = settings, state
+    def room(self, equity: float) -> float:
+        """What the account may still lose before we stop short of the firm's limits."""
+        state = self._journal.account
+        if self._funded.has_loss_limit and not state.firm_day:
+            return 0.0
+        return equity - core.highest_floor(self._limits, state, self._limits.safety)
 
-    def update(self, day: int, profit: float, equity: float) -> bool:
-        """Take in the server's day and our total profit. True if the state has changed."""
-        state = self._state
-        if (day, profit) == (state.day, state.profit) and state.day_equity and state.peak_equity:
-            return False
-        self._move_baselines(day, profit, equity)
-        state.day, state.profit = max(day, state.day), profit
-        state.daily_halt = state.daily_halt or _halt_if_reached(
-            "Today's loss",
-            state.day_profit - profit,
-            state.day_equity,
-            self._settings.max_daily_loss_percent,
-            "the next server day or `metagate resume`",
-        )
-        state.drawdown_halt = state.drawdown_halt or _halt_if_reached(
-            "The fall from the peak",
-            state.peak_profit - profit,
-            state.peak_equity,
-            self._settings.max_drawdown_percent,
-            "`metagate resume`",
-        )
-        return True
+    def update(
+        self, server_time: int, utc_offset: int | None, profit: float, account: Account
+    ) -> None:
+        """`profit` is the total of our own positions. With no quote yet, `server_time` is 0."""
+        state, limits, equity = self._journal.account, self._limits, account.equity
+        day = server_time // DAY or state.day
+        firm_day = state.firm_day
+        if self._funded.applies and server_time:
+            firm_day = self._firm_days.day_at(server_time, utc_offset)
+        midnight_profit, reset_value = state.profit, self._seen_value
+        was_watching = self._clock.monotonic() - self._seen_at < self._longest_gap
+        try:
+            if core.is_new_day(day, state.day) and state.day_equity and not was_watching:
+                gains = self._gains_since(day * DAY, server_time)
+                midnight_profit = profit - gains.ours if gains else max(profit, state.profit)
+            if firm_day != state.firm_day and not (was_watching and state.firm_day):
+                start = self._firm_days.start(firm_day, utc_offset)
+                gains = self._gains_since(start, server_time) or Gains(0.0, 0.0, 0.0)
+                reset_value = max(equity - gains.equity, account.balance - gains.balance)
+        except UnavailableError:
+            return
+        self._seen_at, self._waiting_since = self._clock.monotonic(), math.inf
+        self._seen_value = max(equity, account.balance)
 
-    def _move_baselines(self, day: int, profit: float, equity: float) -> None:
-        """A baseline's equity is 0 at the first start and after `resume`, and is then set anew."""
-        state, is_new_day = self._state, day > self._state.day
-        if not state.day_equity:
-            state.day_profit, state.day_equity = profit, equity
-        elif is_new_day:  # the day starts from the last profit seen on the day before
-            state.daily_halt = ""
-            state.day_profit, state.day_equity = state.profit, equity + state.profit - profit
-        if not state.peak_equity or profit > state.peak_profit:
-            state.peak_profit, state.peak_equity = profit, equity
-        elif is_new_day:  # take in deposits and withdrawals since the peak
-            state.peak_equity = equity + state.peak_profit - profit
+        before, held = self._figures(), state.halts
+        halts = core.judge_own(limits, state, held, day, profit, equity, midnight_profit)
+        if not self._funded.applies:
+            halts &= core.DAILY_LOSS | core.DRAWDOWN
+            state.initial_balance, state.firm_day, state.firm_peak = 0.0, 0, 0.0
+        elif firm_day:
+            self._note_initial_balance(account.balance)
+            is_flat = not self._portfolio.position_count()
+            halts = core.judge_firms(limits, state, halts, firm_day, equity, reset_value, is_flat)
+        if halts != held:
+            self._record(halts, equity)
+        if halts != held or self._figures() != before:
+            self._journal.put(state)
 
+    def _gains_since(self, moment: int, now: int) -> Gains | None:
+        """None if the terminal could not say in time."""
+        positions = self._portfolio.account_positions
+        try:
+            return gains_since(self._broker, moment, now, positions, self._journal.has_position)
+        except UnavailableError:
+            self._waiting_since = min(self._waiting_since, self._clock.monotonic())
+            if self._clock.monotonic() - self._waiting_since < _HISTORY_WAIT_SECONDS:
+                raise
+        return None
 
-def _halt_if_reached(what: str, loss: float, equity: float, percent: float, until: str) -> str:
-    if loss <= 0 or loss < equity * percent / 100:
-        return ""
-    message = (
-        f"{what}, {loss:,.2f}, reached {percent:g}% of equity. The daemon closes its positions "
-        f"and is halted until {until}."
-    )
-    alert("halted", "", message)
-    return message
+    def _note_initial_balance(self, balance: float) -> None:
+        state = self._journal.account
+        state.initial_balance = self._funded.initial_balance or state.initial_balance or balance
+
+    def _figures(self) -> tuple[float, ...]:
+        state = self._journal.account
+        own = state.day, state.profit, state.day_equity, state.peak_equity
+        return *own, state.initial_balance, state.firm_day, state.firm_peak
+
+    def _record(self, halts: int, equity: float) -> None:
+        state = self._journal.account
+        for halt, field in HALT_FIELDS.items():
+            if not halts & halt:
+                setattr(state, field, "")
+            elif not getattr(state, field):
+                setattr(state, field, message := self._message(halt, equity))
+                alert("halted", "", message)
+
+    def _message(self, halt: int, equity: float) -> str:
+        state, limits = self._journal.account, self._limits
+        return {
+            core.DAILY_LOSS: f"Today's loss, {state.day_profit - state.profit:,.2f}, reached "
+            f"{limits.daily_loss:g}% of equity. {_FLAT} the next server day or "
+            "`metagate resume --halt daily_loss`.",
+            core.DRAWDOWN: f"The fall from the peak, {state.peak_profit - state.profit:,.2f}, "
+            f"reached {limits.drawdown:g}% of equity. {_FLAT} `metagate resume --halt drawdown`.",
+            core.FIRM_DAILY_LOSS: f"Equity, {equity:,.2f}, is near the firm's daily limit of "
+            f"{core.daily_floor(limits, state, 0):,.2f}. {_FLAT} the firm's next day.",
+            core.FIRM_MAX_LOSS: f"Equity, {equity:,.2f}, is near the firm's floor of "
+            f"{core.overall_floor(limits, state, 0):,.2f}. {_FLAT} "
+            "`metagate resume --halt firm_max_loss`.",
+            core.PROFIT_TARGET: f"Equity, {equity:,.2f}, has reached the profit target. {_FLAT} "
+            "funded.profit_target_percent is raised or removed.",
+        }[halt]

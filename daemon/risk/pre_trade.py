@@ -15,6 +15,7 @@ from metagate.daemon.data.valuations import ValuationFilter
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.risk.drift import UNDERPERFORMING
 from metagate.daemon.risk.exits import is_flat_weekend
+from metagate.daemon.risk.loss_limits import LossLimits
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Decision
 from metagate.daemon.strategy import Strategy
@@ -27,6 +28,7 @@ class PreTradeChecks:
     _portfolio: Portfolio
     _journal: Journal
     _valuations: ValuationFilter
+    _loss_limits: LossLimits
 
     def standing_block(self, strategy: Strategy) -> str | None:
         """Why this market would not enter, whatever its signal."""
@@ -55,13 +57,16 @@ class PreTradeChecks:
             or self._cap_reached(strategy)
         )
 
+    def room_to_lose(self) -> float:
+        """The money that all stops together may put at risk."""
+        return self._loss_limits.room(self._connection.account.equity)
+
     def _paused_or_halted(self, strategy: Strategy) -> str | None:
         if strategy.state.retired:
             return "It is no longer in the config, so it only exits."
         if strategy.state.paused:
             return "Paused. `metagate resume` lets it enter again."
-        account = self._journal.account
-        return strategy.state.halt or account.drawdown_halt or account.daily_halt
+        return strategy.state.halt or self._journal.account.halt or self._loss_limits.fault
 
     def _journal_failing(self) -> str | None:
         return self._journal.trouble

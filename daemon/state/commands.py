@@ -7,13 +7,14 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 
-Action = Literal["pause", "resume", "flatten", "retrain", "adopt", "reload"]
+ClearHalt = Literal["clear-daily_loss", "clear-drawdown", "clear-firm_max_loss"]
+Action = Literal["pause", "resume", "flatten", "retrain", "adopt", "reload"] | ClearHalt
 _REMEMBERED = 100  # commands
 _TAKEN, _PAUSED = "taken", "paused,"
 
@@ -91,6 +92,6 @@ def apply(journal: Journal, action: str, markets: Collection[str]) -> None:
         journal.account.adopt |= action == "adopt"
         journal.account.reload |= action == "reload"
         journal.put(journal.account)
-    if action == "resume":
-        journal.account.resume()
+    if action in get_args(ClearHalt):
+        journal.account.clear_halt(action.removeprefix("clear-"))
         journal.put(journal.account)

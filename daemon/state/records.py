@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+from metagate.core import account_limits
+
 OrderState = Literal["sent", "lapsed", "filled", "refused", "lost"]
 PositionState = Literal["open", "closed", "shared", "lost"]
 
@@ -21,6 +23,14 @@ ORDER_TRANSITIONS: dict[OrderState, tuple[OrderState, ...]] = {
 OUR_ORDER = "order"
 #: Exits that we did not send. They bar the side until its signal has lapsed.
 FORCED_EXITS = frozenset({"hand", "program", "stop", "take_profit", "stop_out"})
+#: The field of `AccountState` that holds the message of each halt while it is in force.
+HALT_FIELDS = {
+    account_limits.FIRM_MAX_LOSS: "firm_max_loss_halt",
+    account_limits.DRAWDOWN: "drawdown_halt",
+    account_limits.FIRM_DAILY_LOSS: "firm_daily_halt",
+    account_limits.DAILY_LOSS: "daily_halt",
+    account_limits.PROFIT_TARGET: "profit_target_halt",
+}
 
 
 @dataclass(slots=True)
@@ -205,6 +215,15 @@ class AccountState:
     peak_equity: float = 0.0
     daily_halt: str = ""
     drawdown_halt: str = ""
+    # `core.account_limits.Baselines` explains these.
+    day_forgiven: float = 0.0
+    initial_balance: float = 0.0
+    firm_day: int = 0
+    firm_day_value: float = 0.0
+    firm_peak: float = 0.0
+    firm_daily_halt: str = ""
+    firm_max_loss_halt: str = ""
+    profit_target_halt: str = ""
 
     @property
     def config_warning(self) -> str:
@@ -212,9 +231,20 @@ class AccountState:
         keys = ", ".join(self.config_needs_restart)
         return self.config_fault or (keys and f"Restart the daemon to apply {keys}.")
 
-    def resume(self) -> None:
-        """Clear the halts in force. Zeroing a limit's equity makes its loss count from now."""
-        if self.daily_halt:
-            self.daily_halt, self.day_equity = "", 0.0
-        if self.drawdown_halt:
+    @property
+    def halts(self) -> int:
+        return sum(halt for halt, field in HALT_FIELDS.items() if getattr(self, field))
+
+    @property
+    def halt(self) -> str:
+        """The message of the gravest halt in force."""
+        return next(filter(None, (getattr(self, field) for field in HALT_FIELDS.values())), "")
+
+    def clear_halt(self, name: str) -> None:
+        """The limit then counts from now. A fixed floor that is still passed halts again."""
+        if name == "daily_loss" and self.daily_halt:
+            self.daily_halt, self.day_forgiven = "", self.day_profit - self.profit
+        if name == "drawdown" and self.drawdown_halt:
             self.drawdown_halt, self.peak_equity = "", 0.0
+        if name == "firm_max_loss" and self.firm_max_loss_halt:
+            self.firm_max_loss_halt, self.firm_peak = "", 0.0

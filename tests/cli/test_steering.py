@@ -71,6 +71,16 @@ def test_flatten_that_cannot_reach_the_terminal_says_so_and_is_remembered(cli, r
     assert rig.start().exposure == []
 
 
+def test_resume_names_a_loss_halt_that_it_leaves_in_force(cli, rig):
+    rig.mt5.instruments["EURUSD"].spike_points = -6_000
+    rig.start().run(5).worker.close()
+
+    assert "--halt daily_loss" in cli("resume", "--market", "EURUSD_H1").err
+    assert cli("resume", "--halt", "weekly").status == 2
+    assert cli("resume", "--halt", "daily_loss", "--json").json["halt"] is None
+    assert cli("status", "--json").json["halt"] is None
+
+
 def test_pause_and_resume_reach_a_stopped_daemon(cli, rig):
     cli("pause", "--market", "eurusd_h1")
     assert cli("status", "--json").json["markets"][0]["paused"]

@@ -58,15 +58,8 @@ def test_the_drawdown_limit_counts_from_the_peak_and_waits_for_resume(long):
     assert rig.start().skip_to(datetime(2024, 1, 11, 9)).exposure == []
     assert len(rig.heard("halted")) == 1
 
-    assert rig.command("resume").next_bar(seconds=10).exposure == [0.1]
+    assert rig.command("clear-drawdown").next_bar(seconds=10).exposure == [0.1]
     assert move(rig, -900).exposure == [0.1]
-
-
-def test_resume_clears_the_daily_halt_and_counts_afresh(long):
-    rig = move(long(), -500).command("resume").next_bar()
-
-    assert move(rig, -900).exposure == [0.1]
-    assert move(rig, -1_000).exposure == []
 
 
 def test_resume_from_a_pause_does_not_forgive_the_days_loss(long):

@@ -1,7 +1,8 @@
 """Control a daemon. If none is running, the command is carried out here."""
 
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 from metagate.api.arguments import File
 from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true, load_for_control
@@ -9,7 +10,7 @@ from metagate.api.notes import note
 from metagate.api.terminal import open_terminal
 from metagate.core.clock import SYSTEM_CLOCK
 from metagate.core.config import Config
-from metagate.core.errors import MetagateError
+from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import folder_in_use, market_named
@@ -18,6 +19,7 @@ from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 
 _FLATTEN_SECONDS = 30
+_CLEARING = {action.removeprefix("clear-"): action for action in get_args(commands.ClearHalt)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +28,7 @@ class Acknowledgement(Summarised):
     market: str | None  # None is every market
     running: bool  # whether a daemon is running
     holds: bool = True  # False if `flatten` could not store its pause
+    halt: str | None = None  # after `resume`, the account's halt that is still in force
 
     def summary(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -39,10 +42,28 @@ def pause(
 
 
 def resume(
-    market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
+    market: str | None = None,
+    *,
+    halt: str | None = None,
+    config: File | None = None,
+    settings: Overrides | None = None,
 ) -> Acknowledgement:
-    """End a pause and clear every halt. A cleared loss limit counts from now."""
-    return _control("resume", market, load_for_control(config, settings))
+    """End a pause, or else clear the loss halt that `halt` names. That limit counts from now."""
+    action: commands.Action = "resume"
+    if halt is not None:
+        if (named := halt.lower().replace("-", "_")) not in _CLEARING:
+            raise InputError(f"--halt takes one of {', '.join(_CLEARING)}, not {halt!r}.")
+        if market:
+            raise InputError("A loss halt belongs to the whole account. Leave out --market.")
+        action = _CLEARING[named]
+    loaded = load_for_control(config, settings)
+    done = _control(action, market, loaded)
+    with (
+        suppress(MetagateError),
+        Journal.reading(folder_in_use(loaded.settings).journal) as journal,
+    ):
+        done = replace(done, halt=journal.account.halt or None)
+    return done
 
 
 def retrain(

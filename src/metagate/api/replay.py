@@ -38,7 +38,9 @@ def replay_test(test: BundleTest, progress: Callable[[float], None] | None = Non
     )
     logs.configure()
     with closing(Journal()) as journal:
-        engine = Engine(settings, MT5Broker(mt5, settings.terminal), journal, clock)
+        engine = Engine(
+            settings, MT5Broker(mt5, settings.terminal), journal, clock, never_down=True
+        )
 
         def step_at(time: float) -> None:
             clock.advance_to(time)

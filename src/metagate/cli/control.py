@@ -1,9 +1,11 @@
 """pause, resume, flatten and retrain."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from metagate.cli.options import Config, Json, MarketName, Set
-from metagate.cli.output import emit
+from metagate.cli.output import emit, remark
 from metagate.core.overrides import parse_overrides
 
 if TYPE_CHECKING:
@@ -27,15 +29,25 @@ def pause(
 
 
 def resume(
-    market: MarketName = None, as_json: Json = False, config: Config = None, overrides: Set = None
+    market: MarketName = None,
+    halt: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Clear this loss halt: daily_loss, drawdown or firm_max_loss."),
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+    overrides: Set = None,
 ) -> None:
-    """End a pause and clear every halt. A cleared loss limit counts from now.
+    """End a pause, or clear the loss halt that is named. That limit then counts from now.
 
-    Example: metagate resume
+    Example: metagate resume --halt drawdown
     """
     from metagate.api.control import resume
 
-    _say(resume(market, config=config, settings=parse_overrides(overrides)), "Resumed {}.", as_json)
+    done = resume(market, halt=halt, config=config, settings=parse_overrides(overrides))
+    _say(done, "That halt is cleared." if halt else "Resumed {}.", as_json)
+    if done.halt:
+        remark(f"The account is still halted. {done.halt}")
 
 
 def flatten(

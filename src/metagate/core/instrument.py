@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from metagate.core.sizing import round_lots
+
 
 @dataclass(frozen=True, slots=True)
 class Instrument:
@@ -28,8 +30,7 @@ class Instrument:
         return round(to_tick(points / tick_points) * tick_points * self.point, self.digits)
 
     def round_volume(self, lots: float) -> float:
-        """Round down to the volume step, since rounding up would risk more than was asked."""
-        return round(math.floor(lots / self.volume_step + 1e-9) * self.volume_step, 8)
+        return round_lots(lots, self.volume_step)
 
     def allows_volume(self, lots: float) -> bool:
         return self.volume_min <= lots <= self.volume_max and self.round_volume(lots) == lots

@@ -9,7 +9,10 @@ from pydantic import (
     model_validator,
 )
 
+from metagate.core.errors import InputError
+from metagate.core.instrument import Instrument
 from metagate.core.settings.costs import CostSettings
+from metagate.core.settings.instrument import InstrumentSettings
 from metagate.core.settings.risk import RiskSettings
 from metagate.core.settings.rule import RuleSettings
 from metagate.core.settings.section import (
@@ -18,9 +21,11 @@ from metagate.core.settings.section import (
     setting,
 )
 from metagate.core.settings.training import TrainingSettings
+from metagate.core.sizing import Sizing
 from metagate.core.timeframes import DAY, Timeframe
 
-OVERRIDABLE = ("training", "rule", "costs", "risk")
+_TRAINED_WITH = ("training", "rule", "costs", "risk")
+OVERRIDABLE = (*_TRAINED_WITH, "instrument")
 _NOT_IN_A_VERDICT = {
     *("min_bars", "timeout_minutes", "keep_bundles"),  # upkeep
     *("until", "extension"),  # the manifest has the last bar, and the extension's checksum
@@ -45,6 +50,7 @@ class Market(Section):
     rule: RuleSettings = Field(default_factory=RuleSettings)
     costs: CostSettings = Field(default_factory=CostSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
+    instrument: InstrumentSettings = Field(default_factory=InstrumentSettings)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -64,6 +70,19 @@ class Market(Section):
         object.__setattr__(self, "magic", self.magic or zlib.crc32(name.encode()) % 2**31 or 1)
         return self
 
+    def sizing(self, instrument: Instrument) -> Sizing:
+        least, most = instrument.volume_min, min(self.risk.max_volume, instrument.volume_max)
+        volume, risk_percent = self.volume or least, self.risk_percent or 0.0
+        return Sizing(volume, risk_percent, least, most, instrument.volume_step)
+
+    def check_volume(self, instrument: Instrument) -> None:
+        if self.volume and not instrument.allows_volume(self.volume):
+            raise InputError(
+                f"{self.name}: the broker does not allow a volume of {self.volume:g}. Choose from "
+                f"{instrument.volume_min:g} to {instrument.volume_max:g} lots, in steps of "
+                f"{instrument.volume_step:g}."
+            )
+
     def trained_with(self) -> dict[str, Any]:
         """The settings that shape a bundle or its verdict, by dotted key.
 
@@ -71,7 +90,7 @@ class Market(Section):
         """
         return {
             f"{section}.{key}": value
-            for section in OVERRIDABLE
+            for section in _TRAINED_WITH
             for key, value in getattr(self, section).model_dump(mode="json", by_alias=True).items()
             if key not in _NOT_IN_A_VERDICT
         }

@@ -1,4 +1,4 @@
-"""`[risk]` and `[account]`: the limits of one market, and of all of them together."""
+"""`[risk]`: the limits of one market."""
 
 from typing import Annotated
 
@@ -41,13 +41,3 @@ class RiskSettings(Section):
         if self.max_spread_points is None:
             return Limits(3 * typical_spread, 0.5, weekend_from)
         return Limits(self.max_spread_points * point, 0.0, weekend_from)
-
-
-class AccountSettings(Section):
-    max_daily_loss_percent: float = setting(
-        5.0, "Our own loss in a server day that flattens and halts until the next.", gt=0, le=100
-    )
-    max_drawdown_percent: float = setting(
-        20.0, "Our own fall from a peak that flattens and halts until `resume`.", gt=0, le=100
-    )
-    max_open_positions: int = setting(10, "Over all markets.", ge=1)

@@ -5,12 +5,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from metagate.core.account_limits import AccountLimits
 from metagate.core.errors import InputError, suggestion
+from metagate.core.settings.account import FIRMS_WEEKEND_FROM, AccountSettings, FundedSettings
 from metagate.core.settings.bars import BarSettings
 from metagate.core.settings.costs import CostSettings
+from metagate.core.settings.instrument import InstrumentSettings
 from metagate.core.settings.market import OVERRIDABLE, Market, is_reserved
 from metagate.core.settings.monitor import AlertSettings, MonitorSettings
-from metagate.core.settings.risk import AccountSettings, RiskSettings
+from metagate.core.settings.risk import RiskSettings
 from metagate.core.settings.rule import RuleSettings
 from metagate.core.settings.schedule import ScheduleSettings
 from metagate.core.settings.section import ConfigPath, Section, setting
@@ -33,8 +36,10 @@ class Settings(Section):
     rule: RuleSettings = Field(default_factory=RuleSettings)
     costs: CostSettings = Field(default_factory=CostSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
+    instrument: InstrumentSettings = Field(default_factory=InstrumentSettings)
     bars: BarSettings = Field(default_factory=BarSettings)
     account: AccountSettings = Field(default_factory=AccountSettings)
+    funded: FundedSettings = Field(default_factory=FundedSettings)
     terminal: TerminalSettings = Field(default_factory=TerminalSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
     monitor: MonitorSettings = Field(default_factory=MonitorSettings)
@@ -54,6 +59,10 @@ class Settings(Section):
                         market[section]["article"] = shared["article"] | own["article"]
             return market
 
+        if isinstance(given, dict):
+            funded, risk = given.get("funded"), given.get("risk", {})
+            if isinstance(funded, dict) and funded.get("no_weekends") and isinstance(risk, dict):
+                given = given | {"risk": {"flat_weekend_from": FIRMS_WEEKEND_FROM} | risk}
         if isinstance(given, dict) and isinstance(given.get("markets"), list):
             return given | {"markets": [inherit(market) for market in given["markets"]]}
         return given
@@ -84,6 +93,26 @@ class Settings(Section):
                 if values.count(value) > 1:
                     raise ValueError(f"two markets have the {key} {getattr(market, key)}")
         return self
+
+    @model_validator(mode="after")
+    def _funded_markets_have_stops(self) -> Self:
+        rules = [market.rule for market in self.markets] or [self.rule]
+        if self.funded.has_loss_limit and not all(rule.stop_multiple for rule in rules):
+            raise ValueError("a firm's loss limit needs stops, but rule.stop_multiple is 0")
+        return self
+
+    @property
+    def account_limits(self) -> AccountLimits:
+        funded = self.funded
+        return AccountLimits(
+            daily_loss=float(self.account.max_daily_loss_percent),
+            drawdown=float(self.account.max_drawdown_percent),
+            firm_daily_loss=funded.max_daily_loss_percent or 0.0,
+            firm_max_loss=funded.max_loss_percent or 0.0,
+            trailing=funded.floor == "trailing",
+            profit_target=funded.profit_target_percent or 0.0,
+            safety=funded.safety_percent,
+        )
 
     @property
     def models_dir(self) -> Path:

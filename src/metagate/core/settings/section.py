@@ -58,6 +58,7 @@ Moment = Annotated[NaiveDatetime, BeforeValidator(_spelled)]
 TimeOfDay = Annotated[time, recased(lambda text: text.zfill(5))]
 Zone = Annotated[str, AfterValidator(_zone)]
 ShiftedZone = Annotated[str, AfterValidator(_shifted_zone)]
+Currency = Annotated[str, recased(str.upper), Field(pattern=r"^[A-Z]{3,5}$")]
 Periods = Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(min_length=1)]
 
 
