@@ -142,7 +142,9 @@ def _market(
     """`reported` is the market's part of the snapshot."""
     state, current = journal.market(name), {} if trouble else reported
     why = (
-        trouble or reported.get("why") or (None if reported else "Restart the daemon to trade it.")
+        trouble
+        or reported.get("why")
+        or (None if reported else "It is not traded yet. `metagate reload` applies it.")
     )
     training, training_time = reported.get("training") or (None, None)
     return {
