@@ -41,7 +41,7 @@ def flatten_alone(
 
     def run_engine(seconds: float, is_done: Callable[[], bool]) -> None:
         deadline = clock.monotonic() + seconds
-        with suppress(MetagateError):
+        with suppress(Exception):  # whatever it meets, the closing must go on
             engine.review_soon()
             engine.step()
             while engine.connection.up and not is_done() and clock.monotonic() < deadline:

@@ -34,7 +34,9 @@ class Adoption:
         """Call this after each reconciliation, before any entry."""
         for strategy in strategies:
             state, unknown = strategy.state, self.unknown_positions(strategy)
-            if not (unknown or state.adopt) or self._may_yet_be_traced(strategy.name, netting):
+            if not (unknown or state.adopt):
+                continue
+            if self._may_yet_be_traced(strategy.name, netting and not state.adopt):
                 continue
             if state.adopt and (strategy.feed.is_subscribed or not unknown):
                 for listed in unknown:
