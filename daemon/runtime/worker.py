@@ -20,6 +20,7 @@ from metagate.daemon.runtime.reloading import Reloading
 from metagate.daemon.runtime.snapshot import SnapshotWriter
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.marks import restore_marks, update_marks
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.pruning import DecisionPruner
 from metagate.daemon.strategy import SignalSource, Strategy, model_signal
@@ -46,7 +47,7 @@ class Worker:
         self._poll_seconds = settings.terminal.poll_seconds
         self.folder = StateFolder(settings.state_dir, dry_run)
         self.journal = journal = Journal.for_trading(self.folder.journal)
-        commands.restore_pauses(self.folder, journal)
+        restore_marks(self.folder, journal)
         _recall_time_limits(settings, journal)
         self._trading_broker = broker
         if dry_run:
@@ -74,6 +75,7 @@ class Worker:
             self.retraining.step()
             self._recorder.step(self.engine.server_time)
             self.journal.flush()
+            update_marks(self.folder, self.journal)
             if self.engine.is_idle:
                 self.journal.checkpoint()
             self._pruner.step()

@@ -11,12 +11,13 @@ from typing import Literal, get_args
 
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.marks import update_marks
 from metagate.daemon.state.paths import StateFolder
 
 ClearHalt = Literal["clear-daily_loss", "clear-drawdown", "clear-firm_max_loss"]
 Action = Literal["pause", "resume", "flatten", "retrain", "adopt", "reload"] | ClearHalt
 _REMEMBERED = 100  # commands
-_TAKEN, _PAUSED = "taken", "paused,"
+_TAKEN = "taken"
 
 
 def post(folder: StateFolder, action: Action, market: str | None) -> Path:
@@ -49,7 +50,7 @@ def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> lis
             log.info("command", action=action, market=market or None)
     if files:
         is_stored = journal.flush(durable=True)
-        _mark_pauses(folder, journal)
+        update_marks(folder, journal)
         for file in files:
             with suppress(OSError):
                 if is_stored:
@@ -57,25 +58,6 @@ def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> lis
                 elif not file.name.endswith(_TAKEN):
                     file.rename(taken(file))
     return actions
-
-
-def restore_pauses(folder: StateFolder, journal: Journal) -> None:
-    """Call this at start-up. A pause outlasts a journal that is lost or restored from a backup."""
-    for mark in folder.commands.glob(f"{_PAUSED}*"):
-        state = journal.market(mark.name.removeprefix(_PAUSED))
-        if not state.paused:
-            state.paused = True
-            journal.put(state)
-
-
-def _mark_pauses(folder: StateFolder, journal: Journal) -> None:
-    for state in journal.markets():
-        mark = folder.commands / f"{_PAUSED}{state.name}"
-        with suppress(OSError):
-            if state.paused:
-                mark.touch()
-            else:
-                mark.unlink(missing_ok=True)
 
 
 def apply(journal: Journal, action: str, markets: Collection[str]) -> None:

@@ -30,6 +30,10 @@ class StateFolder:
         return self._own / "commands"
 
     @property
+    def marks(self) -> Path:
+        return self._own / "halts"
+
+    @property
     def snapshot(self) -> Path:
         return self.root / "status.json"
 

@@ -157,3 +157,14 @@ def test_a_pause_outlasts_the_journal(rig):
     lose_journal(rig.settings.state_dir)
 
     assert rig.start().next_bar(BUY).exposure == []
+
+
+@pytest.mark.parametrize("limit", ["daily_loss", "drawdown"])
+def test_a_loss_halt_outlasts_the_journal_until_it_is_due_to_end(make_rig, limit):
+    rig = make_rig({"account": {f"max_{limit}_percent": 1}}, falling_bars())
+    rig.start(rule=RULE._replace(stop_multiple=0)).next_bar(BUY).next_bar(seconds=90).worker.close()
+    lose_journal(rig.settings.state_dir)
+
+    assert rig.start().next_bar(SELL).exposure == []
+    assert rig.skip_to(datetime(2024, 1, 10, 9)).exposure == [-0.1] * (limit == "daily_loss")
+    assert rig.command(f"clear-{limit}").start().next_bar().exposure == [-0.1]

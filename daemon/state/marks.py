@@ -1,0 +1,49 @@
+"""Empty files that repeat each pause and loss halt, so that a lost journal does not end them."""
+
+from contextlib import suppress
+
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.paths import StateFolder
+
+_HALT_FIELDS = {
+    "daily_loss": "daily_halt",
+    "drawdown": "drawdown_halt",
+    "firm_max_loss": "firm_max_loss_halt",
+}
+
+
+def restore_marks(folder: StateFolder, journal: Journal) -> None:
+    """Call this at start-up, before any command is obeyed."""
+    account = journal.account
+    for mark in _marks(folder):
+        kind, _, subject = mark.partition(",")
+        if kind == "paused" and not (state := journal.market(subject)).paused:
+            state.paused = True
+            journal.put(state)
+        elif kind in _HALT_FIELDS and subject.isdigit():
+            is_over = kind == "daily_loss" and int(subject) < account.day
+            if not is_over and not getattr(account, _HALT_FIELDS[kind]):
+                message = f"It was halted before. `metagate resume --halt {kind}` ends that."
+                setattr(account, _HALT_FIELDS[kind], message)
+                account.day = max(account.day, int(subject))
+                journal.put(account)
+
+
+def update_marks(folder: StateFolder, journal: Journal) -> None:
+    """Whatever the disk refuses is tried again at the next call."""
+    account = journal.account
+    wanted = {f"paused,{state.name}" for state in journal.markets() if state.paused}
+    for kind, field in _HALT_FIELDS.items():
+        if getattr(account, field):
+            wanted.add(f"{kind},{account.day if kind == 'daily_loss' else 0}")
+    if wanted != (written := _marks(folder)):
+        with suppress(OSError):
+            folder.marks.mkdir(parents=True, exist_ok=True)
+            for name in wanted - written:
+                (folder.marks / name).touch()
+            for name in written - wanted:
+                (folder.marks / name).unlink(missing_ok=True)
+
+
+def _marks(folder: StateFolder) -> set[str]:
+    return {mark.name for mark in folder.marks.glob("*,*")}
