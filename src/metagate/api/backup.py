@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metagate.api.arguments import File
-from metagate.api.delivery import load_for_control
+from metagate.api.control_config import load_for_control
 from metagate.core.errors import InputError
 from metagate.core.outputs import check_output_folder
 from metagate.core.overrides import Overrides

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from metagate.api.arguments import File
-from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true, load_for_control
+from metagate.api.control_config import load_for_control
+from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true
 from metagate.api.notes import note
 from metagate.api.terminal import open_terminal
 from metagate.core.clock import SYSTEM_CLOCK

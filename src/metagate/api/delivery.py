@@ -6,29 +6,16 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Self
 
-from metagate.api.arguments import File
-from metagate.api.notes import note
-from metagate.core.config import Config
 from metagate.core.errors import MetagateError
-from metagate.core.overrides import Overrides
 from metagate.core.settings import Settings
 from metagate.daemon.monitor.status import folder_in_use
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.last_good_config import load_despite_faults
 from metagate.daemon.state.marks import restore_marks
 from metagate.daemon.state.paths import BusyError, StateFolder
 
 ANSWER_SECONDS = 10
-
-
-def load_for_control(config: File | None, settings: Overrides | None) -> Config:
-    """A typo must not keep the user from watching or stopping a daemon."""
-    loaded, fault = load_despite_faults(config, settings)
-    if fault:
-        note(f"{fault} Meanwhile, the settings that last worked are used.")
-    return loaded
 
 
 class Delivery(ExitStack):

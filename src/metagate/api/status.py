@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import File
-from metagate.api.delivery import load_for_control
+from metagate.api.control_config import load_for_control
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import market_named, read_status

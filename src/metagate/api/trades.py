@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import Date, File, as_span
-from metagate.api.delivery import load_for_control
+from metagate.api.control_config import load_for_control
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
