@@ -27,6 +27,7 @@ class Charges(NamedTuple):
             f"{problem} Tests leave it out until you set the market's costs.{setting}."
             for setting, problem in self.unreadable.items()
             if getattr(configured, setting) is None
+            and not (setting == "commission_points" and configured.commission_per_lot is not None)
         ]
 
 

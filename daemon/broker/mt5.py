@@ -381,6 +381,7 @@ def _account(info: Any) -> Account:
         free_margin=info.margin_free,
         trading_allowed=info.trade_allowed,
         robots_allowed=info.trade_expert,
+        leverage=info.leverage,
     )
 
 

@@ -38,6 +38,7 @@ class Account(NamedTuple):
     free_margin: float
     trading_allowed: bool  # False after a login with the investor's password
     robots_allowed: bool
+    leverage: int
 
     @property
     def identity(self) -> str:

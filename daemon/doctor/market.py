@@ -93,6 +93,13 @@ def check_costs(broker: Broker, market: Market, spec: SymbolSpecification) -> It
     for warning in charges.warnings(market.costs):
         yield Finding(f"{market.name} costs", "warn", warning)
     assumed, actual = market.costs, charges.costs
+    per_lot = (actual.commission_points or 0) * spec.instrument.point * spec.lot_value
+    if assumed.commission_per_lot is not None and per_lot > 1.25 * assumed.commission_per_lot:
+        message = (
+            f"Tests assume {assumed.commission_per_lot:g} a lot, but deals paid {per_lot:.2f}. "
+            "Delete the market's costs.commission_per_lot, to follow the terminal."
+        )
+        yield Finding(f"{market.name} commission", "warn", message)
     costs = {"spread": 1, "commission": 1, "swap_long": -1, "swap_short": -1}
     for name, sign in costs.items():
         ours, theirs = (getattr(each, f"{name}_points") for each in (assumed, actual))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.clock import Clock
+from metagate.core.contracts import TerminalTerms
 from metagate.core.eligibility import awaits_new_verdict
 from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import Source, samples_path
@@ -169,8 +170,13 @@ class Retraining:
         for warning in charges.warnings(market.costs):
             alert("costs_unknown", market.name, warning)
         closed, path = history.closed, archive_path(self._state_dir, market.name)
+        account = self._connection.account
+        netting = account.one_position_per_symbol
+        terms = TerminalTerms(
+            spec.instrument, account.currency, account.leverage, netting, spec.lot_value
+        )
         archived, set_aside = extend_archive(
-            path, closed, charges.costs, strategy.feed.latest_bar_time
+            path, closed, charges.costs, strategy.feed.latest_bar_time, terms
         )
         if set_aside:
             for source in get_args(Source):  # these are stamped in the old clock too

@@ -2,20 +2,23 @@
 
 import csv
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
+from metagate.core.money import Valuation
 from metagate.core.outputs import check_outputs
 from metagate.core.quotes import Quotes
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.summary import Summarised
 from metagate.core.timeframes import DAY, to_iso
+from metagate.trainer.backtest.money import Money, cents, drawdown
 
 #: Bars are indices, `reason` is a `Reason`, and the rest are in price units.
 TRADE = np.dtype(
@@ -31,7 +34,16 @@ TRADE = np.dtype(
 )
 Trades = NDArray[np.void]
 NET_DECIMALS = 3  # beyond a point's: swap and commission need not be whole points
-COLUMNS = ("side", "entry_time", "entry_price", "exit_time", "exit_price", "exit_reason", "net")
+COLUMNS: tuple[str, ...] = (
+    "side",
+    "entry_time",
+    "entry_price",
+    "exit_time",
+    "exit_price",
+    "exit_reason",
+    "net",
+)
+COLUMNS += ("market", "volume", "profit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +54,8 @@ class Result(Summarised):
     equity: Floats  # at each close from `first` on, in price units
     costs: Costs
     quotes: Quotes
+    market: str = ""  # its name
+    money: Money | None = None  # None if a lot's value is unknown
 
     @property
     def times(self) -> NDArray[np.int64]:
@@ -50,10 +64,24 @@ class Result(Summarised):
 
     @property
     def drawdown(self) -> Floats:
-        return np.maximum.accumulate(np.maximum(self.equity, 0)) - self.equity
+        return drawdown(self.equity)
+
+    def with_money(self, valuation: Valuation, volumes: Floats, profits: Floats) -> Self:
+        marks = self.trades, self.equity, self.times, self.first
+        return replace(self, money=Money.of(valuation, volumes, profits, *marks))
+
+    def at_volume(self, valuation: Valuation, lots: float) -> Self:
+        """In money, if every trade had this volume. Each is converted at the rate of its exit."""
+        net, per_lot = self.trades["net"], valuation.commission_per_lot
+        if per_lot is not None:
+            net = net + self.costs.commission
+        profits = net * valuation.lot_values(self.bars.time[self.trades["exit_bar"]])
+        return self.with_money(
+            valuation, np.full(len(net), lots), (profits - (per_lot or 0)) * lots
+        )
 
     def summary(self) -> dict[str, Any]:
-        """Figures in price units. One that the trades leave undefined is None."""
+        """`units` names the unit of each amount. A figure that is unknown or undefined is None."""
         net, times = self.trades["net"], self.times
         won, lost = net[net > 0].sum(), -net[net < 0].sum()
         changes = np.diff(self.equity, prepend=0)
@@ -72,7 +100,21 @@ class Result(Summarised):
             "costs": self.costs._asdict(),
             "spread_source": self.quotes.source,
             "mean_spread": self._rounded(self.spreads_paid.mean()) if len(net) else None,
-        }
+        } | self._money_summary()
+
+    def _money_summary(self) -> dict[str, Any]:
+        units = dict.fromkeys(("net", "max_drawdown", "costs", "mean_spread"), "price units")
+        figures = dict.fromkeys(("profit", "max_drawdown_money", "currency", "contract_size"))
+        if money := self.money:
+            units |= {"profit": money.currency, "max_drawdown_money": money.currency}
+            figures = {
+                "profit": cents(money.profits.sum()),
+                "max_drawdown_money": cents(drawdown(money.equity).max()),
+                "currency": money.currency,
+                "contract_size": money.contract_size,
+            }
+        volume = round(float(money.volumes.mean()), 4) if money and len(self.trades) else None
+        return figures | {"volume": volume, "units": units | {"volume": "lots"}}
 
     @property
     def spreads_paid(self) -> Floats:
@@ -86,7 +128,8 @@ class Result(Summarised):
 
     def rows(self) -> list[dict[str, Any]]:
         """One dict a trade, with the keys of the CSV; `pandas.DataFrame` takes the list."""
-        time = self.bars.time
+        time, money, unknown = self.bars.time, self.money, [None] * len(self.trades)
+        amounts = (money.volumes.tolist(), money.profits.tolist()) if money else (unknown, unknown)
         rows = (
             (
                 SIDE_NAMES[side],
@@ -101,15 +144,22 @@ class Result(Summarised):
                 self.trades.tolist()
             )
         )
-        return [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+        return [
+            dict(zip(COLUMNS, (*row, self.market, volume, profit), strict=True))
+            for row, volume, profit in zip(rows, *amounts, strict=True)
+        ]
 
     def write_csv(self, path: Path) -> None:
-        check_outputs(path)
-        with Path(path).open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, COLUMNS)
-            writer.writeheader()
-            writer.writerows(self.rows())
+        write_trades(self.rows(), path)
 
     def _rounded(self, amount: float) -> float:
         """Adding zero turns -0.0 into 0.0."""
         return round(float(amount), self.bars.digits + NET_DECIMALS) + 0.0
+
+
+def write_trades(rows: Iterable[dict[str, Any]], path: Path) -> None:
+    check_outputs(path)
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS)
+        writer.writeheader()
+        writer.writerows(rows)

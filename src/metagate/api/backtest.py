@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metagate.api.arguments import BarsInput, Date, File, as_path, as_server_time
 from metagate.api.frames import TradingFrames, features_frame
 from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import MarketData, load_market_data
+from metagate.api.money import at_volume, in_money
 from metagate.core.bars import Floats
 from metagate.core.bundle import Bundle
 from metagate.core.config import load_config
 from metagate.core.outputs import check_outputs
-from metagate.core.overrides import Overrides
+from metagate.core.overrides import Overrides, combined
 from metagate.core.registry import ModelRegistry
 from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.backtest.results import Result
@@ -63,6 +64,8 @@ def backtest(
     features: OwnFeatures = (),
     start: Date | None = None,
     until: Date | None = None,
+    volume: float | None = None,
+    currency: str | None = None,
     trades: File | None = None,
     report: File | None = None,
     symbol: str | None = None,
@@ -70,9 +73,13 @@ def backtest(
     config: File | None = None,
     settings: Overrides | None = None,
 ) -> BacktestResult:
-    """Trade the current bundle, or the one named, from the end of its training or from `start`."""
-    data = _load(bars, models, features, start, until, symbol, market, config, settings)
-    return _test("Backtest", BundleTest.backtest, data, bundle, start, until, trades, report)
+    """Trade the current bundle, or the one named, from the end of its training or from `start`.
+
+    `volume` and `currency` are those of its money.
+    """
+    request = _Request(bundle, start, until, volume, currency, trades, report)
+    data = _load(bars, models, features, symbol, market, config, settings, request)
+    return _test("Backtest", BundleTest.backtest, data, request)
 
 
 def replay(
@@ -83,6 +90,8 @@ def replay(
     features: OwnFeatures = (),
     start: Date | None = None,
     until: Date | None = None,
+    volume: float | None = None,
+    currency: str | None = None,
     trades: File | None = None,
     report: File | None = None,
     symbol: str | None = None,
@@ -94,66 +103,69 @@ def replay(
     """The same test as `backtest`, made by the real daemon on a simulated terminal."""
     from metagate.api.replay import replay_test  # a backtest need not load the daemon
 
-    data = _load(bars, models, features, start, until, symbol, market, config, settings)
-    return _test(
-        "Replay",
-        lambda test: replay_test(test, progress),
-        data,
-        bundle,
-        start,
-        until,
-        trades,
-        report,
-    )
+    request = _Request(bundle, start, until, volume, currency, trades, report)
+    data = _load(bars, models, features, symbol, market, config, settings, request)
+    return _test("Replay", lambda test: replay_test(test, progress), data, request)
+
+
+def bundle_test(
+    data: MarketData, bundle_id: str | None, start: Date | None, *, once: bool = False
+) -> BundleTest:
+    registry, training = data.registry, data.market.training
+    extension = training.functions or training.extension
+    bundle = Bundle.load(registry, registry.resolve(bundle_id), extension)
+    market = data.market.model_copy(update={"costs": data.chosen_costs()})
+    return BundleTest.of(bundle, data.bars, market, as_server_time(start), data.until, once=once)
+
+
+class _Request(NamedTuple):
+    bundle: str | None
+    start: Date | None
+    until: Date | None
+    volume: float | None
+    currency: str | None
+    trades: File | None
+    report: File | None
 
 
 def _load(
     bars: "BarsInput | None",
     models: File | None,
     features: OwnFeatures,
-    start: Date | None,
-    until: Date | None,
     symbol: str | None,
     market: str | None,
     config: File | None,
     settings: Overrides | None,
+    request: _Request,
 ) -> MarketData:
+    chosen = {"account": {"currency": request.currency}}
     data = load_market_data(
-        load_config(config, settings).settings,
+        load_config(config, combined(settings, chosen)).settings,
         bars=bars,
         market=market,
         symbol=symbol,
         models=as_path(models),
         needs_bundle=True,
-        start=as_server_time(start),
-        until=as_server_time(until),
+        start=as_server_time(request.start),
+        until=as_server_time(request.until),
     )
-    return data._replace(market=with_functions(data.market, features))
+    market_to_test = at_volume(with_functions(data.market, features), request.volume)
+    return data._replace(market=market_to_test)
 
 
 def _test(
-    title: str,
-    trade: Callable[[BundleTest], Result],
-    data: MarketData,
-    bundle_id: str | None,
-    start: Date | None,
-    until: Date | None,
-    trades: File | None,
-    report: File | None,
+    title: str, trade: Callable[[BundleTest], Result], data: MarketData, request: _Request
 ) -> BacktestResult:
-    check_outputs(trades, report)
-    registry, market = data.registry, data.market
-    extension = market.training.functions or market.training.extension
-    bundle = Bundle.load(registry, registry.resolve(bundle_id), extension)
-    span = as_server_time(start), as_server_time(until)
-    test = BundleTest.of(bundle, data.bars, market, *span, once=not report)
-    traded = trade(test)
+    check_outputs(request.trades, request.report)
+    test = bundle_test(data, request.bundle, request.start, once=not request.report)
+    traded, about_money = in_money(trade(test), data)
     figures = {field.name: getattr(traded, field.name) for field in fields(traded)}
+    caveats = [*data.caveats, *about_money]
     result = BacktestResult(
-        **figures, title=title, test=test, registry=registry, data_caveats=data.caveats
+        **figures, title=title, test=test, registry=data.registry, data_caveats=caveats
     )
-    if trades:
-        result.write_csv(Path(trades))
-    if report:
-        result.write_report(report)
+    if request.trades:
+        result.write_csv(Path(request.trades))
+    if request.report:
+        result.write_report(request.report)
     return result

@@ -26,10 +26,11 @@ class TradingFrames:
         return trades_frame(self._trading()[0].rows(), COLUMNS)
 
     def equity_frame(self) -> "pd.DataFrame":
-        """`equity` and `drawdown` at each bar's close, in price units."""
+        """`equity` and `drawdown` at each bar's close, in price units, and `profit` so far."""
         traded = self._trading()[0]
         bars = traded.bars[traded.first : traded.first + len(traded.equity)]
-        return _by_bar(bars, {"equity": traded.equity, "drawdown": traded.drawdown})
+        columns = {"equity": traded.equity, "drawdown": traded.drawdown}
+        return _by_bar(bars, columns | ({"profit": traded.money.equity} if traded.money else {}))
 
     def signals_frame(self) -> "pd.DataFrame":
         """`p_buy` and `p_gate` at each bar's close. An order that they cause fills in the next."""

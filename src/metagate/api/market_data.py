@@ -8,9 +8,12 @@ from typing import NamedTuple
 from metagate.api.arguments import BarsInput
 from metagate.api.notes import note
 from metagate.api.registries import market_label, registry_for, same_symbol
+from metagate.api.valuation import Valuer
 from metagate.core.archive import archive_path, read_archive
-from metagate.core.bars import Bars
+from metagate.core.bars import Bars, Ints
+from metagate.core.contracts import MissingValueError, TerminalTerms
 from metagate.core.errors import InputError
+from metagate.core.money import Valuation
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
@@ -25,11 +28,34 @@ class MarketData(NamedTuple):
     terminal_costs: CostSettings  # those that the terminal gave the archive; none for a file
     notes: list[str]  # what the reader put right
     caveats: list[str]  # splits and other jumps, which bear on any result
+    terms: TerminalTerms | None  # what the terminal said of the symbol; None for a file
+    valuer: Valuer
+    until: datetime | None
 
     def cost_settings(self) -> CostSettings:
         """The user's, and where those are unset, the terminal's."""
-        chosen = self.market.costs.model_dump(exclude_none=True)
+        chosen = self.chosen_costs().model_dump(exclude_none=True)
         return self.terminal_costs.model_copy(update=chosen)
+
+    def chosen_costs(self) -> CostSettings:
+        """The user's, with a commission in money also given in points."""
+        costs, seen = self.market.costs, self.bars.between(None, self.until)
+        if (per_lot := costs.commission_per_lot) is None or not len(seen):
+            return costs
+        try:
+            points = per_lot and per_lot / self.valuer.usual_lot_value(
+                self.market, seen, self.terms
+            )
+        except MissingValueError as error:
+            raise InputError(
+                f"costs.commission_per_lot cannot be turned into points. {error} Or set "
+                "costs.commission_points in its place."
+            ) from None
+        return costs.model_copy(update={"commission_points": round(points / seen.point, 4)})
+
+    def valuation(self, times: Ints) -> Valuation:
+        """For trades in the bars that open at `times`. It raises `MissingValueError`."""
+        return self.valuer.valuation(self.market, self.bars, self.terms, times)
 
 
 def load_market_data(
@@ -50,7 +76,7 @@ def load_market_data(
     they are adjusted for splits and the notes are printed.
     """
     chosen = settings.market(market) if market else None
-    costs, notes = CostSettings(), list[str]()
+    costs, terms, notes = CostSettings(), None, list[str]()
     if bars is not None:
         from metagate.data import read_with_notes
 
@@ -67,7 +93,7 @@ def load_market_data(
                 f"--symbol names the symbol of --bars, and {chosen.name} trades {chosen.symbol}. "
                 "Give --bars FILE, or choose another market with --market NAME."
             )
-        read, costs = read_archive(archive_path(settings.state_dir, chosen.name))
+        read, costs, terms = read_archive(archive_path(settings.state_dir, chosen.name))
         chosen = in_points_of(chosen, settings.models_dir / chosen.name, read.digits)
         read.samples = read_samples(settings.state_dir, chosen.name, read)
     caveats = list[str]()
@@ -84,7 +110,8 @@ def load_market_data(
         registry, trained_on = registry_for(read, folder)
         read = replace(read, symbol=read.symbol or trained_on)
         found = settings.market_for(read.symbol, read.timeframe)
-    return MarketData(read, found, registry, costs, notes, caveats)
+    valuer = Valuer(settings, [read], terms)
+    return MarketData(read, found, registry, costs, notes, caveats, terms, valuer, until)
 
 
 def _only_market(settings: Settings) -> Market:

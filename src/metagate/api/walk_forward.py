@@ -9,6 +9,7 @@ from metagate.api.arguments import BarsInput, Date, File, as_server_time
 from metagate.api.frames import TradingFrames
 from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import load_market_data
+from metagate.api.money import at_volume, in_money
 from metagate.api.notes import note
 from metagate.core.bars import Floats
 from metagate.core.config import load_config
@@ -27,7 +28,7 @@ from metagate.trainer.validation.evidence import Evidence
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WalkForwardResult(Summarised, Evidence, TradingFrames):
-    caveats: list[str]  # splits and other jumps in the bars
+    caveats: list[str]  # such as splits in the bars, or a missing exchange rate
 
     def summary(self) -> dict[str, Any]:
         """What `metagate walk-forward --json` prints."""
@@ -59,6 +60,8 @@ def walk_forward(
     until: Date | None = None,
     every: timedelta | None = None,
     growing: bool = False,
+    volume: float | None = None,
+    currency: str | None = None,
     trades: File | None = None,
     report: File | None = None,
     symbol: str | None = None,
@@ -74,14 +77,14 @@ def walk_forward(
     """
     if every is not None and every < timedelta(hours=1):
         raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
-    chosen = {"training": {"recipe": recipe, "seed": seed}}
+    chosen = {"training": {"recipe": recipe, "seed": seed}, "account": {"currency": currency}}
     loaded = load_config(config, combined(settings, chosen)).settings
     # `start` is when trading starts. Training uses the bars before it too.
     first = (loaded.market(market) if market else loaded).training.start
     data = load_market_data(
         loaded, bars=bars, market=market, symbol=symbol, start=first, until=as_server_time(until)
     )
-    data = data._replace(market=with_functions(data.market, features, label))
+    data = data._replace(market=at_volume(with_functions(data.market, features, label), volume))
     for caveat in data.caveats:
         note(caveat)
     check_outputs(trades, report)
@@ -95,7 +98,11 @@ def walk_forward(
         growing=growing,
         progress=progress,
     )
-    walked = WalkForwardResult(**vars(evidence), caveats=data.caveats)
+    result, about_money = in_money(evidence.result, data)
+    for caveat in about_money:
+        note(caveat)
+    caveats = [*data.caveats, *about_money]
+    walked = WalkForwardResult(**vars(replace(evidence, result=result)), caveats=caveats)
     if trades:
         walked.result.write_csv(Path(trades))
     if report:

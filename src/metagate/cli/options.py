@@ -31,6 +31,12 @@ Until = Annotated[
     datetime | None,
     Option("--until", formats=_DATES, metavar="DATE", help="Server time; this bar is left out."),
 ]
+Volume = Annotated[
+    float | None, Option("--volume", metavar="LOTS", help="Default: the config's, or the smallest.")
+]
+Currency = Annotated[
+    str | None, Option("--currency", metavar="CODE", help="Default: the terminal's, or USD.")
+]
 TradesCsv = Annotated[Path | None, Option("--trades", metavar="CSV", help="Write the trades.")]
 ReportHtml = Annotated[Path | None, Option("--report", metavar="HTML", help="Write a report.")]
 Recipe = Annotated[

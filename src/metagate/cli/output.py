@@ -32,10 +32,29 @@ def table(rows: Iterable[Sequence[object]]) -> str:
 
 
 def figures_table(summary: dict[str, Any], result: "Result") -> str:
-    """Amounts are in price units, and costs in points. Lists and tables are told elsewhere."""
-    figures = {key: value for key, value in summary.items() if not isinstance(value, list | dict)}
-    figures["costs"] = result.costs.in_words(result.bars.point)
+    """Price moves are shown in points, as costs are. Lists and tables are told elsewhere."""
+    point, units = result.bars.point, summary["units"]
+
+    def shown(key: str, value: Any) -> Any:
+        if value is None or key not in units:
+            return value
+        if units[key] == "price units":
+            return f"{value / point:,.1f} points"
+        if key == "volume":
+            return f"{value:g} lots of {summary['contract_size']:,g} units"
+        return money(value, units[key])
+
+    figures = {
+        key: shown(key, value)
+        for key, value in summary.items()
+        if not isinstance(value, list | dict) and key not in ("currency", "contract_size")
+    }
+    figures["costs"] = result.costs.in_words(point)
     return table((key.replace("_", " "), value) for key, value in figures.items())
+
+
+def money(amount: float, currency: str) -> str:
+    return f"{amount:,.2f} {currency}"
 
 
 def verdict_lines(verdict: "Verdict") -> list[str]:

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import zipfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +13,10 @@ import numpy as np
 
 from metagate.core.bar_checks import sound_bars
 from metagate.core.bars import COLUMNS, Bars
+from metagate.core.contracts import TerminalTerms
 from metagate.core.errors import InputError
 from metagate.core.files import write_atomically
+from metagate.core.instrument import Instrument
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import Timeframe
 
@@ -28,6 +30,7 @@ _FEWEST_CHANGED = 10
 class Archive(NamedTuple):
     bars: Bars
     costs: CostSettings  # those that the terminal knows
+    terms: TerminalTerms | None = None  # an archive from release 0.1.0 has none
 
 
 class ExtendedArchive(NamedTuple):
@@ -61,11 +64,17 @@ def read_archive(path: Path) -> Archive:
         raise InputError(f"{path} is damaged. Move it away, and the daemon starts anew.") from None
     timeframe = Timeframe(header["timeframe"])
     bars = Bars(**columns, symbol=header["symbol"], timeframe=timeframe, digits=header["digits"])
-    return Archive(bars, CostSettings(**header["costs"]))
+    if terms := header.get("terms"):
+        terms = TerminalTerms(**terms | {"instrument": Instrument(**terms["instrument"])})
+    return Archive(bars, CostSettings(**header["costs"]), terms)
 
 
 def extend_archive(
-    path: Path, bars: Bars, costs: CostSettings, latest_time: float = math.inf
+    path: Path,
+    bars: Bars,
+    costs: CostSettings,
+    latest_time: float = math.inf,
+    terms: TerminalTerms | None = None,
 ) -> ExtendedArchive:
     """Add the terminal's `bars`, and drop any stored bar that is unsound.
 
@@ -85,7 +94,7 @@ def extend_archive(
             set_aside = _copy_aside(path)
         else:
             bars = merged(old, bars)
-    write_archive(path, Archive(bars, costs))
+    write_archive(path, Archive(bars, costs, terms))
     return ExtendedArchive(bars, set_aside)
 
 
@@ -124,13 +133,14 @@ def _copy_aside(path: Path) -> Path:
 
 
 def write_archive(path: Path, archive: Archive, *, durable: bool = True) -> None:
-    bars, costs = archive
+    bars, costs, terms = archive
     header = {
         "format": ARCHIVE_FORMAT,
         "symbol": bars.symbol,
         "timeframe": bars.timeframe,
         "digits": bars.digits,
         "costs": costs.model_dump(exclude_none=True),
+        "terms": terms and terms._asdict() | {"instrument": asdict(terms.instrument)},
     }
     content = io.BytesIO()
     np.savez(content, header=json.dumps(header), **{c: getattr(bars, c) for c in COLUMNS})

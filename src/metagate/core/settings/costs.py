@@ -1,5 +1,9 @@
 """`[costs]`: what a test pays to trade."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from metagate.core.settings.section import Section, setting
 
 
@@ -10,8 +14,13 @@ class CostSettings(Section):
         "bars. If they record none, 1.2 basis points of the price, or more in a volatile market.",
         ge=0,
     )
+    commission_per_lot: float | None = setting(
+        None,
+        "For a round trip of one lot, in the account's currency, as price lists give it.",
+        ge=0,
+    )
     commission_points: float | None = setting(
-        None, "For a round trip. Unset: that of past deals in the daemon, else none.", ge=0
+        None, "The same in points. With neither: that of past deals in the daemon, else none.", ge=0
     )
     slippage_points: float | None = setting(None, "On each market order. Unset: none.", ge=0)
     swap_long_points: float | None = setting(
@@ -21,3 +30,9 @@ class CostSettings(Section):
     triple_swap_day: int | None = setting(
         None, "0 is Sunday. Unset: the terminal's in a retraining, else 3.", ge=0, le=7
     )
+
+    @model_validator(mode="after")
+    def _one_commission(self) -> Self:
+        if self.commission_per_lot is not None and self.commission_points is not None:
+            raise ValueError("give commission_per_lot or commission_points, not both")
+        return self

@@ -22,6 +22,7 @@ from metagate.core.settings.training import TrainingSettings
 from metagate.core.timeframes import Timeframe
 
 CONFIG_FORMAT = 1
+_COMMISSIONS = {"commission_per_lot", "commission_points"}
 
 
 class Settings(Section):
@@ -54,6 +55,8 @@ class Settings(Section):
             for section in OVERRIDABLE if isinstance(market, dict) else ():
                 shared, own = given.get(section, {}), market.get(section, {})
                 if isinstance(shared, dict) and isinstance(own, dict):
+                    if own.keys() & _COMMISSIONS:  # one form of it replaces the other
+                        shared = {key: shared[key] for key in shared.keys() - _COMMISSIONS}
                     market = market | {section: shared | own}
                     if all(isinstance(table.get("article"), dict) for table in (shared, own)):
                         market[section]["article"] = shared["article"] | own["article"]
