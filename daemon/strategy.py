@@ -11,7 +11,7 @@ from metagate.core.clock import Clock
 from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import atr
 from metagate.core.registry import TrainingRecord
-from metagate.core.rule import FLAT, Limits, decide
+from metagate.core.rule import FLAT, Limits, decide, entry_level
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
 from metagate.daemon.data.watchdog import Watchdog
@@ -146,11 +146,14 @@ class Strategy:
         p_buy, p_gate = self._signal(self.market, bundle, bars)
         self._missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
         age_bars = len(bars) - int(bars.time.searchsorted(entry_bar)) if held else 0
+        rule, latest_atr = bundle.manifest.rule, atr(bars, len(bars) - 1).item()
+        level = entry_level(rule, self.feed.spread_points * bars.point, latest_atr)
         target, barred, reason = decide(
-            bundle.manifest.rule,
+            rule,
             self.limits,
             p_buy,
             p_gate,
+            level,
             held,
             age_bars,
             self.state.barred,
@@ -158,7 +161,6 @@ class Strategy:
             bars.timeframe.seconds,
             bundle.thin_times.skipped(np.array([bars.time[-1], self.feed.forming]))[1],
         )
-        to_enter = target not in (FLAT, held)
         decision = Decision(
             market=self.name,
             bar_time=int(bars.time[-1]),
@@ -170,8 +172,11 @@ class Strategy:
             held=held,
             target=target,
             reason=reason.name.lower(),
-            atr=atr(bars, len(bars) - 1).item() if to_enter else 0.0,
-            to_enter=to_enter,
+            atr=latest_atr,
+            to_enter=target not in (FLAT, held),
+            enter_level=level,
+            stay_level=rule.stay_gate,
+            turn_level=min(rule.turn_gate, level),
         )
         if barred != self.state.barred:
             self.state.barred = barred

@@ -28,14 +28,17 @@ class Dataset:
         extension: Extension | None,
         *,
         commission_known: bool,
+        longest: int,
     ) -> None:
+        """`longest` is the most bars that one fit may see."""
         if not (bars.close != bars.close[0]).any():
             raise InputError("The price never moves in these bars, so there is nothing to learn.")
         self.bars, self.features, self.rule, self.hours = bars, features, rule, features.hours
         self.tester = Tester(bars, costs, limits, self.hours)
-        self.commission_known = commission_known
+        self.commission_known, self._longest = commission_known, longest
         #: The bar times on the market's own clock, which are the same at every broker.
         self.market_time = market_time(self.hours.clock, bars.time)
+        self.hour = self.market_time % DAY // HOUR
         #: The bid at which each bar's order fills.
         self.bid = self.tester.quotes.bid
         #: The bars without the dips of thin times, for labels that compare closes.
@@ -57,8 +60,14 @@ class Dataset:
                 "Thin times and the pause leave almost no bar to trade on. The pause runs from "
                 "rule.pause_from to rule.pause_until; are they the wrong way round?"
             )
+        #: The ATR that is known when each bar opens, in price units.
+        self.atr = np.maximum(np.r_[0.0, self.tester.atr[:-1]], bars.point)
         self.label = extension.label if extension else None
         self._labels = self.label(self.undipped) if self.label else np.empty(0)
+
+    def window(self, stop: int) -> range:
+        """The bars with a full lookback that a fit sees, if it is made before bar `stop`."""
+        return range(max(stop - self._longest, 0) + self.first, stop)
 
     def steps(self, window: range) -> tuple[Ints, Ints]:
         """Each bar in the window at whose open an order may be sent, and the next such bar.
@@ -74,14 +83,18 @@ class Dataset:
         acted_on = self._tradable[window.start + 1 : max(window.stop - horizon + 1, 0)]
         return np.flatnonzero(acted_on) + window.start
 
-    def risk(self, fills: Ints, moves: Floats) -> Floats:
-        """The ATR before each step, adjusted for how lively its hour is."""
-        risk: Floats = np.maximum(self.tester.atr[fills - 1], self.bars.point)
-        if moves.any():
-            hour, sizes = self.market_time[fills] % DAY // HOUR, np.abs(moves / risk)
-            totals = np.bincount(hour, sizes / sizes.mean()) + _HOUR_PRIOR_STEPS
-            risk *= (totals / (np.bincount(hour) + _HOUR_PRIOR_STEPS))[hour]
-        return risk
+    def moves(self, fills: Ints, ends: Ints) -> Floats:
+        """Of each step, in ATRs."""
+        moves: Floats = (self.bid[ends] - self.bid[fills]) / self.atr[fills]
+        return moves
+
+    def noise_by_hour(self, fills: Ints, moves: Floats) -> Floats:
+        """The usual size of these moves in each hour of the day: like a standard deviation, but
+        less swayed by outliers."""
+        hour, sizes = self.hour[fills], np.sqrt(np.pi / 2) * np.abs(moves)
+        usual = sizes.mean() if sizes.any() else 1.0
+        totals = np.bincount(hour, sizes, 24) + _HOUR_PRIOR_STEPS * usual
+        return totals / (np.bincount(hour, minlength=24) + _HOUR_PRIOR_STEPS)
 
     def custom_labels(self, window: range) -> tuple[Ints, Floats]:
         """The bars for which the user's label is settled within the window, and its values."""

@@ -1,4 +1,4 @@
-"""One training: judge the recipe on unseen bars, fit it on all of them, and write the bundle."""
+"""One training: judge the recipe out of sample, fit it up to the last bar, and write the bundle."""
 
 import csv
 from collections.abc import Mapping
@@ -14,16 +14,21 @@ from metagate.core.costs import Costs
 from metagate.core.manifest import Manifest
 from metagate.core.outputs import check_outputs
 from metagate.core.registry import MAIN, META, REPORT, ModelRegistry, variant
+from metagate.core.rule import abstains
 from metagate.core.settings import Market
 from metagate.core.timeframes import to_datetime
+from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.diagnostics import describe
 from metagate.trainer.learning.export import export
-from metagate.trainer.learning.fitting import Job, Progress, fit_all, prepare, unseen_signals
+from metagate.trainer.learning.fitting import out_of_sample_signals, prepare
+from metagate.trainer.practice import practice_gate
 from metagate.trainer.recipes import recipe_for
+from metagate.trainer.recipes.base import Job, Purpose
 from metagate.trainer.report import Subject, report
 from metagate.trainer.validation.evidence import FINDINGS, Evidence
-from metagate.trainer.validation.verdict import fold_jobs, judge
+from metagate.trainer.validation.verdict import Judge
 
+ABSTAINS = "This bundle abstains: no trade is expected to pay its costs, so its gate stays shut."
 _LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
 
 
@@ -51,30 +56,51 @@ def train(
     store: ModelRegistry,
     costs: Costs,
     *,
+    longest: int | None = None,
+    markets: int = 1,
     promote: bool = True,
     experiment: bool = False,
     read_with: Mapping[str, object] | None = None,
     progress: Progress | None = None,
 ) -> Trained:
-    """Train on all of `bars`. `read_with` holds the settings that shaped them, by dotted key."""
+    """Train on the newest `longest` bars, and judge on all of them.
+
+    `markets` counts those that share one chance of a false `proven`. `read_with` holds the
+    settings that shaped the bars, by dotted key.
+    """
     settings = market.training
     recipe = recipe_for(settings)
-    history = prepare(bars, market, recipe, costs, len(bars))
-    trained_with = market.trained_with() | {"training.extension": history.features.spec.extension}
+    longest = min(longest or len(bars), len(bars))
+    dataset = prepare(bars, market, recipe, costs, longest, longest)
+    trained_with = market.trained_with() | {"training.extension": dataset.features.spec.extension}
     trained_with |= read_with or {}
-    tried = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
+    variants = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
 
-    window = range(history.first, len(bars))
-    folds = fold_jobs(window, recipe)
-    final = Job(window, recipe.candidates(in_fold=False))
-    fits = fit_all(history, recipe, [*folds, final], settings.seed, progress)
-    signals = unseen_signals(history, folds, fits)[0]
-    result, verdict = judge(history, signals, folds[0].window.stop, tried, _basis(folds, final))
+    window, folds = dataset.window(len(bars)), recipe.folds(dataset)
+    jobs = [*(Job(fold, Purpose.FOLD) for fold in folds), Job(window, Purpose.SHIP)]
+    fits = recipe.fit(dataset, jobs, settings.seed, progress)
+    signals, _ = out_of_sample_signals(dataset, folds, fits)
+    judge = Judge(dataset, signals, folds[0].stop, markets * variants)
     (fit,) = fits
-    findings = describe(history, window, fit)
-    windows = [fold.window for fold in folds]
+    findings = describe(dataset, window, fit)
+    basis = (
+        f"The recipe was judged on {len(folds)} forward folds, each traded by models that were "
+        "fitted only on earlier bars. This bundle's models were then fitted up to the last bar."
+    )
+    verdict = judge.verdict(basis, findings.leading_feature)
+    if abstains(fit.rule):
+        verdict = verdict.model_copy(update={"reasons": [ABSTAINS, *verdict.reasons]})
+    outcomes = [judge.outcome_at(fold.stop) for fold in folds]
     evidence = Evidence(
-        settings.recipe, verdict, history.tester, history.rule, *signals, result, windows, findings
+        trained_with,
+        verdict,
+        dataset.tester,
+        dataset.rule,
+        *signals,
+        judge.result,
+        folds,
+        outcomes,
+        findings,
     )
 
     created = datetime.now(UTC)
@@ -84,36 +110,28 @@ def train(
         symbol=market.symbol,
         timeframe=bars.timeframe,
         clock=bars.clock,
-        first_bar=to_datetime(bars.time[0]),
+        first_bar=to_datetime(bars.time[-longest]),
         last_bar=to_datetime(bars.time[-1]),
-        bars=len(bars),
+        bars=longest,
         recipe=settings.recipe,
         seed=settings.seed,
         settings=trained_with,
-        features=history.features.spec,
-        hours=history.hours,
+        features=dataset.features.spec,
+        hours=dataset.hours,
         rule=fit.rule,
         costs=costs,
         verdict=verdict,
+        practice_gate=practice_gate(dataset, window, fit),
         libraries={name: version(name) for name in _LIBRARIES},
     )
-    columns = history.columns[:, history.first :]
+    main, meta = export(fit.models, dataset.columns[:, window.start :])
     files = {
-        MAIN: export(fit.main, columns),
-        META: export(fit.meta, columns),
+        MAIN: main,
+        META: meta,
         FINDINGS: findings.model_dump_json().encode(),
         REPORT: report(Subject.of_training(evidence, manifest)).encode(),
     }
     manifest = store.add(manifest, files, experiment=experiment)
     current = promote and store.offer(manifest.id)
-    misses = np.r_[np.full(history.first, np.nan), fit.misses()]
+    misses = np.r_[np.full(window.start, np.nan), fit.misses()]
     return Trained(manifest, store.folder / manifest.id, current, evidence, misses)
-
-
-def _basis(folds: list[Job], final: Job) -> str:
-    fewer = f" and with {folds[0].candidates} of the {final.candidates} candidates"
-    return (
-        f"The recipe was judged on {len(folds)} forward folds, each fitted only on the bars before "
-        f"it{fewer if folds[0].candidates < final.candidates else ''}. "
-        "The models in this bundle were then fitted on the whole training window."
-    )

@@ -10,7 +10,7 @@ import metagate
 from metagate.core.archive import archive_path, extend_archive
 from metagate.core.settings import CostSettings
 from metagate.simulator.markets import generate, write_export
-from metagate.trainer.learning import fitting
+from metagate.trainer.learning import cores as learning_cores
 from tests.trainer.making import SMALL_ARTICLE
 
 CONFIG = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
@@ -32,7 +32,7 @@ def test_train_proves_a_planted_edge_on_the_bars_before_until(cli, tmp_path):
 
     assert (told["verdict"], told["current"]) == ("proven", True)
     assert told["last_bar"] == manifest["last_bar"] == "2016-03-31T23:00:00"
-    assert "whole training window" in manifest["verdict"]["basis"]
+    assert "up to the last bar" in manifest["verdict"]["basis"]
     assert 0 < told["kept"]["buy"] < 1
     assert misses[0] == "time,misses"
     assert 0.8 * told["bars"] < len(misses) < told["bars"]
@@ -41,7 +41,7 @@ def test_train_proves_a_planted_edge_on_the_bars_before_until(cli, tmp_path):
 @pytest.mark.parametrize("recipe", ["default", "article"])
 def test_the_same_seed_gives_the_same_models_on_any_number_of_cores(tmp_path, monkeypatch, recipe):
     def checksums(cores, seed):
-        monkeypatch.setattr(fitting, "cores", lambda: cores)
+        monkeypatch.setattr(learning_cores, "cores", lambda: cores)
         chosen = {"training.article": SMALL_ARTICLE | {"learners": 2}}
         bars = generate(2_000 if recipe == "article" else 4_500)
         trained = metagate.train(bars, tmp_path, recipe=recipe, seed=seed, settings=chosen)
@@ -63,7 +63,7 @@ def test_no_two_catboost_fits_share_a_process_at_once(tmp_path, monkeypatch, rec
         return fitted
 
     monkeypatch.setattr(CatBoost, "fit", watched)
-    monkeypatch.setattr(fitting, "cores", lambda: 4)
+    monkeypatch.setattr(learning_cores, "cores", lambda: 4)
     chosen = {"training.article": SMALL_ARTICLE}
     metagate.train(generate(2_000, edge=0.5), tmp_path, recipe=recipe, settings=chosen)
 

@@ -76,12 +76,17 @@ def test_each_family_matches_a_plain_calculation(family):
     move = np.sqrt(squares.rolling(240).mean()) * close
     mean, low, high = close.rolling(24).mean(), close.rolling(24).min(), close.rolling(24).max()
     reach = pd.Series(bars.high - bars.low + bars.point)
+    middle = pd.Series(bars.high + bars.low) / 2
     expected = {
         "mean_gap": mean - close,
         "stretch": (close - mean) / move,
         "momentum": close.diff(24) / move,
         "cross": (close.rolling(6).mean() - mean) / move,
         "channel": 2 * (close - low) / (high - low) - 1,
+        "midpoint": (close - middle.rolling(24).mean()) / move,
+        "close_location": 2
+        * (close - middle).rolling(24).sum()
+        / (reach - bars.point).rolling(24).sum(),
         "unrest": squares.rolling(24).mean() / squares.rolling(240).mean(),
         "range": reach.rolling(24).mean() / reach.rolling(240).mean(),
         "volume": volume.rolling(24).mean() / volume.rolling(240).mean(),

@@ -15,6 +15,7 @@ from metagate.core.rule import (
     Rule,
     decide,
     distance_points,
+    entry_level,
     in_pause,
 )
 from metagate.core.timeframes import DAY, HOUR, to_seconds
@@ -26,7 +27,9 @@ rules = st.builds(Rule, chances, chances, chances, st.integers(0, 9), st.boolean
 
 
 def ask(p_buy, p_gate, held=FLAT, *, rule=ARTICLE, age=0, barred=FLAT, at=NOON, bar=HOUR, **limits):
-    return decide(rule, Limits(**limits), p_buy, p_gate, held, age, barred, at, bar)
+    return decide(
+        rule, Limits(**limits), p_buy, p_gate, rule.enter_gate, held, age, barred, at, bar
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,3 +102,21 @@ def test_a_week_has_seven_nights_of_swap_and_three_fall_on_one():
 
 def test_a_small_cost_does_not_round_to_nothing():
     assert [whole_points(cost, 0.01) for cost in (0, 0.001, 0.026)] == [0, 1, 3]
+
+
+def test_a_dearer_trade_needs_a_stronger_signal():
+    rule = Rule(enter_gate=0.5, cost_weight=10, charges=0.0001)
+
+    assert entry_level(rule, spread=0.0, atr=0.001) == pytest.approx(2 / 3)  # odds of 1 + 1
+    assert entry_level(rule, spread=0.0002, atr=0.001) == pytest.approx(4 / 5)  # of 1 + 3
+    assert entry_level(rule._replace(ignores_spread=True), 0.0002, 0.001) == pytest.approx(2 / 3)
+    assert entry_level(rule, spread=0.0002, atr=0.0) == 1
+    assert entry_level(Rule(enter_gate=0.5), spread=9.0, atr=0.001) == 0.5
+
+
+@given(chances, st.floats(0, 1e3), st.floats(0, 1), st.floats(0, 1), st.floats(1e-9, 1))
+def test_costs_never_lower_the_entry_level(enter, weight, narrow, extra, atr):
+    rule = Rule(enter_gate=enter, cost_weight=weight)
+    cheap, dear = (entry_level(rule, spread, atr) for spread in (narrow, narrow + extra))
+
+    assert enter - 1e-12 <= cheap <= dear + 1e-12 <= 1 + 1e-12

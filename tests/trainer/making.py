@@ -8,6 +8,7 @@ from metagate.core.settings import Market
 from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.learning.fitting import prepare
 from metagate.trainer.recipes import recipe_for
+from metagate.trainer.recipes.base import Job, Purpose
 
 SMALL_ARTICLE = {
     "candidates": 2,
@@ -27,13 +28,12 @@ def market_of(bars, recipe="default", article=None, training=None, **sections):
 def prepared(bars, name="default", **settings):
     market = market_of(bars, name, **settings)
     recipe = recipe_for(market.training)
-    return prepare(bars, market, recipe, resolve_costs(market.costs, bars), len(bars)), recipe
+    return prepare(bars, market, recipe, resolve_costs(market.costs, bars)), recipe
 
 
-def fitted(history, recipe, stop=None):
-    window = range(history.first, stop or len(history.bars))
-    randoms = map(np.random.default_rng, range(recipe.candidates(in_fold=False)))
-    return recipe.combine(history, window, [recipe.candidate(history, window, r) for r in randoms])
+def fitted(dataset, recipe, stop=None):
+    (fit,) = recipe.fit(dataset, [Job(dataset.window(stop or len(dataset.bars)), Purpose.SHIP)], 0)
+    return fit
 
 
 def with_other_future(bars, other, start):

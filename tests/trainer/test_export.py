@@ -5,23 +5,32 @@ from metagate.core.bundle import Model
 from metagate.core.errors import MetagateError
 from metagate.simulator.markets import generate
 from metagate.trainer.learning.export import export
-from metagate.trainer.learning.forest import Forest, boost, mean_probability, quantised
+from metagate.trainer.learning.forest import Forest, boost, quantised
+from metagate.trainer.learning.models import Classifiers
 from tests.trainer.making import fitted, prepared
 
 
-@pytest.mark.parametrize("name", ["default", "article"])
-def test_onnx_probabilities_match_catboosts(name):
-    history, recipe = prepared(generate(4_000, edge=0.8), name)
-    fit, columns = fitted(history, recipe, 3_000), history.columns[:, history.first :]
+@pytest.mark.parametrize(
+    ("name", "features"),
+    [
+        ("default", None),
+        ("default", {"stretch": [30]}),
+        ("default", {"momentum": [1, 30]}),
+        ("article", None),
+    ],
+)
+def test_onnx_scores_match_catboosts_in_batches_and_one_by_one(name, features):
+    dataset, recipe = prepared(generate(4_000, edge=0.8), name, training={"features": features})
+    models, columns = fitted(dataset, recipe, 3_000).models, dataset.columns[:, dataset.first :]
     rows = np.ascontiguousarray(columns.T)
+    expected = zip(models.signals(columns), models.signals(columns, by_catboost=True), strict=True)
 
-    for forests in (fit.main, fit.meta):
-        model = Model(export(forests, columns))
-        each = [f.source.predict(rows[:, f.inputs], "Probability")[:, 1] for f in forests]
+    for file, (ours, catboosts) in zip(export(models, columns), expected, strict=True):
+        model = Model(file)
         many = model.many(rows)
         assert np.ptp(many) > 0.01
-        np.testing.assert_allclose(many, np.mean(each, axis=0), rtol=0, atol=1e-5)
-        np.testing.assert_allclose(many, mean_probability(forests, columns), rtol=0, atol=1e-5)
+        np.testing.assert_allclose(many, catboosts, rtol=0, atol=1e-5)
+        np.testing.assert_allclose(many, ours, rtol=0, atol=1e-5)
         assert [model.one(row[None]) for row in rows[:600]] == many[:600].tolist()
 
 
@@ -42,7 +51,8 @@ def test_a_bias_mixed_depths_and_values_on_a_border_export_correctly():
     rows = np.ascontiguousarray(columns.T)
     each = [forest.source.predict(rows, "Probability")[:, 1] for forest in forests]
 
-    exported = Model(export([*forests, Forest.constant(0)], columns)).many(rows)
+    main, _ = export(Classifiers([*forests, Forest.constant(0)], forests), columns)
+    exported = Model(main).many(rows)
 
     np.testing.assert_allclose(exported, (sum(each) + 0.5) / 3, rtol=0, atol=1e-5)
     assert forests[1].importance.argmax() == 0
@@ -54,4 +64,4 @@ def test_an_export_that_differs_from_catboost_is_refused():
     forest.leaves[0] += 0.001
 
     with pytest.raises(MetagateError, match="differs from CatBoost"):
-        export([forest], columns)
+        export(Classifiers([forest], [forest]), columns)

@@ -8,18 +8,21 @@ from sklearn.linear_model import Ridge
 
 from metagate.core.timeframes import DAY, HOUR
 from metagate.simulator.markets import generate
-from metagate.trainer.causal.folds import time_blocks
 from metagate.trainer.validation import timing
-from metagate.trainer.validation.verdict import judge
+from metagate.trainer.validation.verdict import FALSE_PROOF_CHANCE, PROBATION_WEEKS, Judge, t_needed
 from tests.trainer.making import prepared
 
 BARS, FIRST = 20_000, 500
 
 
-def verdict_of(bars, side, tried=1, **settings):
+def judge_of(bars, side, tried=1, **settings):
     """Holds `side` from each bar's close."""
-    history, _ = prepared(bars, training={"features": {"clock": [24]}}, **settings)
-    return judge(history, (0.5 + 0.4 * side, np.abs(side) * 1.0), FIRST, tried, "")[1]
+    dataset, _ = prepared(bars, training={"features": {"clock": [24]}}, **settings)
+    return Judge(dataset, (0.5 + 0.4 * side, np.abs(side) * 1.0), FIRST, tried)
+
+
+def verdict_of(*arguments, **settings):
+    return judge_of(*arguments, **settings).verdict("", "peek")
 
 
 def knowing(bars, skill, seed=0, span=12):
@@ -47,12 +50,13 @@ def test_skill_is_proven_with_the_expected_result_of_a_trade(bars):
 
     assert verdict.outcome == "proven"
     assert 0 < verdict.effect.low < verdict.effect.value < verdict.effect.high
+    assert 0 < verdict.net_interval[0] < verdict.unseen["net"] < verdict.net_interval[1]
     expected = verdict.expected
     assert expected.mean * expected.trades == pytest.approx(verdict.unseen["net"])
 
 
-def test_luck_is_unproven_and_says_how_much_more_data_it_needs(bars):
-    verdict = verdict_of(bars, knowing(bars, 0, span=48))
+def test_a_slight_skill_is_unproven_and_says_how_much_more_data_it_needs(bars):
+    verdict = verdict_of(bars, knowing(bars, 0.05, span=48))
 
     assert verdict.outcome == "unproven"
     assert "would be needed" in verdict.reasons[-1]
@@ -106,9 +110,9 @@ def test_buying_what_is_left_of_the_rollover_dip_is_not_proven(bars):
 
 
 def test_one_lucky_week_proves_nothing(bars):
-    jump = np.clip(np.arange(BARS) - 19_201, 0, 100) * 1e-3
+    jump = np.clip(np.arange(BARS) - 19_201, 0, 100) * 2e-2
     lucky = shifted(bars, open=np.r_[0, jump[:-1]], high=jump, low=jump, close=jump)
-    side = knowing(bars, 0, seed=13, span=24)
+    side = knowing(bars, 0, seed=7, span=24)
     side[19_200:19_310] = 1
     verdict = verdict_of(lucky, side)
 
@@ -129,7 +133,7 @@ def test_each_thing_tried_raises_the_bar(bars):
     once, often = (verdict_of(bars, knowing(bars, 0.15), tried) for tried in (1, 10_000))
 
     assert (once.outcome, often.outcome) == ("proven", "unproven")
-    assert once.effect.t_needed == pytest.approx(2.34, abs=0.02)
+    assert 2.33 < once.effect.t_needed < 3 < 5 < often.effect.t_needed
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -137,16 +141,61 @@ def test_a_position_that_never_changes_has_no_timing_to_prove(bars, side):
     assert verdict_of(bars, np.full(BARS, side)).outcome == "unproven"
 
 
-def test_residuals_match_scikit_learn_on_the_same_blocks():
+def test_good_timing_is_not_enough_when_the_profit_could_be_luck(bars):
+    side = knowing(bars, 0.25)
+    points = verdict_of(bars, side).expected.mean / bars.point
+    verdict = verdict_of(bars[:], side, costs={"commission_points": 0.9 * points})
+
+    assert verdict.effect.t > verdict.effect.t_needed
+    assert verdict.net_interval[0] < 0 < verdict.unseen["net"]
+    assert verdict.outcome == "unproven"
+    assert "not clearly above zero" in verdict.reasons[2]
+
+
+def test_a_result_too_good_to_be_true_names_the_feature(bars):
+    verdict = verdict_of(bars, knowing(bars, 1, span=1))
+
+    assert verdict.outcome == "unproven"
+    assert "the feature peek" in verdict.reasons[2]
+
+
+def test_a_later_week_never_redraws_an_earlier_verdict(bars):
+    side = knowing(bars, 0.15)
+    whole = judge_of(bars, side)
+    stops = whole.looks[10::16]
+
+    assert {"proven", "unproven"} <= set(whole.outcomes)
+    assert [verdict_of(bars[:stop], side[:stop]).outcome for stop in stops] == whole.outcomes[
+        10::16
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_market_on_the_threshold_changes_verdict_at_most_twice_in_half_a_year(bars, seed):
+    proven = np.array(judge_of(bars, knowing(bars, 0.1, seed)).outcomes) == "proven"
+
+    assert np.convolve(np.diff(proven), np.ones(PROBATION_WEEKS)).max() <= 2
+
+
+@pytest.mark.parametrize("tried", [1, 10])
+def test_luck_crosses_the_boundary_no_more_often_than_allowed_over_all_looks(tried):
+    weeks = np.arange(1, 1_001)
+    t = np.random.default_rng(0).normal(size=(4_000, len(weeks))).cumsum(axis=1) / np.sqrt(weeks)
+    ever = (t >= t_needed(120 * weeks, tried)).any(axis=1).mean()
+
+    assert FALSE_PROOF_CHANCE / tried / 4 < ever < FALSE_PROOF_CHANCE / tried
+
+
+def test_residuals_match_scikit_learn_fitted_on_the_earlier_blocks():
     random = np.random.default_rng(0)
     covariates, targets = random.normal(size=(3_000, 4)), random.normal(size=(3_000, 2))
     targets += covariates[:, :2]
-    expected = [
-        targets[test]
-        - Ridge(fit_intercept=False).fit(covariates[fit], targets[fit]).predict(covariates[test])
-        for fit, test in time_blocks(3_000, 10, 100)
-    ]
+    weights, ridge = random.uniform(size=3_000), timing.ForwardRidge(4, 2)
+    blocks = [slice(start, start + 1_000) for start in (0, 1_000, 2_000)]
 
-    residuals = timing._residuals(covariates.astype(np.float32), targets)
+    *_, last = (ridge.residuals(covariates[b], targets[b], weights[b]) for b in blocks)
 
-    np.testing.assert_allclose(residuals, np.concatenate(expected), atol=1e-4)
+    plain = Ridge(30 * weights[:2_000].mean(), fit_intercept=False)
+    plain.fit(covariates[:2_000], targets[:2_000], weights[:2_000])
+    expected = (targets - plain.predict(covariates)) * np.sqrt(weights)[:, None]
+    np.testing.assert_allclose(last, expected[2_000:], atol=1e-9)

@@ -14,21 +14,46 @@ BARS = generate(3_400, edge=1)
 START = to_datetime(BARS.time[3_000])
 
 
-def test_it_retrains_each_saturday_on_the_bars_that_the_daemon_would_have_had(tmp_path):
-    evidence = metagate.walk_forward(BARS, start=START, settings={"training.history_bars": 2_500})
+def test_it_retrains_each_saturday_and_trades_what_that_training_would(tmp_path):
+    evidence = metagate.walk_forward(BARS, start=START)
     stops = [window.stop for window in evidence.windows]
-    trained = metagate.train(BARS[stops[1] - 2_500 : stops[1]], tmp_path)
-    p_buy, p_gate = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id).signals(
-        BARS
-    )
+    trained = metagate.train(BARS[: stops[1]], tmp_path)
+    bundle = Bundle.load(ModelRegistry(trained.path.parent), trained.manifest.id)
+    p_buy, p_gate = bundle.signals(BARS)
     week = slice(stops[1] - 1, stops[2] - 1)
+    own = evidence.tester.run(bundle.manifest.rule, p_buy, p_gate, *stops[1:3]).trades
+    walked = evidence.tester.run(evidence.rule, evidence.p_buy, evidence.p_gate, *stops[1:3]).trades
 
     assert stops == [3_000, 3_120, 3_240, 3_360]
     assert np.isnan(evidence.p_buy[:2_999]).all()
     np.testing.assert_allclose(evidence.p_buy[week], p_buy[week], atol=1e-5)
-    for level in ("enter_gate", "turn_gate", "stay_gate"):
-        own = p_gate[week] >= getattr(trained.manifest.rule, level)
-        assert np.array_equal(evidence.p_gate[week] >= getattr(evidence.rule, level), own)
+    assert own.tolist() == walked.tolist() != []
+    assert evidence.outcomes[1] == trained.manifest.verdict.outcome
+
+
+def test_a_rolling_window_keeps_its_length():
+    evidence = metagate.walk_forward(BARS, start=START, settings={"training.history_bars": 2_500})
+
+    assert {len(window) for window in evidence.windows} == {2_500 - 248}
+
+
+def test_a_new_week_adds_to_a_trainings_evidence_and_does_not_redraw_it(tmp_path):
+    before, after = (metagate.train(BARS[:stop], tmp_path).evidence for stop in (3_000, 3_360))
+    settled = len(before.result.trades) - 1
+
+    assert before.windows == after.windows[: len(before.windows)]
+    assert before.result.trades[:settled].tolist() == after.result.trades[:settled].tolist() != []
+
+
+def test_the_markets_of_a_config_share_one_chance_of_a_false_proof(tmp_path):
+    markets = [{"symbol": name, "timeframe": "H1"} for name in (BARS.symbol, "B", "C")]
+    alone, among = (
+        metagate.train(BARS, tmp_path / name, settings=settings).manifest.verdict.effect
+        for name, settings in (("alone", {}), ("among", {"markets": markets}))
+    )
+
+    assert (alone.tried, among.tried) == (1, 3)
+    assert among.t_needed > alone.t_needed
 
 
 def test_later_bars_change_no_earlier_trade():

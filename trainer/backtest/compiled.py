@@ -29,3 +29,4 @@ for _module in _MODULES:
             register_jitable(forceinline=True)(_function)
 _checksum = zlib.crc32("".join(map(inspect.getsource, _MODULES)).encode())
 walk, mark = _compile(fills.walk, _checksum), _compile(fills.mark, _checksum)
+entry_levels = _compile(fills.entry_levels, _checksum)

@@ -1,4 +1,4 @@
-"""The tester's two loops, with the fills that `docs/testing.md` lists.
+"""The tester's loops, with the fills that `docs/testing.md` lists.
 
 Plain Python that numba can compile. Each series is an array or a memoryview of one.
 """
@@ -16,6 +16,7 @@ from metagate.core.rule import (
     Rule,
     decide,
     distance_points,
+    entry_level,
     spread_is_wide,
 )
 
@@ -77,6 +78,7 @@ def walk(
             limits,
             p_buy[bar - 1],
             p_gate[bar - 1],
+            entry_level(rule, spread * point, atr),
             held,
             bar - entry_bar,
             barred,
@@ -108,6 +110,11 @@ def walk(
                 book(quote(closes[bar], held, spread) - held * slippage, bar, Reason.END)
                 count += 1
     return count
+
+
+def entry_levels(rule: Rule, spreads: Series, atrs: Series, levels: Floats) -> None:
+    for bar in range(len(levels)):
+        levels[bar] = entry_level(rule, spreads[bar], atrs[bar])
 
 
 def mark(

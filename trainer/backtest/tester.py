@@ -58,6 +58,10 @@ class Tester:
         The probabilities have one value for each of the bars, known at its close.
         """
         stop = len(self.bars) if stop is None else stop
+        return self.result(self.trades(rule, p_buy, p_gate, first, stop), first, stop)
+
+    def trades(self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int, stop: int) -> Trades:
+        """The trades of `run`, without the equity."""
         trades: Trades = np.empty(max(stop - first, 0), TRADE)
         count = self._loops.walk(
             rule,
@@ -70,7 +74,14 @@ class Tester:
             first,
             trades,
         )
-        return self.result(trades[:count].copy(), first, stop)
+        return trades[:count].copy()
+
+    def entry_levels(self, rule: Rule, start: int, stop: int) -> Floats:
+        """The score that opens the gate at the close of each bar from `start` to before `stop`."""
+        fills = np.arange(start + 1, stop + 1).clip(max=len(self.bars) - 1)
+        spreads, levels = self.quotes.spread[fills] * self.bars.point, np.empty(stop - start)
+        self._loops.entry_levels(rule, *self._as_series(spreads, self.atr[start:stop]), levels)
+        return levels
 
     def result(self, trades: Trades, first: int, stop: int) -> Result:
         """Mark trades to market at every close, whoever made them."""

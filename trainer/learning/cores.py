@@ -1,4 +1,4 @@
-"""One CatBoost fit at a time in each process, and on one core.
+"""Spreads fits over the cores, with one CatBoost fit at a time in each process.
 
 A fit that ends clears a global interrupt handler, which a fit on another thread may be about to
 call. That crashes the process once in some thousands of fits.
@@ -8,16 +8,23 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from typing import ParamSpec, TypeVar
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 P = ParamSpec("P")
 T = TypeVar("T")
+R = TypeVar("R")
+#: Is told the share of the work that is done.
+Progress = Callable[[float], None]
 
 FITTING = threading.RLock()
+_BARS_AT_ONCE = 6_000_000  # over all threads, which bounds the memory
 _MOST_CORES = 8  # each may hold a process of 200 MB
 
 
@@ -26,6 +33,21 @@ def cores() -> int:
     with suppress(AttributeError):  # macOS has no affinity
         count = len(psutil.Process().cpu_affinity())
     return min(count, _MOST_CORES)
+
+
+def on_every_core(
+    work: Callable[[T], R], tasks: Sequence[T], bars: Sequence[int], progress: Progress | None
+) -> Generator[R]:
+    """The result of each task, in order. `bars` says how many each of them works on."""
+    executor = ThreadPoolExecutor(min(cores(), max(_BARS_AT_ONCE // max(bars, default=1), 1)))
+    try:
+        with threadpool_limits(1):  # a threaded matrix product rounds differently
+            for result, done in zip(executor.map(work, tasks), accumulate(bars), strict=True):
+                if progress:
+                    progress(done / sum(bars))
+                yield result
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 @contextmanager

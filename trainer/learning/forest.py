@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -74,19 +74,15 @@ class Forest:
             logits += leaves.take(leaf)
             yield logits
 
-    def logits(self, columns: Columns) -> Floats:
+    def logits(self, columns: Columns, *, by_catboost: bool = False) -> Floats:
+        """`by_catboost` asks CatBoost itself, which is slower, to check an export against."""
+        if by_catboost and self.source is not None:
+            logits: Floats = self.source.predict(columns[self.inputs].T, thread_count=1)
+            return logits
         starts = range(0, columns.shape[1], _CHUNK_BARS)
         return np.concatenate(
             [list(self.stages(columns[:, start : start + _CHUNK_BARS]))[-1] for start in starts]
         )
-
-    def by_catboost(self, columns: Columns) -> Floats:
-        """The probabilities as CatBoost itself gives them, to check an export against."""
-        if self.source is None:
-            return sigmoid(self.logits(columns))
-        rows = columns[self.inputs].T
-        both: Floats = self.source.predict(rows, prediction_type="Probability", thread_count=1)
-        return both[:, 1]
 
 
 @on_this_core()
@@ -118,13 +114,6 @@ def varies(columns: NDArray[Any]) -> bool:
 
 def sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(logits / 2)
-
-
-def mean_probability(forests: Sequence[Forest], columns: Columns) -> Floats:
-    total = np.zeros(columns.shape[1])
-    for forest in forests:
-        total += sigmoid(forest.logits(columns))
-    return total / len(forests)
 
 
 def _gains(leaves: Floats, weights: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """Dmitrievsky's published recipe: learn only from the rows that weak learners get right."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.rule import Rule
 from metagate.core.settings import ArticleSettings
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.learning.cores import in_a_free_process
+from metagate.trainer.learning.cores import Progress, in_a_free_process, on_every_core
+from metagate.trainer.learning.folds import fold_windows
 from metagate.trainer.learning.forest import (
     Columns,
     Forest,
@@ -22,9 +25,11 @@ from metagate.trainer.learning.forest import (
     subset,
     varies,
 )
-from metagate.trainer.recipes.base import Fit, Mask, Signals, equity, share, straightness
+from metagate.trainer.learning.models import Classifiers, Signals
+from metagate.trainer.recipes.base import Fit, Job, Mask, Purpose, equity, share, straightness
 
 _UNSCORED = ":hints=skip_train~true"  # nothing reads the scores on the rows that are fitted
+_FOLDS, _FOLD_GROWTH = 5, 0.4  # its fits are too slow to repeat each quarter
 _FEWEST_ROWS = 40
 _CERTAIN = 10.0  # in logits
 
@@ -61,15 +66,30 @@ class Article:
         given = settings.model_dump(include=set(Learners._fields), exclude_none=True)
         self._weak = preset._replace(**given)
 
-    def candidates(self, in_fold: bool) -> int:
-        settings = self._settings
-        return (
-            min(settings.candidates, settings.fold_candidates) if in_fold else settings.candidates
-        )
+    def folds(self, dataset: Dataset) -> list[range]:
+        return list(fold_windows(dataset, self.horizon, _FOLD_GROWTH))[-_FOLDS:]
 
-    def candidate(self, history: Dataset, window: range, random: np.random.Generator) -> Candidate:
-        rows, buy, pays = labels(history, window, self._settings, random)
-        columns = history.columns.take(rows, axis=1)
+    def fit(
+        self, dataset: Dataset, jobs: Sequence[Job], seed: int, progress: Progress | None = None
+    ) -> Generator[Fit]:
+        def count(job: Job) -> int:
+            most = self._settings.candidates
+            return (
+                min(most, self._settings.fold_candidates) if job.purpose is Purpose.FOLD else most
+            )
+
+        def work(task: tuple[range, int]) -> Candidate:
+            return self.candidate(dataset, task[0], np.random.default_rng([seed, task[1]]))
+
+        tasks = [(job.window, number) for job in jobs for number in range(count(job))]
+        candidates = on_every_core(work, tasks, [len(window) for window, _ in tasks], progress)
+        with closing(candidates):
+            for job in jobs:
+                yield self._combine(dataset, job.window, list(islice(candidates, count(job))))
+
+    def candidate(self, dataset: Dataset, window: range, random: np.random.Generator) -> Candidate:
+        rows, buy, pays = labels(dataset, window, self._settings, random)
+        columns = dataset.columns.take(rows, axis=1)
         return in_a_free_process(self._learn, window, rows, columns, buy, pays, random)
 
     def _learn(
@@ -109,11 +129,11 @@ class Article:
         )
         return Candidate(main, meta, (share(keep[buy]), share(keep[~buy])), misses)
 
-    def combine(self, history: Dataset, window: range, candidates: list[Candidate]) -> Fit:
-        columns = history.columns[:, window.start : window.stop]
+    def _combine(self, dataset: Dataset, window: range, candidates: list[Candidate]) -> Fit:
+        columns = dataset.columns[:, window.start : window.stop]
 
         def rank(candidate: Candidate) -> float:
-            return straightness(equity(history, window, history.rule, candidate.signals(columns)))
+            return straightness(equity(dataset, window, dataset.rule, candidate.signals(columns)))
 
         def rivals() -> Iterator[Signals]:
             total = np.zeros((2, len(window)))
@@ -130,8 +150,9 @@ class Article:
 
         traded = [max(candidates, key=rank)] if self._settings.trade == "best" else candidates
         buy, sell = np.mean([candidate.kept for candidate in traded], axis=0).tolist()
+        kept = {"buy": buy, "sell": sell}
         main, meta = [own.main for own in traded], [own.meta for own in traded]
-        return Fit(main, meta, history.rule, {"buy": buy, "sell": sell}, rivals, misses)
+        return Fit(Classifiers(main, meta), dataset.rule, lambda: kept, rivals, misses)
 
     def _learner_says_buy(
         self, pool: Pool, columns: Columns, buy: Mask, random: np.random.Generator
@@ -167,17 +188,17 @@ class Article:
 
 
 def labels(
-    history: Dataset, window: range, settings: ArticleSettings, random: np.random.Generator
+    dataset: Dataset, window: range, settings: ArticleSettings, random: np.random.Generator
 ) -> tuple[Ints, Mask, Mask]:
     """The bars that have a label, whether it is buy, and whether the move would pay for a trade."""
-    if history.label:
-        rows, move = history.custom_labels(window)
+    if dataset.label:
+        rows, move = dataset.custom_labels(window)
         pays = move != 0
     else:
-        rows = history.decisions(window, settings.max_horizon)
+        rows = dataset.decisions(window, settings.max_horizon)
         horizons = random.integers(settings.min_horizon, settings.max_horizon + 1, len(rows))
-        move = history.undipped.close[rows + horizons] - history.undipped.close[rows]
-        pays = np.abs(move) > history.round_trip_costs(rows + 1) + history.bars.point / 1000
+        move = dataset.undipped.close[rows + horizons] - dataset.undipped.close[rows]
+        pays = np.abs(move) > dataset.round_trip_costs(rows + 1) + dataset.bars.point / 1000
     moved = move != 0
     return rows[moved], move[moved] > 0, pays[moved]
 

@@ -1,8 +1,9 @@
 """What every recipe offers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,29 +11,36 @@ from numpy.typing import NDArray
 from metagate.core.bars import Floats
 from metagate.core.rule import Rule
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.learning.forest import Columns, Forest, mean_probability, varies
+from metagate.trainer.learning.cores import Progress
+from metagate.trainer.learning.forest import varies
+from metagate.trainer.learning.models import Models, Signals
 
-#: `p_buy` and `p_gate`, for each bar.
-Signals = tuple[Floats, Floats]
 Mask = NDArray[np.bool_]
+
+
+class Purpose(Enum):
+    FOLD = auto()  # evidence for a verdict, which a slow recipe may fit in a smaller form
+    TRADE = auto()  # one retraining of a walk-forward
+    SHIP = auto()  # it is also exported or described
+
+
+class Job(NamedTuple):
+    window: range  # bars with a full lookback
+    purpose: Purpose
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A main and a meta model, each the mean of its forests, and the rule to trade them by.
+    """A main and a meta model, and the rule to trade them by.
 
     The functions describe the bars of the training window. Only a shipped fit is asked.
     """
 
-    main: Sequence[Forest]
-    meta: Sequence[Forest]
+    models: Models
     rule: Rule
-    kept: Mapping[str, float]  # the share of each side's rows found worth trading
+    kept: Callable[[], Mapping[str, float]]  # the share of each side's rows found worth trading
     rivals: Callable[[], Iterable[Signals]]  # each candidate alone, and last all of them together
     misses: Callable[[], Floats]  # how many learners missed each bar; NaN if it has no label
-
-    def signals(self, columns: Columns) -> Signals:
-        return mean_probability(self.main, columns), mean_probability(self.meta, columns)
 
 
 class Recipe(Protocol):
@@ -40,12 +48,13 @@ class Recipe(Protocol):
     rule: Rule
     horizon: int  # the most bars that its own labels look ahead
 
-    def candidates(self, in_fold: bool) -> int:
-        """How many to fit. They are fitted side by side."""
+    def folds(self, dataset: Dataset) -> list[range]:
+        """The windows of the fits that its verdict rests on."""
 
-    def candidate(self, history: Dataset, window: range, random: np.random.Generator) -> Any: ...
-
-    def combine(self, history: Dataset, window: range, candidates: list[Any]) -> Fit: ...
+    def fit(
+        self, dataset: Dataset, jobs: Sequence[Job], seed: int, progress: Progress | None = None
+    ) -> Generator[Fit]:
+        """One fit for each job, in order. None depends on a bar after its window."""
 
 
 def padded(window: range, signals: Signals) -> Signals:
@@ -54,9 +63,9 @@ def padded(window: range, signals: Signals) -> Signals:
     return np.r_[before, signals[0]], np.r_[before, signals[1]]
 
 
-def equity(history: Dataset, window: range, rule: Rule, signals: Signals) -> Floats:
+def equity(dataset: Dataset, window: range, rule: Rule, signals: Signals) -> Floats:
     """What trading a window's signals makes, at each of its closes but the first."""
-    return history.tester.run(rule, *padded(window, signals), window.start + 1, window.stop).equity
+    return dataset.tester.run(rule, *padded(window, signals), window.start + 1, window.stop).equity
 
 
 def straightness(curve: Floats) -> float:

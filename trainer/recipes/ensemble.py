@@ -7,7 +7,8 @@ average: it leans on a few learners where there is an edge, and stays near zero 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
 
 import numba
 import numpy as np
@@ -15,48 +16,65 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.features import Role
+from metagate.trainer.learning.forest import Columns
 from metagate.trainer.recipes import shapes
 from metagate.trainer.recipes.shapes import BINS, Bins
 
 #: How large an effect may be, against the noise of one row.
 SIZES = np.array([0.02, 0.04, 0.08, 0.16])
-_STAGES = 3  # each explains what those before it left, so several edges can add up
+# Each stage explains what those before it left, so several edges can add up. These are the odds,
+# beforehand, that there is only noise for it to find. Most markets have some pattern before costs.
+_NOISE_ODDS = (0.2, 1, 1)
 _MOST_PAIRS = 24  # that a stage keeps
-
-
-class Kind(NamedTuple):
-    """Learners for every feature in a role, or every pair in two roles, in each of some shapes."""
-
-    prior: float
-    role: Role
-    own_shapes: Sequence[Floats]
-    context: Role | None = None
-    context_shapes: Sequence[Floats] = (shapes.FLAT,)
-
-
-KINDS = [
-    Kind(4, Role.DIRECTION, [shapes.SLOPE]),
-    Kind(1, Role.DIRECTION, [shapes.ODD]),
-    Kind(2, Role.DIRECTION, shapes.TAILS),
-    Kind(1, Role.DIRECTION, shapes.SIDES),
-    Kind(1, Role.DIRECTION, [shapes.FREE]),
-    Kind(1, Role.CONTEXT, [shapes.FREE]),
-    Kind(1, Role.CYCLE, [shapes.WAVE]),
-    Kind(0.5, Role.CYCLE, [shapes.SPIKES]),
-    Kind(1, Role.DIRECTION, [shapes.SLOPE], Role.CONTEXT, [shapes.CONTEXT]),
-    Kind(2, Role.DIRECTION, [shapes.SLOPE], Role.CONTEXT, shapes.SPLITS),
-    Kind(0.5, Role.DIRECTION, shapes.SIDES, Role.CONTEXT, [shapes.BENT]),
-    Kind(1, Role.DIRECTION, [shapes.SLOPE], Role.CYCLE, [shapes.WAVE]),
-]
+_LEAST_TRUST = 1 / 500  # of the most trusted pair's
 
 
 @dataclass(frozen=True, eq=False)
-class Vote:
+class Kind:
+    """Learners for every feature in a role, or every pair in two roles, in each of some shapes."""
+
+    prior: float
+    shapes: Floats  # [shapes, cells, curves]
+    role: Role
+    context: Role | None = None  # a direction here means one of the slow trends
+
+    @cached_property
+    def curves(self) -> Floats:
+        """[cells, shapes * curves]"""
+        return np.concatenate(self.shapes, axis=-1)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """[cells, shapes * curves * curves]: the product of every two curves of a shape."""
+        products = self.shapes[..., :, None] * self.shapes[..., None, :]
+        return np.concatenate(products.reshape(*products.shape[:2], -1), axis=-1)
+
+
+KINDS = [
+    Kind(4, shapes.SLOPE, Role.DIRECTION),
+    Kind(1, shapes.ODD, Role.DIRECTION),
+    Kind(2, shapes.TAILS, Role.DIRECTION),
+    Kind(1, shapes.ONE_SIDE, Role.DIRECTION),
+    Kind(1, shapes.FREE, Role.DIRECTION),
+    Kind(1, shapes.FREE, Role.CONTEXT),
+    Kind(1, shapes.WAVE, Role.CYCLE),
+    Kind(0.5, shapes.SPIKES, Role.CYCLE),
+    Kind(1, shapes.SLOPE_BY_CONTEXT, Role.DIRECTION, Role.CONTEXT),
+    Kind(2, shapes.TWO_REGIMES, Role.DIRECTION, Role.CONTEXT),
+    Kind(1.5, shapes.ONE_REGIME, Role.DIRECTION, Role.CONTEXT),
+    Kind(0.5, shapes.ONE_SIDE_BY_CONTEXT, Role.DIRECTION, Role.CONTEXT),
+    Kind(1, shapes.SLOPE_BY_TIME, Role.DIRECTION, Role.CYCLE),
+    Kind(1, shapes.WITH_OR_AGAINST, Role.DIRECTION, Role.DIRECTION),
+    Kind(0.5, shapes.WITH_AND_AGAINST, Role.DIRECTION, Role.DIRECTION),
+]
+
+
+class Vote(NamedTuple):
     """All the learners on one pair of features. A single feature is paired with itself."""
 
     features: tuple[int, int]
     trust: float  # the chance that the edge lies in this pair
-    table: Floats  # [BINS, BINS]: their expected target, already weighted by trust
+    table: Floats  # their expected target in each cell, already weighted by trust
 
     def predict(self, bins: Bins) -> Floats:
         first, second = self.features
@@ -64,98 +82,128 @@ class Vote:
         return self.table.take(cells)
 
 
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    edges: Columns
+    votes: list[Vote]  # the most trusted first
+
+    @classmethod
+    def fit(
+        cls, columns: Columns, target: Floats, roles: Sequence[Role | None], trends: Sequence[int]
+    ) -> Self:
+        """`target` has a variance of 1. A feature with no role is left out.
+
+        `trends` are the slow directions among the features.
+        """
+        edges = shapes.bin_edges(columns, roles)
+        votes = _learn(shapes.binned(columns, edges), target, tuple(roles), tuple(trends))
+        return cls(edges, sorted(votes, key=lambda vote: -vote.trust))
+
+    def each(self, columns: Columns) -> Iterator[Floats]:
+        """What each vote adds to the prediction."""
+        if self.votes:
+            bins = shapes.binned(columns, self.edges)
+            yield from (vote.predict(bins) for vote in self.votes)
+
+    def predict(self, columns: Columns) -> Floats:
+        return sum(self.each(columns), np.zeros(columns.shape[1]))
+
+    def trusted_features(self, most: int) -> Ints:
+        trust = np.zeros(len(self.edges))
+        for vote in self.votes:
+            trust[list(vote.features)] += vote.trust
+        ranked = np.argsort(-trust, kind="stable")[:most]
+        return np.sort(ranked[trust[ranked] >= trust.max() / 100])
+
+
 class _Batch:
-    """The learners of one kind, by shape, pair and curve."""
+    """The learners of one kind. Arrays run by effect size, pair, shape and curve."""
 
     def __init__(self, kind: Kind, pairs: Ints, counts: Floats) -> None:
-        self.pairs = pairs
-        self._across = np.stack([a for a in kind.own_shapes for _ in kind.context_shapes])[:, None]
-        self._along = np.stack([b for _ in kind.own_shapes for b in kind.context_shapes])[:, None]
-        self._log_prior = np.log(kind.prior / (len(SIZES) * len(self._across) * len(pairs)))
-        a, b = self._across.shape[-1], self._along.shape[-1]
-        gram = _squares(self._across).mT @ counts[pairs] @ _squares(self._along)
-        gram = gram.reshape(-1, len(pairs), a, a, b, b).swapaxes(3, 4)
-        strength, self._axes = np.linalg.eigh(gram.reshape(-1, len(pairs), a * b, a * b))
-        # [size, shape, pair, curve]
-        precision = np.maximum(strength, 0) + SIZES[:, None, None, None] ** -2
-        self._variance = 1 / precision
-        self._complexity = np.log(precision * SIZES[:, None, None, None] ** 2).sum(axis=-1)
+        self.pairs, self._curves = pairs, kind.curves
+        count, _, curves = kind.shapes.shape
+        gram = (counts[pairs] @ kind.squares).reshape(len(pairs), count, curves, curves)
+        strength, self._axes = np.linalg.eigh(gram)
+        sizes = SIZES[:, None, None, None]
+        self._variance = 1 / (np.maximum(strength, 0) + sizes**-2)
+        self._log_prior = np.log(kind.prior / (len(SIZES) * count * len(pairs)))
+        self._log_prior += np.log(self._variance / sizes**2).sum(axis=-1) / 2
 
     def fit(self, sums: Floats) -> Floats:
         """The log of each learner's prior times its evidence against noise."""
-        seen = self._across.mT @ sums[self.pairs] @ self._along
-        along_axes = (seen.reshape(*seen.shape[:2], 1, -1) @ self._axes)[:, :, 0]
+        seen = (sums[self.pairs] @ self._curves).reshape(self._axes.shape[:-1])
+        along_axes = np.einsum("psc,psca->psa", seen, self._axes)
         self._weights = along_axes * self._variance
-        explained = (self._weights * along_axes).sum(axis=-1)
-        scores: Floats = (explained - self._complexity) / 2 + self._log_prior
+        scores: Floats = (self._weights * along_axes).sum(axis=-1) / 2 + self._log_prior
         return scores
 
     def tables(self, trust: Floats) -> Floats:
-        """[pair, BINS, BINS]: the latest fits, weighted."""
-        weights = self._axes @ (trust[..., None] * self._weights).sum(axis=0)[..., None]
-        weights = weights.reshape(*weights.shape[:2], self._across.shape[-1], -1)
-        # One product over shapes and curves together, which sums the shapes on the way.
-        rows = np.concatenate(self._across @ weights, axis=-1)
-        tables: Floats = rows @ np.concatenate(self._along[:, 0].mT)
+        """[pair, cell]: the latest fits, weighted."""
+        along_axes = (trust[..., None] * self._weights).sum(axis=0)
+        weights = np.einsum("psa,psca->psc", along_axes, self._axes)
+        tables: Floats = weights.reshape(len(weights), -1) @ self._curves.T
         return tables
 
 
-def learn(bins: Bins, roles: Sequence[Role], target: Floats) -> list[Vote]:
-    """The most trusted first. `target` has a variance of 1, and `bins` a column for each value."""
-    listed = [(kind, list(_pairs(kind, roles))) for kind in KINDS]
-    places = {pair: n for n, pair in enumerate(dict.fromkeys(p for _, ps in listed for p in ps))}
-    pairs = np.array(list(places))
-    counts = _sum_by_cell(bins, pairs, np.ones(len(target)))
-    batches = [
-        _Batch(kind, np.array([places[pair] for pair in own]), counts)
-        for kind, own in listed
-        if own
-    ]
-    noise = np.log(sum(kind.prior for kind in KINDS))  # as likely as all edges together
-    votes: list[Vote] = []
-    for _ in range(_STAGES):
-        sums = _sum_by_cell(bins, pairs, target)
+def _learn(
+    bins: Bins, target: Floats, roles: tuple[Role | None, ...], trends: tuple[int, ...]
+) -> Iterator[Vote]:
+    pairs, pairs_by_kind = _all_pairs(roles, trends)
+    both = _sum_by_cell(bins, pairs, target + 1j)  # sums and counts, in one pass over the rows
+    sums, counts = both.real.copy(), both.imag.copy()
+    batches = [_Batch(kind, own, counts) for kind, own in pairs_by_kind if len(own)]
+    for stage, odds in enumerate(_NOISE_ODDS):
+        noise = np.log(odds * sum(kind.prior for kind in KINDS))
+        if stage:
+            sums = _sum_by_cell(bins, pairs, target)
         scores = [batch.fit(sums) for batch in batches]
-        total = np.logaddexp.reduce([noise, *(np.logaddexp.reduce(s, axis=None) for s in scores)])
-        odds = total - noise  # the log of one over the chance that all that is left is noise
-        if votes and odds < np.log(2):  # the first stage always votes, so that there is a signal
-            break
+        best = max(noise, *(score.max() for score in scores))
+        total = best + np.log(np.exp(noise - best) + sum(np.exp(s - best).sum() for s in scores))
+        chance_of_noise = np.exp(noise - total)
+        if stage and chance_of_noise > 1 / 2:
+            return
         trust, tables = np.zeros(len(pairs)), np.zeros_like(sums)
         for batch, score in zip(batches, scores, strict=True):
             own = np.exp(score - total)
-            trust[batch.pairs] += own.sum(axis=(0, 1))
+            trust[batch.pairs] += own.sum(axis=(0, 2))
             tables[batch.pairs] += batch.tables(own)
         for n in np.argsort(-trust, kind="stable")[:_MOST_PAIRS]:
-            if trust[n] >= trust.max() / 500:
-                votes.append(Vote(tuple(pairs[n].tolist()), trust[n], tables[n]))
-                target = target - votes[-1].predict(bins)
-        if odds < np.log(4):
-            break
-    return sorted(votes, key=lambda vote: -vote.trust)
+            if trust[n] >= trust.max() * _LEAST_TRUST:
+                yield (vote := Vote(tuple(pairs[n].tolist()), trust[n], tables[n].copy()))
+                target = target - vote.predict(bins)
+        if chance_of_noise > odds / 4:
+            return
 
 
-def _pairs(kind: Kind, roles: Sequence[Role]) -> Iterator[tuple[int, int]]:
+@cache
+def _all_pairs(
+    roles: tuple[Role | None, ...], trends: tuple[int, ...]
+) -> tuple[Ints, list[tuple[Kind, Ints]]]:
+    """Every pair of features that has a learner, and for each kind its places in that list."""
+
     def having(wanted: Role) -> list[int]:
         also = wanted if wanted is Role.CYCLE else Role.UNKNOWN
         return [n for n, role in enumerate(roles) if role in (wanted, also)]
 
-    for first in having(kind.role):
-        if kind.context:
-            yield from ((first, second) for second in having(kind.context) if second != first)
-        else:
-            yield first, first
+    def pairs_of(kind: Kind) -> list[tuple[int, int]]:
+        if not kind.context:
+            return [(own, own) for own in having(kind.role)]
+        others = trends if kind.context is Role.DIRECTION else having(kind.context)
+        return [(own, other) for own in having(kind.role) for other in others if own != other]
 
-
-def _squares(basis: Floats) -> Floats:
-    """The product of every two curves."""
-    return (basis[..., :, None] * basis[..., None, :]).reshape(*basis.shape[:-1], -1)
+    places: dict[tuple[int, int], int] = {}
+    by_kind = [
+        (kind, np.array([places.setdefault(pair, len(places)) for pair in pairs_of(kind)], int))
+        for kind in KINDS
+    ]
+    return np.array(list(places)), by_kind
 
 
 @numba.njit(cache=True, nogil=True)
-def _sum_by_cell(bins: Bins, pairs: Ints, values: Floats) -> Floats:
-    sums = np.zeros((len(pairs), BINS, BINS))
+def _sum_by_cell(bins: Bins, pairs: Ints, values: NDArray[Any]) -> NDArray[Any]:
+    sums = np.zeros((len(pairs), BINS, BINS), values.dtype)
     for n in range(len(pairs)):
         first, second, cells = bins[pairs[n, 0]], bins[pairs[n, 1]], sums[n]
         for row in range(len(values)):
             cells[first[row], second[row]] += values[row]
-    return sums
+    return sums.reshape(len(pairs), -1)

@@ -1,98 +1,102 @@
-"""How strong a signal must be for the default recipe to enter, to turn and to stay.
+"""How strong a drift must be for the default recipe to enter and to stay, or whether it abstains.
 
-Rules are compared on the drift that the ensemble expects, not on the moves that happened. That
-comparison has no noise in it, so trying many rules cannot find a lucky one.
+Rules are compared on the drift that is expected, not on the moves that happened. That comparison
+has no noise in it, so trying many rules cannot find a lucky one.
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import BUY, Rule
 from metagate.core.timeframes import DAY
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.learning.forest import sigmoid
-from metagate.trainer.recipes.base import Signals, padded
+from metagate.trainer.learning.models import Signals
+from metagate.trainer.recipes.base import padded
 
-#: Each fit replaces the three levels with its own.
+#: Each fit replaces the levels with its own.
 GATE_RULE = Rule(enter_gate=0.5, turn_gate=0.35, stay_gate=0.2, max_age_bars=240, reverse=True)
 
-_OPEN_SHARES = (0.75, 0.6, 0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05)
-#: The strengths at which to turn and to stay, as shares of that at which to enter.
-_EXITS = ((0.7, 0.7), (0.5, 0.5), (0.3, 0.3), (0.15, 0.15), (0, 0), (0.4, 0), (1, 0))
-_LONGEST_WAIT_BARS = 100  # for an open gate, so that a demo account has something to show
-_PLAIN_EDGE = 4.5  # a t statistic. Such an edge is worth a longer wait,
-_PLAIN_EDGE_SHARE = 0.15  # for a gate that is open this often
-_WEAKEST_LOGIT = -2.0
+
+class Entry(NamedTuple):
+    """Strengths are in units of the drift's usual size."""
+
+    margin: float  # the strength needed beyond that which pays the costs
+    payback_bars: float  # in which the drift at entry must earn them
+
+
+class Exit(NamedTuple):
+    stay: float  # a position is closed below this strength,
+    turn: float  # and from this strength up on the other side
+
+
+_ENTRIES = [
+    *(Entry(0, bars) for bars in (1, 1.3, 1.6, 2, 2.6, 4, 8, 30)),
+    *(Entry(margin, bars) for margin in (0.3, 0.6, 0.9) for bars in (3, 30)),
+]
+_EXITS = [
+    *(Exit(0, turn) for turn in (0.25, 0, 0.45, 0.7)),
+    *(Exit(s, s) for s in (0.15, 0.3, 0.5)),
+]
+_LEAST_SHARPE_PER_STEP = 0.001  # under 0.1 a year on H1; less is not worth any risk
+# A half would rank rules by their Sharpe ratio. A little less prefers the one that earns more.
+_RISK_EXPONENT = 0.4
 
 
 class Outlook(NamedTuple):
-    """What the ensemble expects of each chance to trade."""
+    """What is expected of each chance to trade, in price units."""
 
-    rows: Ints  # the bar at whose close the choice is made
-    gains: Floats  # of a long position, in price units
+    fills: Ints  # the bar in which its order fills
+    gains: Floats  # of a long position, until the next chance
     variances: Floats
-    evidence: float  # roughly the t statistic of its edge, before costs
-
-    @classmethod
-    def of(cls, rows: Ints, drift: Floats, moves: Floats, risk: Floats) -> Self:
-        """`drift` was learnt from clipped moves. It counts as far as whole ones bear it out."""
-        power = float(drift @ drift)
-        borne_out = np.clip(drift @ (moves / risk) / power, 0, 1) if power else 0
-        return cls(rows, borne_out * drift * risk, risk**2, math.sqrt(power))
+    usual_drift_atrs: float  # what a strength of 1 is worth
 
 
-def gate_logits(drift: Floats) -> Floats:
-    """Even odds for a drift of the usual size."""
-    return _WEAKEST_LOGIT * (1 - np.abs(drift) / (np.sqrt(np.mean(drift**2)) or 1))
+def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
+    """The rule that is expected to earn the most for its risk, or one that never enters."""
+    tester, time = dataset.tester, dataset.bars.time
+    costs, (p_buy, p_gate) = tester.costs, padded(window, signals)
+    steps = np.zeros((2, len(window) + 1))
+    steps[:, outlook.fills - window.start + 1] = outlook.gains, outlook.variances
+    gains, variances = steps.cumsum(axis=1)  # of the steps before each bar of the window
+    charges, waits = costs.commission + 2 * costs.slippage, tester.thin_times.orders_wait
+    if waits and len(outlook.fills):
+        charges = float(np.median(dataset.round_trip_costs(outlook.fills)))
 
-
-def choose_rule(history: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
-    """The rule with the best expected Sharpe ratio after costs, even if that is below zero."""
-    p_buy, p_gate = padded(window, signals)
-    gains, variances = np.zeros((2, window.stop + 1))
-    gains[outlook.rows + 2], variances[outlook.rows + 2] = outlook.gains, outlook.variances
-    gains, variances = gains.cumsum(), variances.cumsum()  # of the steps before each bar
-    costs, time = history.tester.costs, history.bars.time
-
-    def expected_sharpe(rule: Rule) -> float:
-        trades = history.tester.run(rule, p_buy, p_gate, window.start + 1, window.stop).trades
-        side, entry, exit_ = trades["side"], trades["entry_bar"], trades["exit_bar"]
-        swaps = np.where(side == BUY, costs.swap_long, costs.swap_short)
-        net = side * (gains[exit_] - gains[entry]) - history.round_trip_costs(entry)
-        net += swaps * (time[exit_] - time[entry]) / DAY
-        variance = (variances[exit_] - variances[entry]).sum()
-        return float(net.sum() / math.sqrt(variance)) if variance > 0 else -math.inf
-
-    rules = (
-        history.rule._replace(
-            enter_gate=enter, turn_gate=_weaker(enter, turn), stay_gate=_weaker(enter, stay)
+    def rule_for(entry: Entry, exit_: Exit) -> Rule:
+        return dataset.rule._replace(
+            enter_gate=_score(exit_.stay + entry.margin),
+            turn_gate=_score(exit_.turn),
+            stay_gate=_score(exit_.stay),
+            cost_weight=1 / (entry.payback_bars * outlook.usual_drift_atrs),
+            charges=charges,
+            ignores_spread=waits,
         )
-        for enter in _entry_levels(p_gate[outlook.rows], outlook.evidence)
-        for turn, stay in _EXITS
-    )
-    return max(rules, key=expected_sharpe)
+
+    @cache
+    def merit(rule: Rule) -> float:
+        trades = tester.trades(rule, p_buy, p_gate, window.start + 1, window.stop)
+        side, opened, closed = trades["side"], trades["entry_bar"], trades["exit_bar"]
+        swaps = np.where(side == BUY, costs.swap_long, costs.swap_short)
+        net = swaps @ (time[closed] - time[opened]) / DAY - dataset.round_trip_costs(opened).sum()
+        opened, closed = opened - window.start, closed - window.start
+        net += side @ (gains[closed] - gains[opened])
+        variance = (variances[closed] - variances[opened]).sum()
+        worthwhile = net > _LEAST_SHARPE_PER_STEP * math.sqrt(variance * len(outlook.fills)) > 0
+        return float(net / variance**_RISK_EXPONENT) if worthwhile else 0.0
+
+    abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=0.0, stay_gate=0.0)
+    if outlook.usual_drift_atrs < _LEAST_SHARPE_PER_STEP:
+        return abstain
+    exit_ = _EXITS[0]
+    for _ in range(2):  # the best entry and the best exit depend a little on each other
+        entry = max(_ENTRIES, key=lambda entry: merit(rule_for(entry, exit_)))
+        exit_ = max(_EXITS, key=lambda exit_: merit(rule_for(entry, exit_)))
+    return best if merit(best := rule_for(entry, exit_)) else abstain
 
 
-def _entry_levels(p_gate: Floats, evidence: float) -> Iterator[float]:
-    if not len(p_gate):
-        yield 0.0
-        return
-    # Just under the quantile, so that float32 rounding cannot shut the gate on a tie.
-    levels = np.quantile(p_gate, 1 - np.array(_OPEN_SHARES), method="lower") - 1e-5
-    for share, level in zip(_OPEN_SHARES, levels.tolist(), strict=True):
-        wait = np.diff(np.flatnonzero(p_gate >= level), prepend=0, append=len(p_gate)).max()
-        worth_waiting = evidence >= _PLAIN_EDGE and share >= _PLAIN_EDGE_SHARE
-        if share == _OPEN_SHARES[0] or wait <= _LONGEST_WAIT_BARS or worth_waiting:
-            yield max(level, 0.0)
-
-
-def _weaker(level: float, share: float) -> float:
-    """The gate's level for a drift `share` times as strong."""
-    if not share:
-        return 0.0
-    return min(float(sigmoid(_WEAKEST_LOGIT + share * (logit(level) - _WEAKEST_LOGIT))), level)
+def _score(strength: float) -> float:
+    return strength / (1 + strength)

@@ -16,12 +16,12 @@ from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.validation.evidence import Evidence, Findings
 
 
-class Window(NamedTuple):
+class FittedWindow(NamedTuple):
     """One of the fits behind a training's verdict or a walk-forward. The ranges count bars."""
 
     trained: range
     traded: range
-    verdict: str | None
+    verdict: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +40,17 @@ class Subject:
     #: The times of the first and last bar that a tested bundle was trained on. It is None where
     #: the result is the verdict's own, whose bars are all out-of-sample.
     training_window: tuple[int, int] | None = None
-    windows: list[Window] = field(default_factory=list)
+    windows: list[FittedWindow] = field(default_factory=list)
 
     @classmethod
     def of_training(cls, evidence: Evidence, manifest: Manifest) -> Self:
         about = f"Bundle {manifest.id}, recipe {manifest.recipe}, seed {manifest.seed}"
-        return cls._of_evidence("Training", manifest.symbol, about, evidence, manifest.settings)
+        return cls._of_evidence("Training", manifest.symbol, about, evidence)
 
     @classmethod
     def of_walk_forward(cls, evidence: Evidence) -> Self:
         about, symbol = f"Recipe {evidence.recipe}", evidence.tester.bars.symbol
-        return cls._of_evidence("Walk-forward", symbol, about, evidence, {})
+        return cls._of_evidence("Walk-forward", symbol, about, evidence)
 
     @classmethod
     def of_trial(cls, kind: str, test: BundleTest, result: Result, registry: ModelRegistry) -> Self:
@@ -73,9 +73,7 @@ class Subject:
         )
 
     @classmethod
-    def _of_evidence(
-        cls, kind: str, symbol: str, about: str, evidence: Evidence, settings: dict[str, Any]
-    ) -> Self:
+    def _of_evidence(cls, kind: str, symbol: str, about: str, evidence: Evidence) -> Self:
         bars, fits = evidence.tester.bars, evidence.windows
         ends = [*(fit.stop for fit in fits[1:]), len(bars)]
         return cls(
@@ -89,9 +87,10 @@ class Subject:
             evidence.result,
             evidence.findings,
             pricing_caveats(evidence.tester.quotes),
-            settings,
+            evidence.settings,
             windows=[
-                Window(fit, range(fit.stop, end), None) for fit, end in zip(fits, ends, strict=True)
+                FittedWindow(fit, range(fit.stop, end), outcome)
+                for fit, end, outcome in zip(fits, ends, evidence.outcomes, strict=True)
             ],
         )
 

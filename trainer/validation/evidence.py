@@ -1,12 +1,12 @@
 """What a training or a walk-forward found, as its report needs it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
 from metagate.core.bars import Floats
-from metagate.core.manifest import Verdict
+from metagate.core.manifest import Outcome, Verdict
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import Rule
 from metagate.trainer.backtest.results import Result
@@ -31,6 +31,10 @@ class Findings(BaseModel, frozen=True):
     kept: dict[str, float]  # for `buy` and `sell`, the share of training rows worth trading
     curves: Curves = Field(repr=False)
 
+    @property
+    def leading_feature(self) -> str:
+        return next(iter(self.importance))
+
     @classmethod
     def read(cls, store: ModelRegistry, bundle_id: str) -> Self:
         return cls.model_validate_json((store.folder / bundle_id / FINDINGS).read_bytes())
@@ -38,7 +42,7 @@ class Findings(BaseModel, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    recipe: str
+    settings: dict[str, Any]  # that shaped it, by dotted key
     verdict: Verdict  # with the timing effect and its interval
     tester: Tester  # holds the bars, costs and limits, and can trade other signals on them
     rule: Rule  # the gate of every fit is put on the levels of this one
@@ -46,4 +50,9 @@ class Evidence:
     p_gate: Floats
     result: Result  # of those signals
     windows: list[range]  # the bars behind each of those fits, oldest first
+    outcomes: list[Outcome]  # the verdict that a training would have given with each of them
     findings: Findings  # in a walk-forward, of the last fit
+
+    @property
+    def recipe(self) -> str:
+        return str(self.settings["training.recipe"])

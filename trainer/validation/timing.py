@@ -1,47 +1,82 @@
 """The effect of timing, by Double ML.
 
-The treatment is the position and the outcome is the return until the rule can next act. Both are
-predicted, out of time block, from what a passive holder gets anyway: trend, hour and volatility.
+The treatment is the position and the outcome is the move until the rule can next act. Both are
+predicted from what a passive holder gets anyway: trend, hour and volatility. The predictions are
+fitted on earlier steps only, so later bars never change what a step has added to the evidence.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.rule import Reason
-from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.results import Result
-from metagate.trainer.causal.folds import time_blocks
-from metagate.trainer.causal.inference import Estimate, slope
 from metagate.trainer.dataset import Dataset
 
-_BLOCKS, _GAP_STEPS = 10, 100
+_FIRST_BLOCK_STEPS, _BLOCK_STEPS = 50, 500
+_NOISE_STEPS = 10_000  # before a block, from which each hour's noise is measured
 _TREND_BARS = 2_000
-_RIDGE = 1.0
+_PRIOR_STEPS = 30  # the ridge penalty, which keeps the first blocks' predictions near zero
+_COVARIATES = 24 + 3
 
 
-class Timing:
-    def __init__(self, history: Dataset, result: Result, p_buy: Floats) -> None:
-        self.fills, ends = history.steps(range(result.first - 1, result.first + len(result.equity)))
-        moves = history.bid[ends] - history.bid[self.fills]
-        returns = moves / history.risk(self.fills, moves)
-        position = _positions(result)[self.fills]
-        self._outcome, self._treatment = np.zeros((2, len(returns)))
-        if len(returns) > _BLOCKS and np.ptp(position):
-            # Scaling the rows makes all three regressions weighted ones.
-            scale = np.sqrt(_weights(position, p_buy[self.fills - 1]))[:, None]
-            covariates = _covariates(history, self.fills)
-            covariates *= scale
-            targets = np.c_[returns, position] * scale
-            self._outcome, self._treatment = _residuals(covariates, targets).T
+class Timing(NamedTuple):
+    """One value for each step. The effect is the sum of `gains` over the sum of `exposures`."""
 
-    @property
-    def gains(self) -> Floats:
-        """What each step adds to the effect."""
-        return self._outcome * self._treatment
+    ends: Ints  # the bar by which the step's move was known
+    gains: Floats
+    exposures: Floats
 
-    def effect(self, steps: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
-        return slope(self._outcome[steps], self._treatment[steps], serial=True)
+
+def measure_timing(dataset: Dataset, result: Result, p_buy: Floats) -> Timing:
+    fills, ends = dataset.steps(range(dataset.first, result.first + len(result.equity)))
+    moves, position = dataset.moves(fills, ends), _positions(result)[fills]
+    first = int(fills.searchsorted(result.first))
+    residuals, ridge = np.zeros((len(fills), 2)), ForwardRidge(_COVARIATES, targets=2)
+    for start, stop in _blocks(first, len(fills)):
+        block, earlier = slice(start, stop), slice(max(start - _NOISE_STEPS, 0), start)
+        noise = dataset.noise_by_hour(fills[earlier], moves[earlier])[dataset.hour[fills[block]]]
+        # A step counts for more if the model was surer beforehand, which sharpens the test.
+        sureness = np.nan_to_num(np.abs(p_buy[fills[block] - 1] - 0.5)) ** _POWER
+        targets = np.column_stack([moves[block] / noise, position[block]])
+        residuals[block] = ridge.residuals(_covariates(dataset, fills[block]), targets, sureness)
+    judged = first + _FIRST_BLOCK_STEPS  # nothing earlier could predict the first block
+    outcome, treatment = residuals[judged:].T
+    return Timing(ends[judged:], outcome * treatment, treatment**2)
+
+
+_POWER = 0.5
+
+
+class ForwardRidge:
+    """A weighted ridge regression that predicts each block of rows, and then learns from it."""
+
+    def __init__(self, covariates: int, targets: int) -> None:
+        self._gram, self._moments = np.zeros((covariates,) * 2), np.zeros((covariates, targets))
+        self._weight, self._rows = 0.0, 0
+
+    def residuals(self, covariates: Floats, targets: Floats, weights: Floats) -> Floats:
+        """Each is scaled by the root of its weight."""
+        roots = np.sqrt(weights)[:, None]
+        covariates, targets = covariates * roots, targets * roots
+        penalty = _PRIOR_STEPS * self._weight / self._rows if self._weight else 1.0
+        slopes = np.linalg.solve(self._gram + penalty * np.eye(len(self._gram)), self._moments)
+        self._gram += covariates.T @ covariates
+        self._moments += covariates.T @ targets
+        self._weight, self._rows = self._weight + weights.sum(), self._rows + len(weights)
+        residuals: Floats = targets - covariates @ slopes
+        return residuals
+
+
+def _blocks(first: int, stop: int) -> Iterator[tuple[int, int]]:
+    """They start short, so that the predictions soon catch up with a trend."""
+    start = first
+    while start < stop:
+        length = min(max((start - first) // 2, _FIRST_BLOCK_STEPS), _BLOCK_STEPS + start // 50)
+        yield start, start + length
+        start += length
 
 
 def _positions(result: Result) -> Floats:
@@ -56,34 +91,12 @@ def _positions(result: Result) -> Floats:
     return changes.cumsum()
 
 
-def _weights(position: Floats, p_buy: Floats) -> Floats:
-    """A step counts for more if the model was surer beforehand, which sharpens the test."""
-    sureness, held = np.sqrt(np.abs(p_buy - 0.5)), position != 0
-    return np.where(held, sureness / (sureness[held].mean() or 1), 1.0)
-
-
-def _covariates(history: Dataset, fills: Ints) -> NDArray[np.float32]:
-    """Known before each fill: the hour (whose columns also carry a steady trend), the slow
-    trend, and the level of volatility."""
-    bars = history.bars
-    close = bars.close[fills - 1]
-    trend = np.log(close / bars.close[np.maximum(fills - 1 - _TREND_BARS, 0)])
-    level = np.log(np.maximum(history.tester.atr[fills - 1], bars.point) / close)
-    covariates = np.zeros((len(fills), 26), np.float32)
-    covariates[np.arange(len(fills)), history.market_time[fills] % DAY // HOUR] = 1
-    for column, values in ((24, trend), (25, level)):
-        covariates[:, column] = (values - values.mean()) / (values.std() or 1)
-    return covariates
-
-
-def _residuals(covariates: NDArray[np.float32], targets: Floats) -> Floats:
-    """What a ridge regression, fitted on the other blocks, leaves unexplained."""
-    penalty = _RIDGE * np.eye(covariates.shape[1])
-
-    def fit(rows: Ints) -> Floats:
-        known = covariates[rows]
-        moments = known.T @ targets[rows].astype(np.float32)
-        return np.linalg.solve(known.T @ known + penalty, moments).astype(np.float64)
-
-    blocks = time_blocks(len(targets), _BLOCKS, _GAP_STEPS)
-    return np.concatenate([targets[test] - covariates[test] @ fit(rest) for rest, test in blocks])
+def _covariates(dataset: Dataset, fills: Ints) -> Floats:
+    """Known before each fill: the hour, a steady trend, the slow trend and the volatility."""
+    close, atr = dataset.bars.close, dataset.atr
+    before = np.maximum(fills - _TREND_BARS, dataset.first)
+    trend = (close[fills - 1] - close[before]) / (atr[fills] * np.sqrt(_TREND_BARS))
+    volatility = np.log(atr[fills] / atr[before])
+    return np.column_stack(
+        [np.eye(24)[dataset.hour[fills]], np.ones(len(fills)), trend, volatility]
+    )

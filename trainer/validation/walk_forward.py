@@ -1,6 +1,7 @@
 """Retrains and trades through history as the schedule would have."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import datetime
 
 import numpy as np
@@ -10,18 +11,13 @@ from metagate.core.errors import InputError
 from metagate.core.settings import Market
 from metagate.core.timeframes import to_iso
 from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.diagnostics import describe
-from metagate.trainer.learning.fitting import (
-    Job,
-    Progress,
-    fit_all,
-    prepare,
-    require_bars,
-    unseen_signals,
-)
+from metagate.trainer.learning.fitting import out_of_sample_signals, prepare, require_bars
 from metagate.trainer.recipes import recipe_for
+from metagate.trainer.recipes.base import Job, Purpose
 from metagate.trainer.validation.evidence import Evidence
-from metagate.trainer.validation.verdict import judge
+from metagate.trainer.validation.verdict import Judge
 
 #: When the next retraining is due after a time, both in seconds; None for never.
 NextRun = Callable[[float], float | None]
@@ -34,9 +30,13 @@ def walk_forward(
     *,
     start: datetime | None = None,
     growing: bool = False,
+    tried: int = 1,
     progress: Progress | None = None,
 ) -> Evidence:
-    """Trade from `start`, or from as soon as there are enough bars to train on."""
+    """Trade from `start`, or from as soon as there are enough bars to train on.
+
+    `tried` counts the markets and settings that share one chance of a false `proven`.
+    """
     settings = market.training
     recipe = recipe_for(settings)
     first = bars.index_of(start) if start else min(settings.min_bars, len(bars))
@@ -48,25 +48,32 @@ def walk_forward(
             f"{to_iso(bars.time[-1])}. Give more bars, or an earlier --from."
         )
     costs = resolve_costs(market.costs, bars)
-    history = prepare(bars, market, recipe, costs, min(first, longest))
-    jobs = [
-        Job(range(max(stop - longest, 0) + history.first, stop), recipe.candidates(in_fold=False))
-        for stop in _handovers(bars, first, next_run)
+    dataset = prepare(bars, market, recipe, costs, min(first, longest), longest)
+    windows = [dataset.window(stop) for stop in _handovers(bars, first, next_run)]
+    folds = recipe.folds(dataset)
+    jobs = [Job(fold, Purpose.FOLD) for fold in folds]
+    jobs += [
+        *(Job(window, Purpose.TRADE) for window in windows[:-1]),
+        Job(windows[-1], Purpose.SHIP),
     ]
-    fits = fit_all(history, recipe, jobs, settings.seed, progress)
-    (p_buy, p_gate), last = unseen_signals(history, jobs, fits)
-    basis = f"Each of {len(jobs):,} trainings traded only the bars after it, until the next."
-    result, verdict = judge(history, (p_buy, p_gate), first, 1, basis)
+    with closing(recipe.fit(dataset, jobs, settings.seed, progress)) as fits:
+        # Each retraining would have judged the folds that had passed by then.
+        on_folds = Judge(
+            dataset, out_of_sample_signals(dataset, folds, fits)[0], folds[0].stop, tried
+        )
+        signals, last = out_of_sample_signals(dataset, windows, fits)
+    judge, findings = Judge(dataset, signals, first, tried), describe(dataset, windows[-1], last)
+    basis = f"Each of {len(windows):,} trainings traded only the bars after it, until the next."
     return Evidence(
-        settings.recipe,
-        verdict,
-        history.tester,
-        history.rule,
-        p_buy,
-        p_gate,
-        result,
-        [job.window for job in jobs],
-        describe(history, jobs[-1].window, last),
+        market.trained_with() | {"window": "growing" if growing else "rolling"},
+        judge.verdict(basis, findings.leading_feature),
+        dataset.tester,
+        dataset.rule,
+        *signals,
+        judge.result,
+        windows,
+        [on_folds.outcome_at(window.stop) for window in windows],
+        findings,
     )
 
 

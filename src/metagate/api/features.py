@@ -31,5 +31,5 @@ def compute_features(
     data = load_market_data(loaded, bars=bars, market=market, symbol=symbol)
     chosen = with_functions(data.market, features)
     costs = resolve_costs(data.cost_settings(), data.bars)
-    dataset = prepare(data.bars, chosen, recipe_for(chosen.training), costs, len(data.bars))
+    dataset = prepare(data.bars, chosen, recipe_for(chosen.training), costs)
     return features_frame(dataset.features, data.bars)

@@ -16,11 +16,15 @@ from metagate.core.errors import InputError
 from metagate.core.extension import Label
 from metagate.core.outputs import check_output_folder, check_outputs
 from metagate.core.overrides import Overrides, combined
+from metagate.core.rule import abstains
 from metagate.core.summary import Summarised
 from metagate.trainer import training
 from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.backtest.results import Result
-from metagate.trainer.learning.fitting import Progress, require_bars
+from metagate.trainer.learning.cores import Progress
+from metagate.trainer.learning.fitting import require_bars
+
+_JUDGED_WINDOWS = 4  # of an archive, this many times `history_bars` count towards the verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -55,6 +59,8 @@ class TrainingResult(Summarised, training.Trained, TradingFrames):
             "thin_times": tester.thin_times.in_words(int(tester.bars.time[-1])),
             "unseen": verdict.unseen,
             "effect": verdict.effect and verdict.effect.model_dump(),
+            "net_interval": verdict.net_interval,
+            "abstains": abstains(manifest.rule),
         }
 
 
@@ -120,9 +126,10 @@ def train(
     check_output_folder(data.registry.folder.parent)
     window = data.market.training
     seen = data.bars.between(window.start, window.until)
+    longest = len(seen)
     if bars is None:
-        seen = seen[-window.history_bars :]
-    require_bars(len(seen), data.market)
+        seen, longest = seen[-_JUDGED_WINDOWS * window.history_bars :], window.history_bars
+    require_bars(min(len(seen), longest), data.market)
     costs = resolve_costs(data.cost_settings(), seen)
     if for_daemon:
         data.registry.note_daemon_config(config_identity(loaded, data.market))
@@ -134,6 +141,8 @@ def train(
         data.market,
         data.registry,
         costs,
+        longest=longest,
+        markets=loaded.settings.markets_beside(data.market),
         promote=promote and not held_back,
         experiment=experiment,
         read_with={f"bars.{key}": value for key, value in read_with.items()},

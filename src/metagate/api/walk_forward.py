@@ -20,7 +20,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
 from metagate.core.summary import Summarised
 from metagate.trainer.backtest.results import Result
-from metagate.trainer.learning.fitting import Progress
+from metagate.trainer.learning.cores import Progress
 from metagate.trainer.report import Subject, write_report
 from metagate.trainer.validation import walk_forward as walking
 from metagate.trainer.validation.evidence import Evidence
@@ -38,6 +38,7 @@ class WalkForwardResult(Summarised, Evidence, TradingFrames):
             "verdict": self.verdict.outcome,
             "reasons": self.verdict.reasons,
             "effect": self.verdict.effect and self.verdict.effect.model_dump(),
+            "net_interval": self.verdict.net_interval,
         }
 
     def _trading(self) -> tuple[Result, Floats, Floats]:
@@ -96,6 +97,7 @@ def walk_forward(
         else Schedule(loaded.schedule).next_after,
         start=as_server_time(start),
         growing=growing,
+        tried=loaded.markets_beside(data.market),
         progress=progress,
     )
     result, about_money = in_money(evidence.result, data)

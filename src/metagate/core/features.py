@@ -55,12 +55,21 @@ class Window:
 
     def mean_gap(self, periods: Ints) -> Floats:
         """The mean of the close, minus the close, in points."""
-        gap: Ints = self.sums(self._close_totals, periods) - periods * self.now
+        gap: Ints = self.sums(self.close_totals, periods) - periods * self.now
         return gap / periods
 
     @cached_property
-    def _close_totals(self) -> Ints:
+    def close_totals(self) -> Ints:
         return _totals(self.close)
+
+    @cached_property
+    def ranges(self) -> Ints:
+        return to_points(self.bars.high - self.bars.low, self.digits)
+
+    @cached_property
+    def midpoint_totals(self) -> Ints:
+        """Of each bar's high plus its low, which is twice its midpoint."""
+        return _totals(to_points(self.bars.high + self.bars.low, self.digits))
 
     @cached_property
     def square_totals(self) -> Ints:
@@ -149,6 +158,21 @@ def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:
     return extremes
 
 
+def _midpoint(window: Window, periods: Ints) -> Floats:
+    """How far the close is above the mean of the bars' midpoints, in usual moves."""
+    doubled = window.sums(window.midpoint_totals, periods)
+    above: Floats = (2 * periods * window.now - doubled) / (2 * periods * window.move)
+    return above
+
+
+def _close_location(window: Window, periods: Ints) -> Floats:
+    """Where the bars closed between their lows, -1, and their highs, 1."""
+    above = 2 * window.sums(window.close_totals, periods)
+    above -= window.sums(window.midpoint_totals, periods)
+    location: Floats = above / np.maximum(window.sums(_totals(window.ranges), periods), 1)
+    return location
+
+
 def _unrest(window: Window, periods: Ints) -> Floats:
     """The variance of returns, against the usual."""
     ratio: Floats = window.sums(window.square_totals, periods) / (periods * window.variance)
@@ -157,8 +181,7 @@ def _unrest(window: Window, periods: Ints) -> Floats:
 
 def _range(window: Window, periods: Ints) -> Floats:
     """The mean distance from low to high, against the usual."""
-    bars = window.bars
-    return window.against_usual(to_points(bars.high - bars.low, window.digits), periods)
+    return window.against_usual(window.ranges, periods)
 
 
 def _volume(window: Window, periods: Ints) -> Floats:
@@ -183,6 +206,8 @@ FAMILIES: dict[str, Family] = {
     "momentum": Family(_momentum, _and_usual, Role.DIRECTION),
     "cross": Family(_cross, _and_usual, Role.DIRECTION),
     "channel": Family(_channel, lambda period: period, Role.DIRECTION),
+    "midpoint": Family(_midpoint, _and_usual, Role.DIRECTION),
+    "close_location": Family(_close_location, lambda period: period, Role.DIRECTION),
     "unrest": Family(_unrest, _and_usual, Role.CONTEXT),
     "range": Family(_range, _and_usual, Role.CONTEXT),
     "volume": Family(_volume, _and_usual, Role.CONTEXT),

@@ -52,7 +52,7 @@ class Expectation(_Record):
     deviation_atrs: float = 0.0
 
 
-class Effect(_Record):
+class TimingEffect(_Record):
     """What a bar in a position earns beyond passive exposure, before costs, in ATRs."""
 
     value: float
@@ -60,7 +60,7 @@ class Effect(_Record):
     high: float
     t: float
     t_needed: float  # for `proven`
-    tried: int  # the settings tried on this market, which raise `t_needed`
+    tried: int  # the markets and settings that share one chance of a false `proven`
 
 
 class Verdict(_Record):
@@ -69,7 +69,8 @@ class Verdict(_Record):
     expected: Expectation | None = None
     basis: str = ""  # what was judged, and on which bars
     unseen: dict[str, Any] = {}  # `Result.summary()` on those bars
-    effect: Effect | None = None
+    effect: TimingEffect | None = None
+    net_interval: tuple[float, float] | None = None  # 90%, of the result after costs; price units
 
 
 class Manifest(_Record):
@@ -90,5 +91,6 @@ class Manifest(_Record):
     rule: Annotated[Rule, _BY_NAME]
     costs: Annotated[Costs, _BY_NAME]
     verdict: Verdict
+    practice_gate: float | None = None  # for practice trades, if the gate opens rarely or never
     libraries: dict[str, str]
     checksums: dict[str, str] = {}  # SHA-256 by file name

@@ -17,7 +17,7 @@ SIDE_NAMES = {FLAT: "flat", BUY: "buy", SELL: "sell"}
 class Rule(NamedTuple):
     """Fixed at training and carried by the bundle. The defaults are the published rule."""
 
-    enter_gate: float = 0.5  # the gate is open from here up
+    enter_gate: float = 0.5  # the gate is open from here up, if trading were free
     turn_gate: float = 0.5  # from here up, the opposite side closes a position
     stay_gate: float = 0.0  # below this, a position is closed
     max_age_bars: int = 0  # 0 is no limit
@@ -26,6 +26,11 @@ class Rule(NamedTuple):
     take_profit_multiple: float = 0.0
     pause_from: int = 0  # adds to the thin times; seconds after server midnight
     pause_until: int = 0
+    cost_weight: float = 0.0  # what a cost of one ATR adds to the odds of `enter_gate`
+    charges: float = 0.0  # commission and slippage of a round trip, in price units
+    # If orders wait for a thin time to end, the spread at the open says nothing about their cost.
+    # Then `charges` includes the usual spread.
+    ignores_spread: bool = False
 
 
 class Limits(NamedTuple):
@@ -52,11 +57,27 @@ class Reason(IntEnum):
     END = 11
 
 
+def abstains(rule: Rule) -> bool:
+    return rule.enter_gate >= 1
+
+
+def entry_level(rule: Rule, spread: float, atr: float) -> float:
+    """The score that opens the gate now. The dearer a trade is, the stronger its signal must be."""
+    if abstains(rule) or not rule.cost_weight:
+        return rule.enter_gate
+    if atr <= 0:
+        return 1.0
+    odds = rule.enter_gate / (1 - rule.enter_gate)
+    odds += rule.cost_weight * (rule.charges + (0.0 if rule.ignores_spread else spread)) / atr
+    return odds / (1 + odds)
+
+
 def decide(
     rule: Rule,
     limits: Limits,
     p_buy: float,
     p_gate: float,
+    level: float,
     held: int,
     age_bars: int,
     barred: int,
@@ -66,11 +87,12 @@ def decide(
 ) -> tuple[int, int, Reason]:
     """The side to hold through the bar that opens at `fill_time`, the barred side, and why.
 
+    `level` comes from `entry_level`.
     `barred` is the side that a stop or the user last closed. It is not entered again until its
     signal has lapsed. `thin` says that the bar opens in a thin time.
     """
     side = BUY if p_buy > 0.5 else SELL
-    signal = side if p_gate >= rule.enter_gate else FLAT
+    signal = side if p_gate >= level else FLAT
     if signal != barred:
         barred = FLAT
 
@@ -89,7 +111,7 @@ def decide(
         if signal == barred:
             return FLAT, barred, Reason.SIDE_BARRED
         return signal, barred, Reason.SIGNAL
-    if side != held and p_gate >= rule.turn_gate:
+    if side != held and p_gate >= min(rule.turn_gate, level):
         return (signal if rule.reverse else FLAT), barred, Reason.OPPOSITE
     if p_gate < rule.stay_gate:
         return FLAT, barred, Reason.GATE_SHUT

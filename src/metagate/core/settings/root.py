@@ -129,6 +129,10 @@ class Settings(Section):
         remedy = suggestion(name, names) if names else "Add it under [[markets]]."
         raise InputError(f"The config has no market {name!r}. {remedy}")
 
+    def markets_beside(self, market: Market) -> int:
+        """How many markets share one chance of a false `proven` with this one, itself included."""
+        return len(self.markets) if market.name in (each.name for each in self.markets) else 1
+
     def market_for(self, symbol: str, timeframe: Timeframe) -> Market:
         """The configured market for these bars, or else one with the shared settings."""
         for market in self.markets:

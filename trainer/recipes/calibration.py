@@ -1,0 +1,45 @@
+"""How far to trust each forecaster, by how its past forecasts fared out of sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metagate.core.bars import Floats, Ints
+
+# What is believed of each one's slope before any record exists, for the ensemble and the ridge.
+# The ensemble has already weighed its own evidence. The ridge always fits something.
+_PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.0]), np.array([0.25, 1.0])
+_HALF_LIFE_STEPS = 15_000  # edges fade, so old forecasts count for less
+_REMEMBERED_STEPS = 6 * _HALF_LIFE_STEPS
+_WEIGHTS = 0.5 ** (np.arange(_REMEMBERED_STEPS, 0, -1) / _HALF_LIFE_STEPS)
+
+
+class TrackRecord(NamedTuple):
+    """Forecasts of steps that their forecasters had not seen, in units of each step's noise."""
+
+    ends: Ints  # the bar by which each move was known
+    forecasts: Floats  # [forecasters, steps]
+    moves: Floats
+
+    def trust(self, stop: int) -> Floats:
+        """The factor for each forecaster, from the steps that had ended before bar `stop`.
+
+        It is the slope of the moves on the forecasts, from 0 to 1, times the chance that this
+        forecaster is the better one.
+        """
+        known = int(self.ends.searchsorted(stop))
+        steps = slice(max(known - _REMEMBERED_STEPS, 0), known)
+        forecasts, moves = self.forecasts[:, steps], self.moves[steps]
+        weighted = forecasts * _WEIGHTS[len(_WEIGHTS) - len(moves) :]
+
+        prior_precision = _PRIOR_ERRORS**-2
+        precision = (weighted * forecasts).sum(axis=1) + prior_precision
+        agreement = weighted @ moves + _PRIOR_SLOPES * prior_precision
+        slopes = (agreement / precision).clip(0, 1)
+        log_evidence = slopes * agreement - slopes**2 * precision / 2
+        log_evidence -= (
+            prior_precision * _PRIOR_SLOPES**2 + np.log(precision / prior_precision)
+        ) / 2
+        chances = np.exp(log_evidence - log_evidence.max())
+        trust: Floats = slopes * chances / chances.sum()
+        return trust

@@ -1,0 +1,109 @@
+"""The default recipe's two ways to forecast the next move, and what they learn from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from metagate.core.bars import Floats, Ints
+from metagate.core.features import Features, Role
+from metagate.trainer.dataset import Dataset
+from metagate.trainer.learning.forest import Columns
+from metagate.trainer.learning.ridge import HourlyRidge
+from metagate.trainer.recipes.ensemble import Ensemble
+
+# In usual sizes of a move. A few wild bars would otherwise drown a weak signal, above all for the
+# ensemble, which must tell thousands of learners apart.
+_ENSEMBLE_CLIP, _RIDGE_CLIP = 1.3, 3.0
+# The last bar's shape foretells only the next bar, which alone rarely pays for a trade. The
+# ensemble would settle on it and miss what lasts, so only the ridge sees it.
+_BAR_SHAPE = ("midpoint_", "close_location_")
+_RIDGE_FAMILIES = ("momentum_", *_BAR_SHAPE)
+_TRENDS = 6  # the slowest directions, within which another direction may matter
+
+
+class Labels(NamedTuple):
+    """One row for each chance to trade."""
+
+    fills: Ints  # the bar in which its order fills; the choice is made at the close before
+    target: Floats  # above zero where buying is right
+    weight: float  # of each row, as evidence
+    noise_by_hour: Floats  # the usual size of a move, in ATRs
+
+
+def label(dataset: Dataset, window: range) -> Labels:
+    fills, ends = dataset.steps(window)
+    moves = dataset.moves(fills, ends)
+    noise = dataset.noise_by_hour(fills, moves)
+    if not dataset.label:
+        return Labels(fills, moves / noise[dataset.hour[fills]], 1.0, noise)
+    rows, values = dataset.custom_labels(window)
+    # Neighbouring labels share all but one bar, so each is that much less evidence.
+    return Labels(rows + 1, values, dataset.label.horizon**-0.5, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasters:
+    """The ensemble finds an edge that lies in a few features, and the ridge one that is spread."""
+
+    ensemble: Ensemble  # in units of the hour's noise
+    ridge: HourlyRidge  # in units of the noise of a usual hour
+    noise_by_hour: Floats
+    usual_noise: float
+
+    @classmethod
+    def fit(cls, dataset: Dataset, window: range, *, with_ensemble: bool = True) -> Self:
+        features = dataset.features
+        fills, target, weight, noise = label(dataset, window)
+        if not len(fills):  # a custom label may be undefined throughout an early window
+            fills, target = np.array([window.stop - 1]), np.zeros(1)
+        hours = dataset.hour[fills]
+        columns, usual = dataset.columns.take(fills - 1, axis=1), root_mean_square(noise[hours])
+        sized = weight * _tamed(target, _RIDGE_CLIP) * noise[hours] / usual
+        ridge = HourlyRidge.fit(columns, sized, *_ridge_inputs(features))
+        ensemble = Ensemble(np.zeros((0, 0), np.float32), [])
+        if with_ensemble:
+            tamed = weight * _tamed(target, _ENSEMBLE_CLIP)
+            ensemble = Ensemble.fit(columns, tamed, _ensemble_roles(features), _trends(features))
+        return cls(ensemble, ridge, noise, usual)
+
+    def predict(self, columns: Columns) -> Floats:
+        """[forecasters, rows], each in its own units."""
+        return np.stack([self.ensemble.predict(columns), self.ridge.predict(columns)])
+
+    def in_atrs(self, predicted: Floats, hours: Ints) -> Floats:
+        return np.stack([predicted[0] * self.noise_by_hour[hours], predicted[1] * self.usual_noise])
+
+
+def root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(values)))) if len(values) else 0.0
+
+
+def _tamed(values: Floats, sizes: float) -> Floats:
+    """Clipped, and of size 1."""
+    if not values.any():
+        return values
+    reach = sizes * np.sqrt(np.pi / 2) * np.abs(values).mean()
+    clipped: Floats = values.clip(-reach, reach)
+    return clipped / root_mean_square(clipped)
+
+
+def _ridge_inputs(features: Features) -> tuple[Ints, int | None]:
+    built_in = features.names[: len(features.names) - len(features.spec.custom)]
+    inputs = [n for n, name in enumerate(built_in) if name.startswith(_RIDGE_FAMILIES)]
+    return np.array(inputs, np.int64), built_in.index(
+        "clock_24"
+    ) if "clock_24" in built_in else None
+
+
+def _ensemble_roles(features: Features) -> list[Role | None]:
+    return [
+        None if role is Role.DIRECTION and name.startswith(_BAR_SHAPE) else role
+        for name, role in zip(features.names, features.roles, strict=True)
+    ]
+
+
+def _trends(features: Features) -> list[int]:
+    periods = [period for own in features.spec.families.values() for period in own]
+    directions = [n for n in range(len(periods)) if features.roles[n] is Role.DIRECTION]
+    return sorted(directions, key=lambda n: -periods[n])[:_TRENDS]

@@ -1,0 +1,47 @@
+"""An out-of-sample record, as it stood at the end of each week."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from metagate.core.bars import Floats, Ints
+from metagate.core.timeframes import FIRST_MONDAY, WEEK
+from metagate.trainer.backtest.results import Result
+from metagate.trainer.dataset import Dataset
+
+
+class RunningSum(NamedTuple):
+    """The sum of some gains at each look, and its variance if they are only noise."""
+
+    total: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, gains: Floats, counts: Ints) -> Self:
+        """Each look sees as many of the first gains as its count."""
+        return cls(np.r_[0, gains.cumsum()][counts], np.r_[0, (gains**2).cumsum()][counts])
+
+    @property
+    def t(self) -> Floats:
+        return self.total / np.sqrt(np.where(self.variance > 0, self.variance, np.inf))
+
+    def at(self, looks: Ints) -> "RunningSum":
+        return RunningSum(self.total[looks], self.variance[looks])
+
+    def since(self, looks: Ints) -> "RunningSum":
+        """For each look, what was added after an earlier one."""
+        return RunningSum(self.total - self.total[looks], self.variance - self.variance[looks])
+
+    def without_best_week(self) -> "RunningSum":
+        weekly = np.diff(self.total, prepend=0)
+        record = np.maximum.accumulate(weekly)
+        best = np.maximum.accumulate(np.where(weekly == record, np.arange(len(weekly)), 0))
+        variance = self.variance - np.diff(self.variance, prepend=0)[best]
+        return RunningSum(self.total - record, variance)
+
+
+def weekly_looks(dataset: Dataset, result: Result) -> Ints:
+    """The bars before which a weekly training would have stopped, and last the end of `result`."""
+    stop = result.first + len(result.equity)
+    weeks = (dataset.market_time[result.first : stop] - FIRST_MONDAY) // WEEK
+    return np.append(result.first + 1 + np.flatnonzero(np.diff(weeks)), stop)
