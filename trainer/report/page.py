@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from metagate.core.manifest import Verdict
 from metagate.core.overrides import dotted
-from metagate.core.rule import BUY, SELL, SIDE_NAMES
+from metagate.core.rule import BUY, SELL, SIDE_NAMES, abstains
 from metagate.core.timeframes import DAY
 from metagate.html import render
 from metagate.html.charts import Band, Bar, Series, Shape, columns, plot, ranking
@@ -47,6 +48,8 @@ def report(subject: Subject) -> str:
         costs=has_trades and _costs(subject),
         thin_times=subject.tester.thin_times.in_words(int(result.times[-1])),
         baselines=has_trades and is_out_of_sample and _baselines(subject),
+        abstains=abstains(subject.rule),
+        interval=_interval(subject.verdict, bars.point),
         effect=effect
         and ranking([Bar("Timing", effect.value, "", effect.low, effect.high)], "ATR per bar"),
         models=subject.findings and _models(subject.findings, bars.point),
@@ -72,6 +75,13 @@ def _equity(subject: Subject) -> Markup:
     fall = Series("drawdown", result.times, -result.drawdown / result.bars.point, "bad", "area")
     series = [thinned(fall, _FINE), _curve("equity after costs", result, "c0", _FINE)]
     return plot(series, "points", bands=_in_sample_band(subject), tall=True)
+
+
+def _interval(verdict: Verdict, point: float) -> Markup | None:
+    if not verdict.net_interval or not verdict.unseen.get("trades"):
+        return None
+    net, low, high = (round(end / point) for end in (verdict.unseen["net"], *verdict.net_interval))
+    return ranking([Bar("Net", net, "", low, high)], "points", toned=True)
 
 
 def _in_sample_band(subject: Subject) -> list[Band]:

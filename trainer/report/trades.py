@@ -28,7 +28,8 @@ def worth_listing(nets: Floats) -> Ints:
 
 def trade_rows(result: Result, market: str, chosen: Ints) -> list[TradeRow]:
     """Newest first."""
-    bars = result.bars
+    bars, money = result.bars, result.money
+    chosen = np.sort(chosen)[::-1]
     return [
         TradeRow(
             market,
@@ -40,8 +41,10 @@ def trade_rows(result: Result, market: str, chosen: Ints) -> list[TradeRow]:
             Reason(trade["reason"]).name.lower(),
             bars.digits,
             float(trade["net"]) / bars.point,
+            float(money.profits[number]) if money else None,
+            float(money.volumes[number]) if money else None,
         )
-        for trade in result.trades[np.sort(chosen)[::-1]]
+        for number, trade in zip(chosen, result.trades[chosen], strict=True)
     ]
 
 

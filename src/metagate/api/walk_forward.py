@@ -104,7 +104,11 @@ def walk_forward(
     for caveat in about_money:
         note(caveat)
     caveats = [*data.caveats, *about_money]
-    walked = WalkForwardResult(**vars(replace(evidence, result=result)), caveats=caveats)
+    retraining = f"every {every / timedelta(days=1):g} days" if every else loaded.schedule.cron
+    evidence = replace(
+        evidence, result=result, settings={"retraining": retraining} | evidence.settings
+    )
+    walked = WalkForwardResult(**vars(evidence), caveats=caveats)
     if trades:
         walked.result.write_csv(Path(trades))
     if report:

@@ -66,6 +66,8 @@ def test_the_page_shows_the_decisions_and_trades_that_the_commands_give(rig, cli
     assert drawn["gate"]["y"] == [each["p_gate"] for each in decisions]
     assert drawn["direction"]["y"] == [each["p_buy"] for each in decisions]
     assert drawn["level needed"]["y"] == [each["needed"] for each in decisions]
+    assert "0.347 reached the 0.300 needed to stay in" in decisions[2]["explanation"]
+    assert "0.338 is below the 0.500 needed to enter" in decisions[4]["explanation"]
 
 
 def test_decisions_can_be_narrowed_and_paged(rig, cli):

@@ -69,6 +69,9 @@ def test_each_command_s_report_opens_with_its_own_figures(cli, tmp_path, browser
         assert pages[name].inner_text("#verdict h2").endswith(summary["verdict"])
         assert value(figures["Trades"]) == summary["trades"]
         assert value(figures["Net, in points"]) == pytest.approx(summary["net"] * 1e5, abs=1)
+        if name != folder / REPORT:
+            assert value(figures["Profit, USD"]) == summary["profit"]
+            assert f"{abs(summary['profit']):,.2f} USD" in pages[name].inner_text("#result h2")
         assert value(figures["Sharpe ratio"]) == pytest.approx(summary["sharpe"], abs=0.006)
 
     with (tmp_path / "b.csv").open() as lines:
@@ -79,6 +82,11 @@ def test_each_command_s_report_opens_with_its_own_figures(cli, tmp_path, browser
     assert [(row[3], float(row[5])) for row in cells(pages["b.html"], "#trades")][::-1] == written
     windows = cells(pages["w.html"], "#windows")
     assert len(windows) == told["w.html"]["trainings"]
+    assert {row[5] for row in windows} <= {"proven", "unproven", "losing"}
+    assert ["retraining", "0 6 * * sat"] in cells(pages["w.html"], "#settings")
+    assert sum(value(row[8]) for row in cells(pages["b.html"], "#trades")) == pytest.approx(
+        told["b.html"]["profit"]
+    )
     assert sum(value(row[3]) for row in windows) == told["w.html"]["trades"]
 
     (folder / FINDINGS).write_bytes(b"{")
