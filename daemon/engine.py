@@ -53,6 +53,7 @@ class Engine:
         """
         self._journal, self._clock, self._first_start = journal, clock, first_start
         self._broker = broker
+        self._practice_trades = settings.practice_trades
         self.connection = BrokerConnection(broker, settings, journal.account.identity, clock)
         timeouts = Timeouts(clock, settings.terminal.settle_seconds)
         positions = PositionReconciler(
@@ -215,7 +216,12 @@ class Engine:
         self.server_time = max(times, default=0)
 
     def _decide(self, strategy: Strategy) -> bool:
-        decided = strategy.decide(*self.portfolio.exposure(strategy.name))
+        may_practise = (
+            self._practice_trades
+            and not self.connection.real_money
+            and self.portfolio.is_flat(strategy.name)
+        )
+        decided = strategy.decide(*self.portfolio.exposure(strategy.name), may_practise)
         self._market_alarms[strategy.name].report("")
         return decided
 
@@ -285,5 +291,6 @@ def _log_decision(strategy: Strategy) -> None:
             held=SIDE_NAMES[decision.held],
             target=SIDE_NAMES[decision.target],
             reason=decision.reason,
+            practice=bool(decision.practice),
             outcome=decision.outcome,
         )

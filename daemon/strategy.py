@@ -11,13 +11,14 @@ from metagate.core.clock import Clock
 from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import atr
 from metagate.core.registry import TrainingRecord
-from metagate.core.rule import FLAT, Limits, decide, entry_level
+from metagate.core.rule import BUY, FLAT, SELL, Limits, decide, entry_level
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
 from metagate.daemon.data.watchdog import Watchdog
+from metagate.daemon.practice import PracticeSchedule
 from metagate.daemon.runtime.logs import Alarm, alert
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import FORCED_EXITS, Decision, Position
+from metagate.daemon.state.records import FORCED_EXITS, PRACTICE, Decision, Position
 
 #: Gives `p_buy` and `p_gate` at the close of the last bar.
 SignalSource = Callable[[Market, Bundle, Bars], tuple[float, float]]
@@ -50,6 +51,7 @@ class Strategy:
         self.newest_training: TrainingRecord | None = None
         self._limits: Limits | None = None
         self._missing_features = Alarm("feature_missing", market.name)
+        self._practice = PracticeSchedule(self.state, journal)
         self._watchdog = Watchdog(feed, market.name, clock)
 
     @property
@@ -99,7 +101,7 @@ class Strategy:
         """Take the market's settings in the symbol's present points."""
         self.market, self._limits = market, None
 
-    def decide(self, held: int, entry_bar: int) -> bool:
+    def decide(self, held: int, entry_bar: int, may_practise: bool = False) -> bool:
         """Decide on the newest closed bar. False if that is done already, or cannot be yet."""
         bundle = self.bundle
         needed = bundle.features.lookback if bundle else 1
@@ -111,9 +113,12 @@ class Strategy:
         last = self.decision
         is_new = bars is not None and (not last or bars.time[-1] > last.bar_time)
         if last and last.to_enter and (is_new or 0 < self.feed.forming < last.fill_time):
-            self.set_entry_wanted(False)  # a target lives for one bar, whatever the clock does
+            last.to_enter = False  # a target lives for one bar, whatever the clock does
+            self._journal.put(last)
         if bars is not None and is_new:
             self.decision = self._decision(bundle, bars, held, entry_bar)
+            if may_practise:
+                self._consider_practice(self.decision, bundle)
             self._journal.put(self.decision)
         self._watchdog.check(self.decision)
         return self.decision is not last
@@ -123,6 +128,8 @@ class Strategy:
         if self.decision:
             self.decision.to_enter = wanted
             self.decision.attempts += failed_attempt
+            if self.decision.practice:
+                self._practice.rest(self.feed.server_time)
             self._journal.put(self.decision)
 
     def record_outcome(self, outcome: str) -> None:
@@ -138,16 +145,28 @@ class Strategy:
                 "no longer managed. Check its stop or close it, then run `metagate resume`."
             )
             alert("halted", self.name, self.state.halt)
-        elif position.exit_reason in FORCED_EXITS:
+        elif position.exit_reason in FORCED_EXITS and not position.practice:
             self.state.barred = position.side
+        self._practice.rest(position.exit_time or self.feed.server_time)
         self._journal.put(self.state)
+
+    def _consider_practice(self, decision: Decision, bundle: Bundle) -> None:
+        """Turn a decision to stay out, for want of a strong signal, into a practice trade."""
+        gate, p_buy, p_gate = bundle.manifest.practice_gate, decision.p_buy, decision.p_gate
+        if p_buy is None or p_gate is None or decision.reason != "gate_shut":
+            return
+        if self._practice.is_due(p_gate, gate, self.feed.server_time):
+            decision.target, decision.reason = BUY if p_buy > 0.5 else SELL, PRACTICE
+            decision.practice = decision.to_enter = True
 
     def _decision(self, bundle: Bundle, bars: Bars, held: int, entry_bar: int) -> Decision:
         p_buy, p_gate = self._signal(self.market, bundle, bars)
         self._missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
         age_bars = len(bars) - int(bars.time.searchsorted(entry_bar)) if held else 0
         rule, latest_atr = bundle.manifest.rule, atr(bars, len(bars) - 1).item()
-        level = entry_level(rule, self.feed.spread_points * bars.point, latest_atr)
+        # Without a quote nothing can enter, but the rule still decides exits.
+        spread_points = self.feed.spread_points if self.feed.has_quote else 0
+        level = entry_level(rule, spread_points * bars.point, latest_atr)
         target, barred, reason = decide(
             rule,
             self.limits,

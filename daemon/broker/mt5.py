@@ -361,7 +361,7 @@ def _trade_request(request: Request) -> dict[str, Any]:
         "deviation": request.deviation_points,
         "type_filling": _FILLING_TYPES[request.filling],
         "magic": request.magic,
-        "comment": "metagate",
+        "comment": "metagate practice" if request.practice else "metagate",
     }
     if request.closes_ticket:
         return deal | {"position": int(request.closes_ticket)}

@@ -204,6 +204,7 @@ class MarketOrder(NamedTuple):
     closes_ticket: int = 0  # without it, a hedging account opens an opposite position
     filling: Filling = Filling.FILL_OR_KILL
     deviation_points: int = 0
+    practice: bool = False
 
 
 class StopChange(NamedTuple):

@@ -50,18 +50,20 @@ class Portfolio:
         return [(p, listed[p.id]) for p in self._positions.of_market(market) if p.id in listed]
 
     def exposure(self, market: str) -> tuple[int, int]:
-        """The side that is held, or on order, and the bar of its entry."""
+        """The side that is held, or on order, and the bar of its entry. Practice does not count."""
         for position in self._positions.of_market(market):
-            if position.id in self._positions.listed or self.is_disputed(position):
+            is_held = position.id in self._positions.listed or self.is_disputed(position)
+            if is_held and not position.practice:
                 return position.side, position.entry_bar
         for order in self._entries_in_flight():
-            if order.market == market:
+            if order.market == market and not order.practice:
                 return order.side, order.bar_time
         return FLAT, 0
 
-    def position_count(self) -> int:
+    def position_count(self, *, with_practice: bool = True) -> int:
         """An entry in flight counts as a position."""
-        return len(self._positions.open) + len(self._entries_in_flight())
+        ours: list[Position | Order] = [*self._positions.open.values(), *self._entries_in_flight()]
+        return sum(with_practice or not each.practice for each in ours)
 
     def orders_in_flight(self) -> list[Order]:
         return [order for order in self._orders.unsettled.values() if order.state == "sent"]

@@ -28,8 +28,10 @@ from metagate.daemon.risk.pre_trade import PreTradeChecks
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import alert, log
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Decision, Order, Position
+from metagate.daemon.state.records import PRACTICE, Decision, Order, Position
 from metagate.daemon.strategy import Strategy
+
+_SMALLEST = {"volume": None, "risk_percent": None}
 
 
 class Router:
@@ -81,6 +83,12 @@ class Router:
         """Once a position has an exit reason, it is closed however many tries and bars it takes."""
         decision = strategy.decision
         reason = risk_exit(strategy, self._journal.account) or position.exit_reason
+        if (
+            not reason
+            and position.practice
+            and strategy.feed.forming not in (0, position.entry_bar)
+        ):
+            reason = PRACTICE
         if not reason and decision and decision.bar_time > position.adopted_after:
             reason = decision.reason if decision.target != position.side else ""
         # A second position, or one that is too large, means that a lapsed order filled after all.
@@ -129,7 +137,7 @@ class Router:
         take_profit = _entry_level(feed, decision, rule.take_profit_multiple, side)
         volume = entry_volume(
             self._broker,
-            strategy.market,
+            strategy.market.model_copy(update=_SMALLEST) if decision.practice else strategy.market,
             feed.spec,
             self._connection.account,
             self._portfolio.account_positions,
@@ -155,6 +163,7 @@ class Router:
             listed, feed.quote if feed.has_quote and not feed.quote_fault else None
         )
         order = self._order(strategy, -listed.side, volume, price, position=position.id)
+        order.practice = bool(position.practice)
         self._journal.put(order)
         self._journal.flush()  # an exit goes out even if it cannot be written
         reply = self._send(strategy, order, listed.ticket)
@@ -254,6 +263,7 @@ class Router:
             order.stop,
             order.take_profit,
             closes_ticket,
+            practice=order.practice,
         )
         self._orders.track(order)
         reply = self._sender.send(request, strategy.feed.spec)
@@ -267,6 +277,7 @@ class Router:
             volume=order.volume,
             closes=order.position or None,
             stop=order.stop or None,
+            practice=order.practice,
             retcode=reply.retcode,
             reply=reply.text,
         )

@@ -12,6 +12,7 @@ from metagate.core.contracts import TerminalTerms
 from metagate.core.eligibility import awaits_new_verdict
 from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import Source, samples_path
+from metagate.core.rule import abstains
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import HOUR, MINUTE
@@ -28,6 +29,7 @@ from metagate.daemon.strategy import Strategy
 
 #: Starts `metagate train --no-promote --json` for a market.
 StartTraining = Callable[[Market], Child]
+_ABSTAINS = " It abstains, because no signal is expected to pay its costs."
 _DOWNLOAD_SECONDS = 120  # the terminal fetches history in the background once asked
 _QUIET_SECONDS = 2  # a history that has not grown for this long is all that there is
 
@@ -211,8 +213,9 @@ class Retraining:
             raise MetagateError(last_words or f"The trainer ended with status {status}.")
         # The user's own features may have printed before the result.
         bundle_id = json.loads(child.out.strip().rpartition("\n")[2])["bundle"]
-        verdict = load_for_live(loader.registry, bundle_id, loader.strategy.market).manifest.verdict
-        note = "" if loader.registry.offer(bundle_id) else " The pinned bundle stays."
+        manifest = load_for_live(loader.registry, bundle_id, loader.strategy.market).manifest
+        verdict, note = manifest.verdict, _ABSTAINS if abstains(manifest.rule) else ""
+        note += "" if loader.registry.offer(bundle_id) else " The pinned bundle stays."
         loader.step(self._clock.monotonic())
         in_use = loader.strategy.bundle.manifest.id if loader.strategy.bundle else None
         loader.registry.prune(training.keep_bundles, in_use)

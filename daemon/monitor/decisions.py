@@ -39,8 +39,8 @@ def explain(decision: Decision) -> str:
     held = SIDE_NAMES[decision.held]
     if decision.practice and decision.target not in (FLAT, decision.held):
         return (
-            f"Practice {SIDE_NAMES[decision.target]}: the bundle abstains, so a demo account "
-            "trades its strongest signals at the smallest volume, to measure the real costs."
+            f"Practice {SIDE_NAMES[decision.target]}: the bundle rarely or never enters, so a demo "
+            "account trades one bar at the smallest volume, to measure the real costs."
         )
     match decision.reason:
         case "signal" | "gate_shut" | "side_barred" if decision.held == FLAT:

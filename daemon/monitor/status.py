@@ -13,7 +13,7 @@ import psutil
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.point_settings import in_points_of
 from metagate.core.registry import ModelRegistry
-from metagate.core.rule import SIDE_NAMES
+from metagate.core.rule import SIDE_NAMES, abstains
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import DAY, HOUR, to_iso
 from metagate.daemon.monitor import headline
@@ -188,7 +188,7 @@ def _position(position: Position, listed: Facts | None) -> Facts:
 
 def _bundle(settings: Settings, market: Market | None, in_use: str | None) -> Facts:
     facts: Facts = dict.fromkeys(("bundle", "verdict", "newest_verdict", "trained_until"))
-    facts |= {"reasons": [], "pinned": False, "config_moved_on": []}
+    facts |= {"reasons": [], "abstains": False, "pinned": False, "config_moved_on": []}
     if market:
         registry = ModelRegistry(settings.models_dir / market.name)
         with suppress(MetagateError):  # a running daemon names the damage among its warnings
@@ -200,6 +200,7 @@ def _bundle(settings: Settings, market: Market | None, in_use: str | None) -> Fa
                 market = in_points_of(market, registry.folder, manifest.features.digits)
                 facts |= {
                     "verdict": manifest.verdict.outcome,
+                    "abstains": abstains(manifest.rule),
                     "reasons": manifest.verdict.reasons,
                     "trained_until": manifest.last_bar.isoformat(),
                     "config_moved_on": market.moved_on_from(manifest.settings),

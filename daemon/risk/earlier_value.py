@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from metagate.core.bar_checks import NEVER_ABSURD, price_ratio
 from metagate.core.instrument import Instrument
 from metagate.core.timeframes import DAY, Timeframe
 from metagate.daemon.broker.protocol import Broker, UnavailableError
 from metagate.daemon.broker.records import BrokerDeal, BrokerPosition
+from metagate.daemon.data.history import sound_history
+from metagate.daemon.data.quote_filter import SLACK_SECONDS
 
 # Midnight in any zone lies between two bars of the first.
 _TIMEFRAMES = (Timeframe.M15, Timeframe.H1, Timeframe.H4, Timeframe.D1)
@@ -64,17 +67,20 @@ def _last_price_before(
     broker: Broker, instrument: Instrument, moment: int, now: int
 ) -> tuple[float, float]:
     """The bid and the spread, from the shortest bars that the terminal has."""
-    quoted_at = broker.quote(instrument.symbol).time
+    quoted_at = min(broker.quote(instrument.symbol).time, now)
     for timeframe in _TIMEFRAMES:
         try:
             history = broker.bars(instrument, timeframe, (now - moment) // timeframe.seconds + 4)
         except UnavailableError:
             continue
+        history = sound_history(history, now + SLACK_SECONDS)[0]
         if history.forming + timeframe.seconds <= quoted_at:
             continue  # these bars have not caught up with the quotes
         if history.forming < moment:  # the market has been closed since
             quote = broker.quote(instrument.symbol)
-            return quote.bid, quote.ask - quote.bid
+            if quote.is_valid and price_ratio(quote.ask, history.forming_close) < NEVER_ABSURD:
+                return quote.bid, quote.ask - quote.bid
+            return history.forming_close, 0.0
         if len(bars := history.closed[history.closed.time < moment]):
             return float(bars.close[-1]), float(bars.spread[-1]) * instrument.point
     raise UnavailableError(f"The terminal has no recent bars of {instrument.symbol} yet.")

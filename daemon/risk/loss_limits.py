@@ -88,11 +88,15 @@ class LossLimits:
         if halts != held or self._figures() != before:
             self._journal.put(state)
 
+    def _counts_as_ours(self, position_id: int) -> bool:
+        position = self._journal.position(position_id)
+        return bool(position and not position.practice)
+
     def _gains_since(self, moment: int, now: int) -> Gains | None:
         """None if the terminal could not say in time."""
         positions = self._portfolio.account_positions
         try:
-            return gains_since(self._broker, moment, now, positions, self._journal.has_position)
+            return gains_since(self._broker, moment, now, positions, self._counts_as_ours)
         except UnavailableError:
             self._waiting_since = min(self._waiting_since, self._clock.monotonic())
             if self._clock.monotonic() - self._waiting_since < _HISTORY_WAIT_SECONDS:

@@ -54,7 +54,8 @@ class PreTradeChecks:
             or _mistimed(strategy, decision)
             or _side_barred(strategy, decision)
             or _wide_spread(strategy, decision)
-            or self._cap_reached(strategy)
+            or self._cap_reached(strategy, decision)
+            or self._practice_with_real_money(decision)
         )
 
     def room_to_lose(self) -> float:
@@ -86,8 +87,15 @@ class PreTradeChecks:
             return "Someone else holds this symbol, and this account cannot keep the two apart."
         return None
 
-    def _cap_reached(self, strategy: Strategy) -> str | None:
-        if self._portfolio.position_count() >= self._settings.max_open_positions:
+    def _practice_with_real_money(self, decision: Decision) -> str | None:
+        barred = decision.practice and self._connection.real_money
+        return "Practice trades are never made with real money." if barred else None
+
+    def _cap_reached(self, strategy: Strategy, decision: Decision) -> str | None:
+        if (
+            self._portfolio.position_count(with_practice=decision.practice)
+            >= self._settings.max_open_positions
+        ):
             return "As many positions are open as account.max_open_positions allows."
         sent = self._portfolio.orders_in_last_hour(strategy.name)
         if sent >= strategy.market.risk.max_orders_per_hour:

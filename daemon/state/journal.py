@@ -275,7 +275,8 @@ class Journal:
         return self._select(Deal, "position = ?", position_id)
 
     def realised_profit(self) -> float:
-        query = "SELECT total(profit) FROM positions WHERE state != 'open'"
+        """Without practice trades."""
+        query = "SELECT total(profit) FROM positions WHERE state != 'open' AND NOT practice"
         return float(self._db.execute(query).fetchone()[0])
 
     def records(self, kind: type[Stored]) -> list[Stored]:

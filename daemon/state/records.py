@@ -21,6 +21,8 @@ ORDER_TRANSITIONS: dict[OrderState, tuple[OrderState, ...]] = {
 
 #: The `cause` of a deal that filled one of our orders.
 OUR_ORDER = "order"
+#: The exit reason of a practice trade whose bar has ended.
+PRACTICE = "practice"
 #: Exits that we did not send. They bar the side until its signal has lapsed.
 FORCED_EXITS = frozenset({"hand", "program", "stop", "take_profit", "stop_out"})
 #: The field of `AccountState` that holds the message of each halt while it is in force.
@@ -184,6 +186,7 @@ class MarketState:
     halt: str = ""  # why, until `resume`
     underperforming: bool = False  # live results fell clearly below the expected range
     z_scores: list[float] = field(default_factory=list)  # of recent trades
+    practice_from_day: int = 0  # the server day from which a practice trade is due
     retrain: bool = False  # asked for by the user
     trained_at: float | None = None  # UTC, when the last run ended
     training_outcome: str = ""

@@ -209,3 +209,23 @@ def test_missing_quotes_alert_in_usual_hours_and_not_at_the_weekend(make_rig):
     rig.mt5.back_office.remove_bars("EURUSD", rig.server_time, rig.server_time + DAY)
     rig.run(5 * HOUR, step=20 * MINUTE)
     assert len(rig.heard("not_deciding")) == 1
+
+
+@pytest.mark.parametrize("close", [0.0, 11.0])
+def test_an_absurd_bar_at_an_unseen_midnight_makes_no_daily_loss(make_rig, close):
+    rig = make_rig(start=datetime(2024, 1, 9, 20)).start().next_bar(BUY)
+    last_bar = to_seconds(datetime(2024, 1, 9, 23))
+    symbol(rig).bad_data.bars[last_bar] = dict.fromkeys(PRICES, close)
+    rig.clock.sleep(5 * HOUR)
+
+    account = rig.start().journal.account
+
+    assert abs(account.profit - account.day_profit) < 100
+    assert rig.exposure == [0.1]
+
+
+def test_the_rule_decides_exits_without_any_quote(rig):
+    rig.next_bar(BUY)
+    symbol(rig).bad_data.quote = "zero"
+
+    assert rig.start().next_bar(FLAT).exposure == []

@@ -38,7 +38,7 @@ class OrderReconciler:
         self._last_id = latest[0].id if latest else 0
         self._sent_at: defaultdict[str, deque[int]] = defaultdict(deque)  # by market
         for order in reversed(latest):
-            self._sent_at[order.market].append(order.sent_at)
+            self._count(order)
 
     def next_id(self) -> int:
         self._last_id += 1
@@ -47,7 +47,7 @@ class OrderReconciler:
     def track(self, order: Order) -> None:
         """Call this just before sending. The order blocks its market until its fate is known."""
         self.unsettled[order.id] = order
-        self._sent_at[order.market].append(order.sent_at)
+        self._count(order)
         self._forget_old_sends(order.market)
 
     def record_reply(self, order: Order, reply: Reply) -> None:
@@ -145,6 +145,10 @@ class OrderReconciler:
         self._timeouts.cancel(Wait.ORDER_TO_SHOW, order.id)
         self._timeouts.cancel(Wait.ORDER_TO_FILL, order.id)
         self._journal.put(order)
+
+    def _count(self, order: Order) -> None:
+        if not order.practice:  # or it could use up the hour's orders, and block a real entry
+            self._sent_at[order.market].append(order.sent_at)
 
     def _forget_old_sends(self, market: str) -> None:
         sent_at = self._sent_at[market]

@@ -23,7 +23,7 @@ from metagate.daemon.execution.reconciliation.profit import (
 from metagate.daemon.execution.reconciliation.timeouts import GIVE_UP_SECONDS, Timeouts, Wait
 from metagate.daemon.runtime.logs import alert
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import OUR_ORDER, Deal, Order, Position, PositionState
+from metagate.daemon.state.records import OUR_ORDER, PRACTICE, Deal, Order, Position, PositionState
 
 _RECHECKED_AT_START = 100  # of the latest positions
 _FINAL_STATES: dict[PositionStatus, PositionState] = {
@@ -62,10 +62,12 @@ class PositionReconciler:
 
     @property
     def profit(self) -> float | None:
-        """Of all our positions, closed and open. None while one cannot be valued yet."""
+        """Of all our positions but practice trades. None while one cannot be valued yet."""
         if any(p.id not in self._open_profits and self.is_disputed(p) for p in self.open.values()):
             return None
-        return self._realised_profit + sum(self._open_profits.values())
+        return self._realised_profit + sum(
+            profit for id_, profit in self._open_profits.items() if not self.open[id_].practice
+        )
 
     def of_market(self, market: str) -> list[Position]:
         """Oldest first. There is more than one only if a lapsed order was filled after all."""
@@ -120,7 +122,7 @@ class PositionReconciler:
         elif (position := self._to_recheck.get(deal.position)) and position.state == "closed":
             before = position.profit
             write_totals(position, known.values())
-            self._realised_profit += position.profit - before
+            self._realised_profit += 0 if position.practice else position.profit - before
             self._journal.put(position)
 
     def _reconcile(self, position: Position, listed: BrokerPosition | None) -> None:
@@ -173,7 +175,7 @@ class PositionReconciler:
         position.state = state
         if state != "closed":
             position.profit = last_known_profit
-        self._realised_profit += position.profit
+        self._realised_profit += 0 if position.practice else position.profit
         del self.open[position.id], self._last_listing[position.id]
         self._save(position)
         if state == "lost":
@@ -217,5 +219,10 @@ def _announce(position: Position, deal: Deal) -> None:
         message = f"{verb} {deal.volume:g} {position.symbol} at {deal.price}"
         if deal.side != position.side:
             cause = position.exit_reason if deal.cause == OUR_ORDER else deal.cause
-            message += f" to close ({cause.replace('_', ' ')})" if cause else " to close"
-        alert("fill", position.market, f"{message}.", trouble=False, deal=deal.ticket)
+            message += (
+                f" to close ({cause.replace('_', ' ')})"
+                if cause not in ("", PRACTICE)
+                else " to close"
+            )
+        message = f"Practice trade. {message}." if position.practice else f"{message}."
+        alert("fill", position.market, message, trouble=False, deal=deal.ticket)

@@ -125,6 +125,6 @@ def _trade(config: Config, bars: Bars, say: Callable[[str], None]) -> list[Posit
             in_flight = worker.engine.portfolio.orders_in_flight()
             busy = worker.retraining.market or in_flight or not strategy.decision
             clock.sleep(1 if busy else HOUR - clock.time() % HOUR)
-        trades = worker.journal.trades()
+        trades = [trade for trade in worker.journal.trades() if not trade.practice]
     logs.configure()
     return trades

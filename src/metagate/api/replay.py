@@ -71,7 +71,9 @@ def _without_account_limits(market: Market) -> Settings:
     market = Market(symbol="REPLAY", timeframe=market.timeframe, volume=1.0, risk=risk)
     account = AccountSettings(max_daily_loss_percent=100, max_drawdown_percent=100)
     # The tester's bars have been adjusted for splits already, if that was wanted.
-    return Settings(markets=[market], account=account, bars=BarSettings(splits="keep"))
+    return Settings(
+        markets=[market], account=account, bars=BarSettings(splits="keep"), practice_trades=False
+    )
 
 
 def _as_trades(positions: list[Position], bars: Bars) -> Trades:

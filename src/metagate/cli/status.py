@@ -46,6 +46,8 @@ def _market(facts: dict[str, Any], daemon: dict[str, Any]) -> Iterator[tuple[str
         text = f"{facts['bundle']}, {facts['verdict'] or 'damaged'}{', pinned' * facts['pinned']}"
         age = facts["bundle_age_days"]
         yield "  bundle", text + ("" if age is None else f", {age:g} days old")
+    if facts["abstains"]:
+        yield "  abstains", "No signal is expected to pay its costs, so its rule makes no entry."
     if changed := ", ".join(facts["config_moved_on"]):
         yield "  config", f"changed, and waits for a training: {changed}"
     if facts["last_training"] and not facts["training_failures"]:  # a failure is a problem above

@@ -32,6 +32,9 @@ class Settings(Section):
     )
     allow_real_money: bool = setting(False, "Run on an account that is not a demo.")
     treat_as_real: bool = setting(False, "For a funded account that reports itself as a demo.")
+    practice_trades: bool = setting(
+        True, "On a demo account, a market that rarely enters takes a small trade every few days."
+    )
     markets: list[Market] = Field(default_factory=list)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     rule: RuleSettings = Field(default_factory=RuleSettings)
