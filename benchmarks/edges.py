@@ -28,11 +28,20 @@ LONG_FILES = (
 
 
 @functools.cache
-def yardstick() -> ModuleType:
-    spec = importlib.util.spec_from_file_location("markets", shared() / "bench" / "markets.py")
-    module = sys.modules["markets"] = importlib.util.module_from_spec(spec)
+def outside(name: str) -> ModuleType:
+    """One of the outside benchmark's scripts."""
+    spec = importlib.util.spec_from_file_location(name, shared() / "bench" / f"{name}.py")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def yardstick() -> ModuleType:
+    return outside("markets")
+
+
+def book_files():
+    return sorted((shared() / "data" / "book").glob("*.csv"))
 
 
 def market(kind: str, seed: int) -> pd.DataFrame:
@@ -93,7 +102,7 @@ def real(name: str) -> Bars:
     return read_bars(shared() / "data" / "bars" / f"{name}.csv")
 
 
-def history_of(bars, recipe):
-    """With every setting at its default."""
-    market = Market(symbol=bars.symbol, timeframe=bars.timeframe)
-    return prepare(bars, market, recipe, resolve_costs(market.costs, bars), len(bars))
+def dataset_of(bars, recipe, **costs):
+    """With every other setting at its default."""
+    market = Market(symbol=bars.symbol, timeframe=bars.timeframe, costs=costs)
+    return prepare(bars, market, recipe, resolve_costs(market.costs, bars))
