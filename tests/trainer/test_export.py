@@ -6,7 +6,8 @@ from metagate.core.errors import MetagateError
 from metagate.simulator.markets import generate
 from metagate.trainer.learning.export import export
 from metagate.trainer.learning.forest import Forest, boost, quantised
-from metagate.trainer.learning.models import Classifiers
+from metagate.trainer.learning.models import Classifiers, DriftModel
+from metagate.trainer.learning.ridge import HourlyRidge
 from tests.trainer.making import fitted, prepared
 
 
@@ -65,3 +66,12 @@ def test_an_export_that_differs_from_catboost_is_refused():
 
     with pytest.raises(MetagateError, match="differs from CatBoost"):
         export(Classifiers([forest], [forest]), columns)
+
+
+def test_a_model_that_trusts_only_the_ridge_exports():
+    columns = np.random.default_rng(0).normal(size=(3, 500)).astype(np.float32)
+    ridge = HourlyRidge.fit(columns, columns[0].astype(float), np.arange(3), clock=None)
+
+    main, _ = export(DriftModel(Forest.constant(0), ridge, 1.0), columns)
+
+    assert np.corrcoef(Model(main).many(np.ascontiguousarray(columns.T)), columns[0])[0, 1] > 0.9

@@ -37,7 +37,7 @@ class Forest:
     @classmethod
     def constant(cls, logit: float) -> Self:
         nothing, never = np.zeros((1, 1), np.intp), np.full((1, 1), np.inf, np.float32)
-        return cls(nothing, never, np.full((1, 2), logit), np.zeros(1), nothing[0], None)
+        return cls(nothing, never, np.full((1, 2), logit, float), np.zeros(1), nothing[0], None)
 
     @classmethod
     def of(cls, model: CatBoost, inputs: NDArray[np.intp]) -> Self:
