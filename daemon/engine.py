@@ -23,6 +23,7 @@ from metagate.daemon.risk.drift import watch_drift
 from metagate.daemon.risk.loss_limits import LossLimits
 from metagate.daemon.risk.pre_trade import PreTradeChecks
 from metagate.daemon.risk.time_limit import TimeLimit
+from metagate.daemon.risk.weekend import FlatWeekend
 from metagate.daemon.runtime.logs import Alarm, alert, is_logging, log
 from metagate.daemon.state.database import JournalError
 from metagate.daemon.state.journal import Journal
@@ -91,6 +92,10 @@ class Engine:
         }
         self._time_limits = {
             name: TimeLimit(strategy, broker, journal, clock)
+            for name, strategy in self.strategies.items()
+        }
+        self._weekends = {
+            name: FlatWeekend(strategy, self.connection, journal, clock)
             for name, strategy in self.strategies.items()
         }
         self.server_time = 0  # of the newest quote in any market, as of the last review
@@ -227,6 +232,7 @@ class Engine:
 
     def _route(self, strategy: Strategy) -> None:
         held = [position for position, _ in self.portfolio.listed(strategy.name)]
+        self._weekends[strategy.name].review(is_holding=bool(held))
         self._time_limits[strategy.name].review(held, is_failing=bool(self.failure(strategy.name)))
         for _ in range(_ORDERS_AT_A_TIME):
             if not self._router.send_next_order(strategy):

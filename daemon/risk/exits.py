@@ -1,7 +1,6 @@
 """The reasons to close a position that do not come from the rule."""
 
 from metagate.core.account_limits import HALT_NAMES, first_halt
-from metagate.core.rule import reaches_weekend
 from metagate.daemon.state.records import AccountState
 from metagate.daemon.strategy import Strategy
 
@@ -18,9 +17,9 @@ def risk_exit(strategy: Strategy, account: AccountState) -> str:
 def is_flat_weekend(strategy: Strategy) -> bool:
     """Has the time come, or will it come in this bar, to be flat for the weekend?"""
     feed, market = strategy.feed, strategy.market
-    if not market.risk.flat_weekend_from or not feed.has_quote:
+    if not market.risk.flat_weekend_from or not strategy.state.flat_at:
         return False
-    if reaches_weekend(strategy.limits, feed.server_time, 1):
-        return True
+    flat_at = strategy.state.flat_at
     bar_is_known = feed.forming > 0 and not feed.history_fault
-    return bar_is_known and reaches_weekend(strategy.limits, feed.forming, market.timeframe.seconds)
+    bar_passes_it = bar_is_known and feed.forming + market.timeframe.seconds > flat_at
+    return feed.server_time >= flat_at or bar_passes_it

@@ -24,7 +24,7 @@ class ConfigChange(NamedTuple):
 
 class ConfigFile:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, self.path = config, config.path
         self._read_stamp: object = None  # a restarted worker must look at the file anew
         self._seen_stamp = self._stamp()
 

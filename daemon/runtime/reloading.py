@@ -44,7 +44,7 @@ class Reloading:
             if change.applied:
                 self._running = change.settings
                 self._apply(change.settings)
-                keep_as_last_good(change.settings)
+                keep_as_last_good(change.settings, self._file.path)
                 message = f"Applied the saved config: {', '.join(change.applied)}."
                 alert("config_applied", "", message, trouble=False)
             self._record("", change.applied, change.needs_restart)

@@ -1,11 +1,13 @@
 """The settings that the daemon last ran with, for when the user's file is wrong."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
+from os.path import normcase
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,13 @@ from metagate.core.settings import Settings, TerminalSettings
 from metagate.daemon.state.paths import StateFolder
 
 _HEADER = "# Written by the daemon, for when your config is wrong. Editing this changes nothing.\n"
+_SOURCE = "# It comes from "
 _MOST_CHARACTERS = 1_000_000
 _MARKET_KEYS = ("symbol", "timeframe", "name", "magic")
 
 
-def keep_as_last_good(settings: Settings) -> None:
-    """The sections that may hold secret URLs are left out."""
+def keep_as_last_good(settings: Settings, source: Path | None = None) -> None:
+    """`source` is the user's file. The sections that may hold secret URLs are left out."""
     import tomlkit  # slow to import, and `status` writes nothing
 
     given = settings.model_dump(
@@ -34,7 +37,7 @@ def keep_as_last_good(settings: Settings) -> None:
     )
     path = StateFolder(settings.state_dir).last_good_config
     try:
-        write_atomically(path, (_HEADER + tomlkit.dumps(given)).encode())
+        write_atomically(path, (_HEADER + _source_line(source) + tomlkit.dumps(given)).encode())
     except OSError:  # an older copy would bring back settings that the user has replaced
         with suppress(OSError):
             path.unlink()
@@ -92,7 +95,10 @@ def _loads(file: Path) -> bool:
 
 
 def _state_dirs(file: Path, given: dict[str, Any], overrides: Overrides) -> Iterator[Path]:
-    """Those in which a daemon has run, likeliest first. The typo may be in `state_dir` itself."""
+    """Those in which this config's daemon has run, likeliest first.
+
+    The typo may be in `state_dir` itself, so the folders beside the config are looked at too.
+    """
     if named := overrides.get("state_dir") or given.get("state_dir"):
         names = [str(named)]
     else:
@@ -101,8 +107,27 @@ def _state_dirs(file: Path, given: dict[str, Any], overrides: Overrides) -> Iter
     for name in filter(None, names):
         with suppress(OSError, RuntimeError, ValueError):
             folder = StateFolder(file.parent / Path(name).expanduser())
-            if any(path.exists() for path in (folder.journal, folder.last_good_config)):
+            has_run = folder.journal.exists() or folder.last_good_config.exists()
+            # A mistyped --config must never steer the daemon of another file.
+            may_be_its = file.exists() and (
+                name != "state" or name == named or not _stored_source(folder)
+            )
+            if has_run and (may_be_its or _stored_source(folder) == _source_line(file)):
                 yield folder.root
+    beside = map(StateFolder, file.parent.glob("*"))
+    own = [folder.root for folder in beside if _stored_source(folder) == _source_line(file)]
+    if len(own) == 1:
+        yield from own
+
+
+def _source_line(source: Path | None) -> str:
+    return f"{_SOURCE}{json.dumps(normcase(source.resolve()))}\n" if source else ""
+
+
+def _stored_source(folder: StateFolder) -> str:
+    with suppress(OSError, UnicodeError), folder.last_good_config.open(encoding="utf-8") as file:
+        return next((line for line in file if line.startswith(_SOURCE)), "")
+    return ""
 
 
 def _uncommented(file: Path) -> str:

@@ -183,6 +183,7 @@ class MarketState:
     adopt: bool = False  # take over the positions with its magic that the journal does not know
     retired: bool = False  # it has left the config, and only exits
     config: str = ""  # its last settings, as JSON
+    flat_at: int = 0  # when this week's flat weekend begins
     halt: str = ""  # why, until `resume`
     underperforming: bool = False  # live results fell clearly below the expected range
     z_scores: list[float] = field(default_factory=list)  # of recent trades

@@ -15,11 +15,11 @@ from metagate.core.manifest import MarketHours
 from metagate.core.quote_samples import sampled
 from metagate.core.rule import Rule
 from metagate.core.settings import Market
-from metagate.core.timeframes import DAY, HOUR, Timeframe
+from metagate.core.timeframes import DAY, HOUR, Timeframe, to_seconds
 from metagate.simulator.markets import generate, write_export
 from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.hours.thin import find_hours
-from tests.bundles import logistic_model, manifest
+from tests.bundles import ALWAYS, logistic_model, manifest
 
 rules = st.builds(
     Rule,
@@ -88,6 +88,24 @@ def test_any_rule_costs_and_limits(
     assert traded.summary() == tested.summary()
     interpreted = BundleTest.of(bundle, bars, market, once=True).backtest()
     assert (interpreted.rows(), interpreted.summary()) == (tested.rows(), tested.summary())
+
+
+@pytest.mark.parametrize(("timeframe", "count"), [("M15", 4_000), ("H1", 1_000), ("H4", 400)])
+def test_a_market_that_closes_early_is_flat_at_every_weekend_and_at_easter(timeframe, count):
+    bars = generate(count, timeframe=timeframe, end=datetime(2024, 4, 13))
+    good_friday = bars.time // DAY == to_seconds(datetime(2024, 3, 29)) // DAY
+    bars = bars[(bars.time % DAY < 18 * HOUR) & ~good_friday]
+    bundle = Bundle(
+        manifest(datetime(2024, 3, 21), timeframe=timeframe, rule=Rule()), ALWAYS, ALWAYS
+    )
+    market = Market(symbol="EURUSD", timeframe=timeframe, risk={"flat_weekend_from": "fri 22:00"})
+    trial = BundleTest.of(bundle, bars, market)
+
+    tested, traded = trial.backtest(), replay_test(trial)
+
+    assert traded.rows() == tested.rows()
+    exits = [str(row["exit_time"])[:10] for row in tested.rows() if row["exit_reason"] == "weekend"]
+    assert exits == ["2024-03-22", "2024-03-28", "2024-04-05", "2024-04-12"]
 
 
 def coarser(bars, timeframe):

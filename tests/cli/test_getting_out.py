@@ -76,7 +76,7 @@ TYPOS = {
 @pytest.mark.parametrize("text", TYPOS.values(), ids=TYPOS)
 def test_a_typo_is_mentioned_and_stops_nothing(cli, rig, config, text, has_last_good):
     if has_last_good:
-        keep_as_last_good(load_config(config).settings)
+        keep_as_last_good(load_config(config).settings, config)
     config.write_text(text, errors="surrogateescape")
 
     for command in ("status", "pause", "flatten"):
@@ -93,6 +93,23 @@ def test_the_state_folder_is_found_whatever_the_typo(cli, rig, config, state, li
     config.write_text(f"{line}\n{CONFIG}")
 
     assert (cli("flatten").status, rig.exposure) == (0, [])
+
+
+def test_the_state_folder_is_found_when_its_line_is_gone(cli, rig, config, state):
+    keep_as_last_good(load_config(config).settings, config)
+    state.rename(state.with_name("mine"))
+    config.write_text("[[")
+
+    assert (cli("flatten").status, rig.exposure) == (0, [])
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_wrong_config_never_steers_the_daemon_of_another(cli, rig, config, exists):
+    keep_as_last_good(load_config(config).settings, config)
+    if exists:
+        config.with_name("other.toml").write_text("[[")
+
+    assert (cli("flatten", "--config", "other.toml").status, rig.exposure) == (2, [0.1])
 
 
 def test_a_typo_on_the_command_line_is_still_refused(cli, rig):

@@ -168,3 +168,10 @@ def test_a_loss_halt_outlasts_the_journal_until_it_is_due_to_end(make_rig, limit
     assert rig.start().next_bar(SELL).exposure == []
     assert rig.skip_to(datetime(2024, 1, 10, 9)).exposure == [-0.1] * (limit == "daily_loss")
     assert rig.command(f"clear-{limit}").start().next_bar().exposure == [-0.1]
+
+
+def test_the_time_limit_needs_no_signal(make_rig):
+    rig = make_rig().start(rule=THREE_BARS).next_bar(BUY)
+
+    assert rig.next_bar((np.nan, np.nan)).next_bar().exposure == [0.1]
+    assert rig.next_bar().exposure == []

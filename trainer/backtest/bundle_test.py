@@ -15,6 +15,7 @@ from metagate.core.errors import InputError
 from metagate.core.quotes import Quotes
 from metagate.core.settings import CostSettings, Market
 from metagate.core.timeframes import HOUR, WEEK, to_datetime, to_iso
+from metagate.core.weekend import HISTORY_SECONDS, week_of
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
 
@@ -82,7 +83,8 @@ class BundleTest:
 
     bundle: Bundle
     market: Market
-    tester: Tester  # its bars start one lookback before the first that trades
+    tester: Tester
+    first: int  # the first of the tester's bars that trades; those before it warm up
 
     @classmethod
     def of(
@@ -116,12 +118,11 @@ class BundleTest:
             )
         costs = resolve_costs(market.costs, bars, manifest.costs)
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
+        if limits.weekend_from:  # the weeks before show when the market usually closes
+            since = week_of(int(bars.time[first])) - HISTORY_SECONDS
+            lookback = max(lookback, first - int(bars.time.searchsorted(since)))
         tester = Tester(bars[first - lookback : stop], costs, limits, manifest.hours, once=once)
-        return cls(bundle, market, tester)
-
-    @property
-    def first(self) -> int:
-        return self.bundle.features.lookback
+        return cls(bundle, market, tester, lookback)
 
     @cached_property
     def signals(self) -> tuple[Floats, Floats]:

@@ -38,7 +38,7 @@ def walk(
 
     Prices are whole points in here, so that a touch of a level is exact.
     """
-    time, opens, highs, lows, closes, spreads, spreads_within, atrs, thin = bars
+    time, opens, highs, lows, closes, spreads, spreads_within, atrs, thin, weekend = bars
     p_buy, p_gate = signals
     scale, point = 10.0**digits, 10.0**-digits
     slippage = whole_points(costs.slippage, point)
@@ -86,6 +86,8 @@ def walk(
             bar_seconds,
             thin[bar],
         )
+        if weekend[bar]:  # the market may close earlier than the rule's own limit
+            target, reason = FLAT, Reason.WEEKEND
         if held not in (FLAT, target):
             book(opening - held * slippage, bar, reason)
             count, held = count + 1, FLAT

@@ -13,6 +13,7 @@ from metagate.core.manifest import MarketHours
 from metagate.core.quotes import estimate_quotes
 from metagate.core.rule import Limits, Rule
 from metagate.core.thin_times import ThinTimes
+from metagate.core.weekend import flat_bars
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades
 
 _CHUNK_BARS = 32_768  # keeps the intermediates in the processor's cache
@@ -47,7 +48,8 @@ class Tester:
         )
         prices = (quotes.bid, bars.high, bars.low, bars.close, quotes.spread, quotes.spread_within)
         skipped = self.thin_times.skipped(bars.time)
-        self._series = self._as_series(bars.time, *prices, self.atr, skipped)
+        weekend = flat_bars(limits.weekend_from, bars.time, bars.timeframe.seconds)
+        self._series = self._as_series(bars.time, *prices, self.atr, skipped, weekend)
         self._marks = self._as_series(bars.time, bars.close, quotes.usual_spread)
 
     def run(

@@ -44,7 +44,7 @@ def run(
     with folder.lock("supervisor", wait_seconds=1):
         logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)
         end_orphaned_worker(loaded.settings)
-        keep_as_last_good(loaded.settings)
+        keep_as_last_good(loaded.settings, loaded.path)
         with monitor:
             silence_seconds = loaded.settings.terminal.timeout_seconds + _SLACK_SECONDS
             supervise(partial(_work, loaded, dry_run), silence_seconds, monitor.on_alert)

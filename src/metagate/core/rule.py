@@ -99,11 +99,15 @@ def decide(
     if reaches_weekend(limits, fill_time, bar_seconds):
         return FLAT, barred, Reason.WEEKEND
     # NaN fails every comparison, so it would pass for a sell.
-    if math.isnan(p_buy) or math.isnan(p_gate):
+    is_invalid = math.isnan(p_buy) or math.isnan(p_gate)
+    is_too_old = held != FLAT and 0 < rule.max_age_bars <= age_bars
+    if is_invalid and not is_too_old:
         return held, barred, Reason.INVALID_SIGNAL
     # From D1 up every bar opens in the pause, so there the order waits instead.
     if thin or (bar_seconds < DAY and in_pause(rule, fill_time)):
         return held, barred, Reason.THIN_TIME
+    if is_invalid:
+        return FLAT, barred, Reason.TIME_LIMIT
 
     if held == FLAT:
         if signal == FLAT:
@@ -115,7 +119,7 @@ def decide(
         return (signal if rule.reverse else FLAT), barred, Reason.OPPOSITE
     if p_gate < rule.stay_gate:
         return FLAT, barred, Reason.GATE_SHUT
-    if 0 < rule.max_age_bars <= age_bars:
+    if is_too_old:
         return FLAT, barred, Reason.TIME_LIMIT
     return held, barred, Reason.HOLD
 
