@@ -1,13 +1,15 @@
 """The one form in which bars travel, whatever they were read from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.timeframes import Timeframe, to_iso, to_seconds
+from metagate.core.blackouts import Blackouts
+from metagate.core.timeframes import DAY, Timeframe, to_iso, to_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +37,10 @@ class Bars:
     timeframe: Timeframe
     digits: int
     clock: str = SERVER_CLOCK  # or a zone such as "UTC", where the source says so
-    samples: Samples | None = None  # real quotes, if any are known; a slice of bars keeps them all
+    # A slice of bars keeps all of these.
+    samples: Samples | None = None  # real quotes, if any are known
+    related: Mapping[str, "Bars"] = field(default_factory=dict)  # by name in `training.related`
+    blackouts: Blackouts | None = None
 
     def __len__(self) -> int:
         return len(self.time)
@@ -50,6 +55,35 @@ class Bars:
     @property
     def point(self) -> float:
         return 10.0**-self.digits
+
+    @property
+    def end_time(self) -> Ints:
+        """When each bar's time is over."""
+        if self.timeframe is Timeframe.MN1:
+            return bar_opens(self.time + self.timeframe.longest_seconds, self.timeframe)
+        return self.time + self.timeframe.seconds
+
+    def with_related(self, related: Mapping[str, "Bars"]) -> Self:
+        """These bars with those of other symbols, by their names in `training.related`."""
+        return replace(self, related=dict(related))
+
+    def resampled(self, timeframe: Timeframe) -> Self:
+        """As the terminal builds the bars of a longer timeframe. The last may be incomplete."""
+        if timeframe is self.timeframe:
+            return self
+        opens = bar_opens(self.time, timeframe)
+        firsts = np.flatnonzero(np.diff(opens, prepend=opens[0] - 1))
+        return replace(
+            self,
+            time=opens[firsts],
+            open=self.open[firsts],
+            high=np.maximum.reduceat(self.high, firsts),
+            low=np.minimum.reduceat(self.low, firsts),
+            close=self.close[np.append(firsts[1:], len(self)) - 1],
+            volume=np.add.reduceat(self.volume, firsts),
+            spread=np.minimum.reduceat(self.spread, firsts),
+            timeframe=timeframe,
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """Indexed by time, in a form that `read_bars` takes back."""
@@ -67,6 +101,14 @@ class Bars:
     def between(self, start: datetime | None, until: datetime | None) -> Self:
         """The bars that open from `start` on and before `until`."""
         return self[self.index_of(start) if start else 0 : self.index_of(until) if until else None]
+
+
+def bar_opens(time: Ints, timeframe: Timeframe) -> Ints:
+    """When the bar that holds each of these times opens. Weeks open on Sunday."""
+    if timeframe is Timeframe.MN1:
+        months = time.astype("datetime64[s]").astype("datetime64[M]")
+        return months.astype("datetime64[s]").astype(np.int64)
+    return time - (time - 3 * DAY) % timeframe.seconds
 
 
 def to_points(prices: Floats, digits: int) -> Ints:

@@ -26,7 +26,7 @@ class ThinTimes:
     """Answers questions about one market's `MarketHours`. Times are those of its bars."""
 
     def __init__(self, hours: MarketHours, bar_seconds: int) -> None:
-        self.hours, self._bar_seconds = hours, bar_seconds
+        self.hours, self.bar_seconds = hours, bar_seconds
         self._thin = np.zeros(WEEK_MINUTES, bool)
         for start, stop in hours.thin:
             self._thin[start:stop] = True
@@ -51,13 +51,18 @@ class ThinTimes:
         if not self.hours.thin:
             return np.zeros(len(times), bool)
         if self.orders_wait:  # but not beyond their bar, such as a Sunday's few hours
-            return self.end(times) >= times + self._bar_seconds
+            return self.end(times) >= times + self.bar_seconds
         return self.at(times) | self.after_break(times)
+
+    def next_chance(self, times: Ints) -> Ints:
+        """For the bars that open at `times`, the soonest that a later bar can send an order."""
+        liquid = self.end(times + self.bar_seconds)
+        return liquid if self.orders_wait else liquid + (times - liquid) % self.bar_seconds
 
     def after_break(self, times: Ints) -> Mask:
         """Holidays and outages end at times that no weekly table can list."""
         reopens = np.zeros(len(times), bool)
-        reopens[1:] = times[1:] - times[:-1] >= self._bar_seconds + OPENING_SECONDS
+        reopens[1:] = times[1:] - times[:-1] >= self.bar_seconds + OPENING_SECONDS
         return reopens
 
     def next_order_time(self, rule: Rule, time: int, first_tick: int = 0) -> int:
@@ -95,7 +100,7 @@ class ThinTimes:
         """
         if not self.reach:
             return bars
-        thin_open, thin_close = self.at(bars.time), self.at(bars.time + self._bar_seconds)
+        thin_open, thin_close = self.at(bars.time), self.at(bars.time + self.bar_seconds)
         own = np.arange(len(bars))
         latest = np.maximum.accumulate(np.where(thin_close, -self.reach, own))
         close = bars.close[np.where(own - latest < self.reach, latest, own)]

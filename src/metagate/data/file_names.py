@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from metagate.core.timeframes import Timeframe
 
-_CURRENCY = (
+CURRENCY = (
     "(?:USD|EUR|GBP|JPY|CHF|AUD|NZD|CAD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|MXN|SGD|HKD|CNH|RUB"
     "|XAU|XAG|XPT|XPD|BTC|ETH)"
 )
@@ -19,7 +19,7 @@ _PATTERNS = (
     # The terminal's export, whose symbol may be anything.
     rf"^(?P<symbol>.+)_(?P<timeframe>{_TIMEFRAME})_\d{{12}}_\d{{12}}",
     rf"^{_SYMBOL_AND_TIMEFRAME}",
-    rf"{_START}(?P<pair>(?i:{_CURRENCY}[_-]?{_CURRENCY}T?))(?P<suffix>[mc](?!\d))?"
+    rf"{_START}(?P<pair>(?i:{CURRENCY}[_-]?{CURRENCY}T?))(?P<suffix>[mc](?!\d))?"
     r"(?![A-Za-z]{2})",
     rf"{_START}{_SYMBOL_AND_TIMEFRAME}",
     r"^(?P<symbol>[A-Z]{2}[A-Z0-9]{1,10})$",

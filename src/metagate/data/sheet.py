@@ -56,7 +56,8 @@ class Sheet:
     def without(self, unwanted: NDArray[np.bool_]) -> Self:
         if not unwanted.any():
             return self
-        kept = pa.array(~unwanted)
+        bits = pa.py_buffer(np.packbits(~unwanted, bitorder="little"))
+        kept = pa.Array.from_buffers(pa.bool_(), len(self), [None, bits])  # `pa.array` loads pandas
         columns = [column.filter(kept) for column in self.columns]
         return replace(self, columns=columns, places=self.places[~unwanted])
 

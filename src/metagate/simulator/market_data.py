@@ -150,6 +150,8 @@ class MarketDataFunctions(TerminalSession):
         if timeframe not in TIMEFRAMES or too_many or skip < 0 or (count or 0) < 0:
             raise failure(mt5.RES_E_INVALID_PARAMS)
         feed, step = instrument.feed, self._quote(instrument).step
+        if late := instrument.bad_data.bars_late_seconds:
+            step = min(step, feed.at(self._program.broker.furthest - late).step)
         series = feed.series(TIMEFRAMES[timeframe])
         if not series:
             return np.empty(0, RATE)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metagate.core.bars import Bars, Floats, Ints
+from metagate.core.bars import Bars, Floats, Ints, bar_opens
 from metagate.core.timeframes import DAY, WEEK, Timeframe, to_seconds
 
 _DEFAULT_START = datetime(2015, 1, 5)
@@ -84,14 +84,6 @@ def write_export(bars: Bars, path: Path) -> Path:
             for stamp, *values in zip(stamps, *(c.tolist() for c in columns), strict=True)
         )
     return path
-
-
-def bar_opens(time: Ints, timeframe: Timeframe) -> Ints:
-    """When the bar that holds each of these times opens. Weeks open on Sunday."""
-    if timeframe is Timeframe.MN1:
-        months = time.astype("datetime64[s]").astype("datetime64[M]")
-        return months.astype("datetime64[s]").astype(np.int64)
-    return time - (time - 3 * DAY) % timeframe.seconds
 
 
 def _open_times(

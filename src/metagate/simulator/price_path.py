@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Ints
+from metagate.core.bars import COLUMNS, Bars, Ints
 from metagate.core.quotes import Quotes
 from metagate.core.timeframes import DAY, MINUTE, Timeframe
-from metagate.simulator.markets import bar_opens
 from metagate.simulator.structures import RATE
 
 Rates = NDArray[np.void]
@@ -153,17 +152,13 @@ class TimeframeBars:
     """The finished bars of one timeframe. They are kept as bytes, which copy faster."""
 
     def __init__(self, bars: Bars, timeframe: Timeframe) -> None:
-        opens = bars.time if timeframe is bars.timeframe else bar_opens(bars.time, timeframe)
-        firsts = np.flatnonzero(np.diff(opens, prepend=opens[0] - 1))
-        rates = np.zeros(len(firsts), RATE)
-        rates["time"], rates["open"] = opens[firsts], bars.open[firsts]
-        rates["high"] = np.maximum.reduceat(bars.high, firsts)
-        rates["low"] = np.minimum.reduceat(bars.low, firsts)
-        rates["close"] = bars.close[np.append(firsts[1:], len(bars)) - 1]
-        rates["tick_volume"] = np.add.reduceat(bars.volume, firsts)
-        rates["spread"] = np.minimum.reduceat(bars.spread, firsts)
+        built = bars.resampled(timeframe)
+        rates = np.zeros(len(built), RATE)
+        for name in COLUMNS:
+            rates["tick_volume" if name == "volume" else name] = getattr(built, name)
         self.raw = rates.view(np.uint8).data
-        self.times, self.first_bars = opens[firsts].data, firsts.data
+        self.times = np.ascontiguousarray(built.time).data
+        self.first_bars = bars.time.searchsorted(built.time).data
 
     def rows(self, start: int, stop: int, forming: bytes = b"") -> Rates:
         """A copy of these rows, with `forming` in place of the last."""

@@ -17,6 +17,7 @@ class BadData:
     quote: Literal["zero", "crossed", "tenfold"] | None = None
     tick_ahead_seconds: int = 0
     forming_bar_ahead_seconds: int = 0
+    bars_late_seconds: float = 0  # its bars are as they were this long ago, and its quotes are not
     bars: dict[int, dict[str, float]] = field(default_factory=dict)  # by time: {"low": 0.0}
     symbol_info: dict[str, Any] = field(default_factory=dict)  # {"trade_tick_value": 0.1}
 
