@@ -1,6 +1,7 @@
 """One market at work: its feed, its bundle and its latest decision."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -133,10 +134,13 @@ class Strategy:
             self._journal.put(self.decision)
 
     def record_outcome(self, outcome: str) -> None:
-        """Record what became of the latest target."""
-        if self.decision and self.decision.outcome != outcome:
-            self.decision.outcome = outcome
-            self._journal.put(self.decision)
+        """Add to what became of the latest target. What is recorded is never rewritten."""
+        decision = self.decision
+        if not decision or _without_numbers(outcome) in _without_numbers(decision.outcome):
+            return
+        later = f" Then {outcome[0].lower()}{outcome[1:]}"
+        decision.outcome += later if decision.outcome else outcome
+        self._journal.put(decision)
 
     def position_ended(self, position: Position) -> None:
         if position.state == "shared":
@@ -201,3 +205,8 @@ class Strategy:
             self.state.barred = barred
             self._journal.put(self.state)
         return decision
+
+
+def _without_numbers(text: str) -> str:
+    """A reason that recurs with another count or time is still the same reason."""
+    return re.sub(r"\d[\d.,:]*", "", text).lower()

@@ -47,6 +47,8 @@ def explain(decision: Decision) -> str:
             return _about_entering(decision)
         case "hold" | "gate_shut" | "opposite":
             return _about_holding(decision)
+        case "practice":
+            return f"Close the practice {held}: it is held for one bar only."
         case "time_limit":
             return f"Close the {held}: it has been open for as many bars as the rule allows."
         case "weekend" if decision.held:
@@ -57,7 +59,8 @@ def explain(decision: Decision) -> str:
             return "No order: this bar opens in a thin time, when spreads are wide."
         case "invalid_signal":
             return "No order: the models gave no number."
-    return f"The target is {SIDE_NAMES[decision.target]}: {decision.reason.replace('_', ' ')}."
+    wanted = f"a {SIDE_NAMES[decision.target]}" if decision.target else "no position"
+    return f"The rule wants {wanted}: {decision.reason.replace('_', ' ')}."
 
 
 def _about_entering(decision: Decision) -> str:

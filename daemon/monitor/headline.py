@@ -43,6 +43,7 @@ def market_headline(daemon: Facts, market: Facts) -> Headline:
         ),
         (market["thin_time"], Headline("Waiting out a thin time", "good")),
         (not market["trading"], Headline("Not entering", "warn")),
+        (market["abstains"], Headline("Abstaining", "good")),
     )
     return next((headline for applies, headline in states if applies), _TRADING)
 

@@ -1,9 +1,10 @@
 import pytest
 
-from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.rule import BUY, FLAT, SELL, Reason
 from metagate.daemon.monitor.decisions import describe_decision
 from metagate.daemon.state.records import Decision
 
+FILLS = (Reason.STOP, Reason.TAKE_PROFIT, Reason.END)  # these end trades, but no decision has them
 LEVELS = {"enter_level": 0.55, "stay_level": 0.2, "turn_level": 0.4}
 
 
@@ -37,3 +38,9 @@ def test_a_row_of_an_older_journal_claims_no_level_and_an_abstaining_bundle_says
 
     assert "below the level needed" in described(*shut, enter_level=None)["explanation"]
     assert "abstains" in described(*shut, enter_level=1.0)["explanation"]
+
+
+@pytest.mark.parametrize("reason", [reason for reason in Reason if reason not in FILLS])
+def test_every_reason_of_the_rule_has_a_sentence_of_its_own(reason):
+    told = [described(0.3, 0.6, held, FLAT, reason.name.lower()) for held in (FLAT, BUY)]
+    assert not all(each["explanation"].startswith("The rule wants") for each in told)

@@ -153,3 +153,14 @@ def test_flatten_leaves_the_row_of_the_entry_as_it_was(rig, cli):
     assert rig.exposure == []
     assert cli("decisions", "--json").json == before
     assert before["decisions"][-1]["outcome"] == "Entry: done."
+
+
+def test_a_row_keeps_all_that_became_of_its_bar(rig):
+    assert trade(rig, BUY, SELL).strategy.decision.outcome == "Exit: done. Then entry: done."
+
+    trade(rig, FLAT).command("pause")
+    trade(rig, BUY).run(30).command("resume")
+    outcome = rig.strategy.decision.outcome
+    assert outcome.startswith("Not entered. Paused.")
+    assert outcome.endswith("Then entry: done.")
+    assert outcome.count("Paused") == 1

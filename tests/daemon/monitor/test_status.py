@@ -68,6 +68,11 @@ def test_a_thin_time_is_named(make_rig, shown):
         assert headline(shown(url)) == "Trading"
 
 
+def test_an_abstaining_bundle_is_not_called_trading(make_rig, shown):
+    with served(make_rig().start(rule=Rule(enter_gate=1.0)).run(2)) as url:
+        assert headline(shown(url)) == "Abstaining"
+
+
 def test_a_pause_hides_neither_algo_trading_nor_a_failed_training(rig, shown, cli):
     rig.command("pause").command("retrain").run(10).trainings[0].fail()
     rig.mt5.faults.algo_trading_off = True
