@@ -17,7 +17,7 @@ from metagate.simulator.terminal import Habits, Outcome, SimulatedAccount, Simul
 from tests.bundles import RULE
 from tests.daemon.rig import hourly_bars
 from tests.daemon.test_scenarios import NO_SCHEDULE, one_market, symbol
-from tests.faults.simulation import MAY_FILL
+from tests.faults.storm import MAY_FILL
 
 NETTING, FIFO = {"hedging": False}, {"fifo": True}
 

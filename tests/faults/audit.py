@@ -6,12 +6,13 @@ from collections import defaultdict
 from metagate.daemon.state.records import Deal, Position
 
 _DEAL, _ROLLOVER, _NOISE = 1, 7, 1e-9
+_ABSURD_MOVE = 0.04  # of the price; the widest true stop is under half of this
 
 
 class Audit:
     def __init__(self, world):
         self._world, self._mt5, self._broker = world, world.mt5, world.mt5.broker
-        self._markets = {market.magic: market for market in world.settings.markets}
+        self.markets = {market.magic: market for market in world.settings.markets}
         self.violations = []
         self.traces_are_timely = True  # every order shows somewhere within `settle_seconds`
         self._orders = {}  # by ticket: the daemon's request, and the closed bar that it acted on
@@ -20,6 +21,10 @@ class Audit:
         self._entries = {}  # by market and the closed bar that was acted on: the order that filled
         self._last_forced = {}  # by market and side: the closed bar when others last closed it
         self._barred = {}  # by market: the last such side and bar, of a position ours alone
+        self.volumes = {market.name: {market.volume} for market in world.settings.markets}
+        self.restamped_seconds = 0  # bars are known here by the times that they had at first
+        self._ordered = {}  # by position: the volume of the entry that opened it
+        self._forgotten = set()  # our positions from before the journal was last replaced
         self._sent_read, self._deals_read, self._acted_on = 0, set(), None
         self.begin_step()
 
@@ -42,14 +47,30 @@ class Audit:
             if identifier not in lagging
             and (self.traces_are_timely or deal not in books.deals.unheard)
         }
-        self._step_bars = {magic: self.closed_bar(m) for magic, m in self._markets.items()}
+        self._step_bars = {magic: self.closed_bar(m) for magic, m in self.markets.items()}
 
     def closed_bar(self, market, at=None):
         """The open time of the market's newest closed bar, now or at a server time."""
         feed = self._mt5.instruments[market.symbol].feed
         series = feed.series(market.timeframe)
         bar = feed.at(at or self._broker.furthest).step // 4
-        return series.times[bisect_right(series.first_bars, bar) - 2]
+        return series.times[bisect_right(series.first_bars, bar) - 2] - self.restamped_seconds
+
+    def journal_replaced(self):
+        """The daemon no longer knows what it did before, but must still not double a position."""
+        self.look()
+        self._forgotten |= self._ours.keys()
+        self._entries.clear()
+        self._barred.clear()
+
+    def held_within_reach(self):
+        """Our open positions with their markets, but for those that nothing can reveal yet."""
+        self.look()
+        books = self._broker.books
+        shown = {held.identifier for held in books.heard_positions()}
+        for identifier in filter(self.is_ours_alone, books.positions):
+            if self.traces_are_timely or identifier in shown & self._shown:
+                yield identifier, self._ours[identifier][0]
 
     def sending(self, request):
         self.look()
@@ -70,14 +91,15 @@ class Audit:
         if len(books.deals.records) > len(self._deals_read):
             for deal in sorted(d for d in books.deals.records if d.ticket not in self._deals_read):
                 self._read(deal)
-        exposure = defaultdict(float)
+        exposure, ordered = defaultdict(float), defaultdict(float)
         for identifier, held in books.positions.items():
             if identifier in self._ours and identifier not in self._mixed:
-                exposure[self._ours[identifier][0].magic] += held.volume
-        for magic, volume in exposure.items():
-            market = self._markets[magic]
-            if volume > market.volume + _NOISE and self.traces_are_timely:
-                self.fail(f"exposure: {market.name} holds {volume:g}, not {market.volume:g}")
+                name = self._ours[identifier][0].name
+                exposure[name] += held.volume
+                ordered[name] = max(ordered[name], self._ordered[identifier])
+        for name, volume in exposure.items():
+            if volume > ordered[name] + _NOISE and self.traces_are_timely:
+                self.fail(f"exposure: {name} holds {volume:g}, not {ordered[name]:g}")
 
     def is_ours_alone(self, identifier):
         return identifier in self._ours and identifier not in self._mixed
@@ -94,7 +116,7 @@ class Audit:
         excused = self._last_forced.get((market.name, side), -1) >= stopped_since
         if [p.side for p in held] != [side] * abs(side) and not (excused and not held):
             self.fail(f"target: {market.name} holds {[p.side for p in held]}, not {side}")
-        if any(p.volume > market.volume + _NOISE for p in held):
+        if any(p.volume > self._ordered[p.identifier] + _NOISE for p in held):
             self.fail(f"exposure: {market.name} ends above its volume")
         if not all(position.sl_points for position in held):
             self.fail(f"stop: {market.name} holds a position without one")
@@ -103,7 +125,12 @@ class Audit:
         self.look()
         books = self._broker.books
         booked = {deal.ticket: deal for deal in journal.records(Deal)}
+        positions = {position.id: position for position in journal.records(Position)}
+        # A position that came and went in the time that a replaced journal lacks stays unknown.
+        lost = self._forgotten - positions.keys() - books.positions.keys()
         for deal in books.deals.records:
+            if deal.position_id in lost:
+                continue
             row = booked.pop(deal.ticket, None)
             ours = deal.order in self._orders
             if not row:
@@ -115,8 +142,7 @@ class Audit:
                 deal.position_id, deal.volume, deal.price, deal.commission, deal.swap, deal.profit
             ) or ours != (row.cause == "order"):  # fmt: skip
                 self.fail(f"journal: {row} is not {deal}")
-        positions = {position.id: position for position in journal.records(Position)}
-        if booked or positions.keys() != self._ours.keys():
+        if booked or positions.keys() != self._ours.keys() - lost:
             self.fail(f"journal: it has positions {list(positions)}, not {list(self._ours)}")
         for identifier, row in positions.items():
             if self.is_ours_alone(identifier):
@@ -129,15 +155,19 @@ class Audit:
                     self.fail(f"journal: {row} should be {state} with {profit:g}")
 
     def _entering(self, request):
-        market, side = self._markets[request["magic"]], 1 - 2 * request["type"]
+        market, side = self.markets[request["magic"]], 1 - 2 * request["type"]
         signals, account = self._world.signals[market.name], self._broker.account
         bars = {self._step_bars[market.magic], self.closed_bar(market)}
         # A blocked call can carry a step into the next bar, which leaves it unclear.
         self._acted_on = min(bars) if len(bars) == 1 else None
         if side not in {signals[bar] for bar in bars}:
             self.fail(f"exposure: {market.name} enters against its signal")
-        if request["volume"] != market.volume or not request["sl"]:
+        if request["volume"] not in self.volumes[market.name] or not request["sl"]:
             self.fail(f"an entry has the wrong size or no stop: {request}")
+        symbol = self._mt5.instruments[market.symbol]
+        bid, _ = symbol.prices(self._broker.quote(symbol))
+        if max(abs(request[level] - bid) for level in ("price", "sl")) > _ABSURD_MOVE * bid:
+            self.fail(f"price: an entry's price or stop is absurd: {request}")
         barred, since = self._barred.get(market.name, (0, 0))
         span = range(since, max(bars) + 1, market.timeframe.seconds)
         if side == barred and all(signals[bar] == side for bar in span) and self.traces_are_timely:
@@ -165,7 +195,8 @@ class Audit:
                     self._mixed.setdefault(identifier, deal.ticket)
                 elif self.traces_are_timely:
                     self.fail(f"exposure: a second entry went into position {identifier}")
-            self._ours.setdefault(identifier, (self._markets[request.magic], 1 - 2 * deal.type))
+            self._ordered.setdefault(identifier, request.volume)
+            self._ours.setdefault(identifier, (self.markets[request.magic], 1 - 2 * deal.type))
         elif not request and identifier in self._ours and deal.reason != _ROLLOVER:
             market, side = self._ours[identifier]
             deals = [d for d in self._broker.books.deals.by_position[identifier] if d <= deal]

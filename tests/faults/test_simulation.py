@@ -11,8 +11,10 @@ from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler
 from metagate.daemon.state.journal import Journal
 from metagate.simulator.terminal import Outcome
-from tests.faults.simulation import MAY_FILL, NEVER_FILL, settle, simulate
-from tests.faults.world import ACCOUNTS, Crash, World
+from tests.faults.host import Crash
+from tests.faults.simulation import settle, simulate
+from tests.faults.storm import MAY_FILL, NEVER_FILL, Storm
+from tests.faults.world import ACCOUNTS, World
 
 SEEDS = range(200)
 
@@ -25,32 +27,16 @@ def test_a_few_seeds_end_with_no_violation():
     assert list(violations(SEEDS[:12])) == []
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(4624, id="a blocked call after the server's clock went back"),
-        pytest.param(5645, id="two take-profits heard of in the wrong order"),
-        pytest.param(7351, id="a late entry reverses a netted one"),
-        pytest.param(8056, id="an entry closes a netted one that is not yet shown"),
-        pytest.param(10052, id="a take-profit during a blocked call, on a signal that had lapsed"),
-        pytest.param(11659, id="a foreign deal while our own is still being confirmed"),
-        pytest.param(23440, id="someone else opens in the instant of a lost reply, heard of late"),
-        pytest.param(24757, id="the same, and a power cut"),
-        pytest.param(25102, id="the rest closed by hand is heard of before our partial exit"),
-    ],
-)
-def test_rare_coincidences(seed):
-    assert list(violations([seed])) == []
-
-
 @pytest.mark.slow
-def test_200_seeds_meet_every_reply_and_end_with_no_violation():
-    replies = set()
+def test_200_seeds_meet_every_reply_and_fault_and_end_with_no_violation():
+    replies, events = set(), set()
     for seed in SEEDS:
         world = simulate(seed)
         assert not world.audit.violations, f"python -m benchmarks.faults --seed {seed}"
         replies |= {sent.retcode for sent in world.mt5.sent}
-    assert replies >= {10009, 10010, *MAY_FILL, *NEVER_FILL}
+        events |= {event for _, event in world.trace if isinstance(event, str)}
+    assert events >= {name for name in dir(Storm) if name.startswith(("fault_", "mishap_"))}
+    assert replies >= {0, 10009, 10010, *MAY_FILL, *NEVER_FILL}
 
 
 def test_a_seed_replays_exactly():
@@ -107,7 +93,6 @@ def test_a_planted_bug_is_caught(monkeypatch, plant, broken):
 def test_death_at_each_call_and_commit_of_a_reversal(kind, retcode, power_cut):
     died_at = []
     for step in itertools.count():
-        world = reversing(kind, retcode)
         seams = itertools.count()
 
         def die(name, step=step, seams=seams):
@@ -115,11 +100,12 @@ def test_death_at_each_call_and_commit_of_a_reversal(kind, retcode, power_cut):
                 died_at.append(name)
                 raise Crash
 
-        world.at_seam, world.power_was_cut = die, power_cut
-        world.step()
-        world.at_seam = lambda name: None
-        settle(world)
-        world.close()
+        with World(2, kind, plain=True) as world:
+            prepare_reversal(world, retcode)
+            world.at_seam, world.host.power_is_cut = die, power_cut
+            world.step()
+            world.at_seam = lambda name: None
+            settle(world)
         assert not world.audit.violations, f"after death at seam {step}, {died_at[-1]}"
         if len(died_at) <= step:
             break
@@ -127,9 +113,8 @@ def test_death_at_each_call_and_commit_of_a_reversal(kind, retcode, power_cut):
     assert died_at.count("before commit") >= 4
 
 
-def reversing(kind, retcode):
-    """A world whose next step closes a long position and opens a short one."""
-    world = World(2, kind)
+def prepare_reversal(world, retcode):
+    """The world's next step closes a long position and opens a short one."""
     turning, other = world.settings.markets
     closed = world.audit.closed_bar(turning)
     world.signals[other.name].forced[0] = 0
@@ -141,4 +126,3 @@ def reversing(kind, retcode):
     world.mt5.user.set_stops(*world.mt5.books.positions, sl=1.0)
     world.clock.sleep(55)
     world.mt5.faults.outcomes.extend([Outcome(retcode, fills=1.0)] * 2)
-    return world

@@ -1,20 +1,12 @@
-"""The daemon's engine on a simulated terminal, where it can be killed at any call or commit."""
+"""The daemon on a simulated terminal, where it can be killed at any call or commit."""
 
 import random
 from datetime import datetime
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.rule import BUY, FLAT, SELL, Rule
-from metagate.core.settings import Settings
-from metagate.daemon.broker.mt5 import MT5Broker
-from metagate.daemon.engine import Engine
-from metagate.daemon.runtime import logs
-from metagate.daemon.state import commands as control
-from metagate.daemon.state.paths import StateFolder
 from metagate.simulator.clock import SimulatedClock
 from metagate.simulator.markets import generate
 from metagate.simulator.terminal import (
@@ -27,138 +19,180 @@ from metagate.simulator.terminal import (
 from tests.bundles import ALWAYS, manifest
 from tests.daemon.rig import SIGNALS
 from tests.faults.audit import Audit
-from tests.faults.disk import Disk
+from tests.faults.host import Host
+from tests.faults.promises import Promises
 
+VOLUMES = (0.01, 0.1, 1.0)
 ACCOUNTS = {"hedging": {}, "netting": {"hedging": False}, "fifo": {"fifo": True}}
 FIRST_BAR, _BARS = 330, 520
 _START = datetime(2024, 1, 9, 18, 25)  # so that the run crosses server midnight, and pays swap
 _COSTS = Costs(commission=6e-5, slippage=1e-5, swap_long=-3e-5, swap_short=1e-5)
 
 
-class Crash(BaseException):
-    """The process dies here: no handler of the daemon's catches this."""
-
-
 class World:
     """Everything but the faults. All that varies comes from `seed`."""
 
-    def __init__(self, seed, kind):
-        self.random = draw = random.Random(seed)
+    def __init__(self, seed, kind, *, plain=False):
+        """A `plain` world is for a scripted test: only its prices are drawn."""
+        self.random = draw = (_Usual if plain else random.Random)(seed)
         self.trace = []
         self.at_seam = lambda name: None
         instruments = [self._instrument(symbol) for symbol in ("EURUSD", "GBPUSD")]
         self.clock = SimulatedClock(ServerClock().to_utc(_first_time(instruments)))
         self.account = SimulatedAccount(balance=1e6, **ACCOUNTS[kind])
         self.mt5 = SimulatedTerminal(self.clock, instruments, self.account, habits=self._habits())
-        self.mt5.faults.before_call = self._seam
+        self.mt5.faults.before_call = self._terminal_seam
         second = ("EURUSD", "M3") if kind == "hedging" else ("GBPUSD", "M3")
-        markets = [
-            {"symbol": symbol, "timeframe": timeframe, "volume": draw.choice((0.01, 0.1, 1.0))}
-            for symbol, timeframe in (("EURUSD", "M1"), second)
-        ]
-        risk = {"max_signal_age_seconds": draw.choice((None, 50)), "max_orders_per_hour": 1000}
-        self.settings = Settings.model_validate({"markets": markets, "risk": risk})
-        self.signals = {market.name: _Signals(draw.random()) for market in self.settings.markets}
-        self._rule = Rule(
+        self.volumes = {market: draw.choice(VOLUMES) for market in (("EURUSD", "M1"), second)}
+        self.options = {
+            "risk.max_orders_per_hour": 1000,
+            "risk.max_signal_age_seconds": draw.choice((None, 50)),
+            "terminal.login": draw.choice((None, None, self.account.login)),
+        }
+        # These limits are a few points on one lot, so that some seeds reach them.
+        self.loss_limits = {
+            "account.max_daily_loss_percent": draw.choice((None, None, None, 0.003)),
+            "account.max_drawdown_percent": draw.choice((None, None, None, 0.005)),
+        }
+        rule = Rule(
             stay_gate=0.3,
             reverse=True,
-            stop_multiple=draw.choice((1.0, 3.0, 12.0)),
+            stop_multiple=draw.choice((12.0, 3.0, 1.0)),
             take_profit_multiple=draw.choice((0.0, 0.0, 1.5)),
         )
-        self.audit, self.disk = Audit(self), Disk(self._seam)
-        self.engine = self.journal = None
-        self._scratch = TemporaryDirectory()
-        self._folder = StateFolder(Path(self._scratch.name))
-        self.power_was_cut = False
-        logs.configure(on_alert=self._hear)
+        self.bundle = _bundle(rule)
+        self.host = Host(self, self.config_text())
+        self.settings = self.host.config.settings  # as they were at first
+        self.signals = {market.name: _Signals(draw.random()) for market in self.settings.markets}
+        self.audit = Audit(self)
+        self.promises = Promises(self)
+        self.removed = set()  # markets that the saved config lacks
+        self._commanding = False
 
-    def close(self):
-        self.disk.close()
-        self._scratch.cleanup()
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.host.close()
+
+    @property
+    def may_clear_halts(self):
+        return self._commanding or self.host.has_commands_waiting
+
+    def config_text(self, markets=2):
+        options = self.options | self.loss_limits
+        lines = [f"{key} = {value}" for key, value in options.items() if value]
+        for (symbol, timeframe), volume in list(self.volumes.items())[:markets]:
+            lines += ["[[markets]]", f'symbol = "{symbol}"', f'timeframe = "{timeframe}"']
+            lines += [f"volume = {volume}"]
+        return "\n".join(lines)
 
     def note(self, event):
         self.trace.append((self.clock.monotonic(), event))
 
     def step(self):
-        """One turn of the daemon's loop, starting it first if it is dead."""
         self.audit.begin_step()
-        self._as_daemon(lambda: self.engine.step())
+        self.host.step()
         self.audit.look()
+        if self.host.worker:
+            self.promises.after_step()
 
-    def command(self, action):
-        def obey():
-            control.obey(self._folder, self.journal, self.engine.strategies)
+    def command(self, action, market=None, **options):
+        """Runs the user's command as the command line would, whether or not the daemon is up."""
+        self.note(f"metagate {action} {market or ''} {options or ''}")
+        every = [each.name for each in self.settings.markets if market in (None, each.name)]
+        running = self.host.worker.engine.strategies if self.host.worker else every
+        named = [name for name in every if name in running and name not in self.removed]
+        self.promises.command_begins(action, every, **options)
+        self.audit.begin_step()
+        self._commanding = True
+        succeeded = self.host.command(action, market, **options) is not None
+        self._commanding = False
+        if succeeded:
+            self.promises.command_succeeded(action, named)
+        return succeeded
 
-        control.post(self._folder, action, None)
-        self.note(action)
-        self._as_daemon(obey)
-
-    def _as_daemon(self, work):
-        try:
-            if not self.engine:
-                self._start()
-            work()
-        except Crash:
-            self.engine = None
-
-    def _start(self):
-        self.journal = self.disk.open_journal(after_power_cut=self.power_was_cut)
-        self.power_was_cut = False
+    def attach(self):
+        """The MetaTrader5 package of one more process."""
         package = self.mt5.for_another_process()
         send = package.order_send
 
         def watched_send(request):
-            self._seam("before send")
+            self.seam("before send")
             self.audit.sending(request)
+            if request.get("sl") and "position" not in request:
+                self.promises.entering(self.audit.markets[request["magic"]])
             reply = send(request)
             self.note((request, reply and reply[:2]))
-            self._seam("after send")
+            self.seam("after send")
             return reply
 
         package.order_send = watched_send
-        broker = MT5Broker(package, self.settings.terminal)
-        self.engine = Engine(
-            self.settings, broker, self.journal, self.clock, first_start=False, signal=self._signal
-        )
-        for strategy in self.engine.strategies.values():
-            strategy.deploy(_bundle(self._rule))
+        return package
 
-    def _signal(self, market, _bundle, bars):
-        return SIGNALS[self.signals[market.name][int(bars.time[-1])]]
+    def signal(self, market, _bundle, bars):
+        bar_time = int(bars.time[-1]) - self.audit.restamped_seconds
+        self.promises.decided(market, bar_time)
+        return SIGNALS[self.signals[market.name][bar_time]]
 
-    def _seam(self, name):
+    def seam(self, name):
+        self.at_seam(name)
+
+    def hear(self, alert):
+        self.note(alert.message.replace(str(self.host.config_path.parent), ""))
+        if alert.message.startswith("It failed with"):
+            self.audit.fail(f"the daemon raised: {alert.message}")
+        if self.host.in_daemon:
+            self.promises.hear(alert)
+
+    def _terminal_seam(self, name):
         if name != "order_send":  # `watched_send` has been here already
             self.at_seam(name)
 
-    def _hear(self, alert):
-        self.note(alert.message)
-        if alert.message.startswith("It failed with"):
-            self.audit.fail(f"the daemon raised: {alert.message}")
-
-    def _instrument(self, symbol):
+    def _instrument(self, name):
         draw = self.random
         seed = draw.getrandbits(32)
         bars = generate(
-            _BARS, seed=seed, symbol=symbol, timeframe="M1", start=_START, spread_points=2
+            _BARS, seed=seed, symbol=name, timeframe="M1", start=_START, spread_points=2
         )
         if draw.random() < 0.2:  # the market closes for a while
             closes = bars.time[FIRST_BAR + draw.randrange(2, 12)]
             bars = bars[(bars.time < closes) | (bars.time >= closes + 180)]
-        return SimulatedSymbol(
+        symbol = SimulatedSymbol(
             bars,
-            _COSTS,
+            _COSTS._replace(triple_swap_day=draw.choice((2, 3, 7))),
             filling_mode=draw.choice((1, 2, 3)),
-            trade_exemode=draw.choice((1, 2, 2, 3)),
+            trade_exemode=draw.choice((2, 2, 1, 3)),
             trade_stops_level=draw.choice((0, 0, 20)),
             trade_tick_size=draw.choice((1e-5, 1e-5, 5e-5)),
+            swap_mode=draw.choice((1, 2, 3, 9)),
         )
+        if draw.random() < 0.3:
+            symbol.bad_data.symbol_info["trade_tick_value"] = draw.choice((0.0, 0.1))
+        return symbol
 
     def _habits(self):
-        habits = Habits(comment_length=self.random.choice((0, 31)))
+        draw = self.random
+        habits = Habits(
+            comment_length=draw.choice((0, 31)),
+            done_retcode=draw.choice((10009, 10009, 0)),
+            commission_booked=draw.choice(("with the deal", "with the deal", "daily", "monthly")),
+            stray_bars=draw.choice((0, 1)),
+        )
         for name in habits.__slots__:
-            if isinstance(usual := getattr(habits, name), bool) and self.random.random() < 0.3:
+            if isinstance(usual := getattr(habits, name), bool) and draw.random() < 0.3:
                 setattr(habits, name, not usual)
         return habits
+
+
+class _Usual(random.Random):
+    """Takes the first of any choice, and lets no chance event happen."""
+
+    def choice(self, options):
+        return options[0]
+
+    def random(self):
+        return 0.99
 
 
 class _Signals:

@@ -1,0 +1,86 @@
+"""Each promise to the user holds in a scripted case, and its audit catches a planted bug."""
+
+import pytest
+
+from metagate.api import control
+from metagate.core.rule import BUY, SELL
+from metagate.daemon.data.watchdog import Watchdog
+from metagate.daemon.risk.pre_trade import PreTradeChecks
+from metagate.daemon.runtime import worker
+from tests.faults.world import World
+
+
+def run(world, minutes, side=None):
+    for signals in world.signals.values():
+        signals.forced |= {world.clock.monotonic(): side} if side else {}
+    for _ in range(minutes * 12):
+        world.step()
+        world.clock.sleep(5)
+
+
+def lose_journal(world):
+    world.host.kill()
+    world.host.disk.restore(b"")
+    world.audit.journal_replaced()
+    world.promises.journal_replaced()
+
+
+def flatten_after_losing_the_journal(world):
+    run(world, 1, BUY)
+    lose_journal(world)
+    assert world.command("flatten")
+
+
+def believe_the_journal(monkeypatch):
+    monkeypatch.setattr(control, "_flatten_alone", lambda _, journal: journal.open_positions())
+
+
+def pause_and_lose_the_journal(world):
+    assert world.command("pause")
+    lose_journal(world)
+    run(world, 2, BUY)
+
+
+def keep_pauses_only_in_the_journal(monkeypatch):
+    monkeypatch.setattr(worker, "restore_marks", lambda *_: None)
+
+
+def reach_the_drawdown_limit(world):
+    world.loss_limits["account.max_drawdown_percent"] = 0.000001
+    world.host.save_config(world.config_text())
+    run(world, 2, BUY)
+    run(world, 2, SELL)
+    assert world.host.worker.journal.account.halt
+
+
+def ignore_halts(monkeypatch):
+    monkeypatch.setattr(PreTradeChecks, "_paused_or_halted", lambda *_: None)
+
+
+def let_the_bars_fall_behind(world):
+    run(world, 1)
+    world.mt5.faults.bars_behind = 1
+    run(world, 8)
+
+
+def switch_off_the_watchdog(monkeypatch):
+    monkeypatch.setattr(Watchdog, "check", lambda *_: None)
+
+
+@pytest.mark.parametrize("planted", [False, True])
+@pytest.mark.parametrize(
+    ("promise", "case", "plant"),
+    [
+        ("flatten", flatten_after_losing_the_journal, believe_the_journal),
+        ("pause", pause_and_lose_the_journal, keep_pauses_only_in_the_journal),
+        ("halt", reach_the_drawdown_limit, ignore_halts),
+        ("silence", let_the_bars_fall_behind, switch_off_the_watchdog),
+    ],
+)
+def test_a_broken_promise_is_caught(monkeypatch, promise, case, plant, planted):
+    if planted:
+        plant(monkeypatch)
+    with World(2, "hedging", plain=True) as world:
+        case(world)
+    broken = {violation.partition(":")[0] for violation in world.audit.violations}
+    assert broken == ({promise} if planted else set())
