@@ -166,7 +166,7 @@ def _costs(subject: Subject) -> dict[str, Any]:
 
 
 def _baselines(subject: Subject) -> dict[str, Any]:
-    baselines = studies.Baselines(subject)
+    baselines = studies.BaselineResults(subject)
     gated, ungated = baselines.gated(), baselines.ungated()
     series: list[Series] = []
     nets, counts = [], []

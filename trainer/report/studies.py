@@ -17,7 +17,7 @@ _RANDOM_BARS = 4_000_000  # over all runs, which keeps a long history quick
 _FEWEST_BARS_TO_SHIFT = 50
 
 
-class Baselines:
+class BaselineResults:
     """The tested signals and two simpler strategies, each traded on the out-of-sample bars only."""
 
     def __init__(self, subject: Subject) -> None:
