@@ -1,7 +1,6 @@
 """One training: judge the recipe out of sample, fit it up to the last bar, and write the bundle."""
 
 import csv
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -9,24 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from metagate.core.bars import Bars, Floats
-from metagate.core.costs import Costs
+from metagate.core.bars import Floats
 from metagate.core.manifest import Manifest
 from metagate.core.outputs import check_outputs
-from metagate.core.registry import MAIN, META, REPORT, ModelRegistry, variant
+from metagate.core.registry import MAIN, META, REPORT
 from metagate.core.rule import abstains
-from metagate.core.settings import Market
 from metagate.core.timeframes import to_datetime
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.diagnostics import describe
 from metagate.trainer.learning.export import export
-from metagate.trainer.learning.fitting import out_of_sample_signals, prepare
 from metagate.trainer.practice import practice_gate
-from metagate.trainer.recipes import recipe_for
-from metagate.trainer.recipes.base import Job, Purpose
 from metagate.trainer.report import Subject, report
 from metagate.trainer.validation.evidence import FINDINGS, Evidence
-from metagate.trainer.validation.verdict import Judge
+from metagate.trainer.validation.on_folds import TrainingInput, judge_on_folds
 
 ABSTAINS = "This bundle abstains: no trade is expected to pay its costs, so its gate stays shut."
 _LIBRARIES = ("metagate", "catboost", "numpy", "onnx", "onnxruntime")
@@ -51,43 +45,21 @@ class Trained:
 
 
 def train(
-    bars: Bars,
-    market: Market,
-    store: ModelRegistry,
-    costs: Costs,
+    given: TrainingInput,
     *,
-    longest: int | None = None,
-    markets: int = 1,
     promote: bool = True,
     experiment: bool = False,
-    read_with: Mapping[str, object] | None = None,
     progress: Progress | None = None,
 ) -> Trained:
-    """Train on the newest `longest` bars, and judge on all of them.
-
-    `markets` counts those that share one chance of a false `proven`. `read_with` holds the
-    settings that shaped the bars, by dotted key.
-    """
-    settings = market.training
-    recipe = recipe_for(settings)
-    longest = min(longest or len(bars), len(bars))
-    dataset = prepare(bars, market, recipe, costs, longest, longest)
-    trained_with = market.trained_with() | {"training.extension": dataset.features.spec.extension}
-    trained_with |= read_with or {}
-    variants = len({run.variant for run in store.index().trainings} | {variant(trained_with)})
-
-    window, folds = dataset.window(len(bars)), recipe.folds(dataset)
-    jobs = [*(Job(fold, Purpose.FOLD) for fold in folds), Job(window, Purpose.SHIP)]
-    fits = recipe.fit(dataset, jobs, settings.seed, progress)
-    signals, _ = out_of_sample_signals(dataset, folds, fits)
-    judge = Judge(dataset, signals, folds[0].stop, markets * variants)
-    (fit,) = fits
+    """Train on the newest `given.longest` bars, and judge on all of them."""
+    bars, market, store, longest = given.bars, given.market, given.registry, given.longest
+    judgement = judge_on_folds(given, ship=True, progress=progress)
+    dataset, trained_with, folds, signals, judge, fit = judgement
+    window = dataset.window(len(bars))
     findings = describe(dataset, window, fit)
-    basis = (
-        f"The recipe was judged on {len(folds)} forward folds, each traded by models that were "
-        "fitted only on earlier bars. This bundle's models were then fitted up to the last bar."
-    )
-    verdict = judge.verdict(basis, findings.leading_feature)
+    verdict = judgement.verdict(findings.leading_feature)
+    basis = f"{verdict.basis} This bundle's models were then fitted up to the last bar."
+    verdict = verdict.model_copy(update={"basis": basis})
     if abstains(fit.rule):
         verdict = verdict.model_copy(update={"reasons": [ABSTAINS, *verdict.reasons]})
     outcomes = [judge.outcome_at(fold.stop) for fold in folds]
@@ -113,13 +85,13 @@ def train(
         first_bar=to_datetime(bars.time[-longest]),
         last_bar=to_datetime(bars.time[-1]),
         bars=longest,
-        recipe=settings.recipe,
-        seed=settings.seed,
+        recipe=market.training.recipe,
+        seed=market.training.seed,
         settings=trained_with,
         features=dataset.features.spec,
         hours=dataset.hours,
         rule=fit.rule,
-        costs=costs,
+        costs=given.costs,
         verdict=verdict,
         practice_gate=practice_gate(dataset, window, fit),
         libraries={name: version(name) for name in _LIBRARIES},

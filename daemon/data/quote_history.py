@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from metagate.core.bars import Bars, Samples
-from metagate.core.quote_samples import SAMPLE, append_samples, read_source, sampled, samples_path
-from metagate.core.quotes import border_spreads
+from metagate.core.quote_samples import append_samples, read_source, sampled, samples_path
+from metagate.core.resampling import samples_at_opens
 from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, WEEK, Timeframe
 from metagate.daemon.broker.mt5 import MT5Broker
@@ -23,7 +22,7 @@ _MOST_BARS = 200_000  # thirty years of H1
 def sample_quote_history(broker: MT5Broker, market: Market, state_dir: Path) -> None:
     """Adds what is not stored yet. Each piece is stored at once, in case time runs out."""
     if market.timeframe.seconds >= DAY:
-        _sample_intraday_bars(broker, market, samples_path(state_dir, market.name, "intraday"))
+        sample_intraday_bars(broker, market, state_dir)
     path = samples_path(state_dir, market.name, "ticks")
     stored = set((read_source(path)["time"] // DAY).tolist())
     today = broker.subscribe(market.symbol).quote.time // DAY
@@ -32,18 +31,12 @@ def sample_quote_history(broker: MT5Broker, market: Market, state_dir: Path) -> 
             append_samples(path, sampled(*broker.ticks(market.symbol, day * DAY, (day + 1) * DAY)))
 
 
-def _sample_intraday_bars(broker: MT5Broker, market: Market, path: Path) -> None:
+def sample_intraday_bars(broker: MT5Broker, market: Market, state_dir: Path) -> None:
     """Half-hourly bars are nearer to when an order is sent, and hourly ones reach further back."""
+    path = samples_path(state_dir, market.name, "intraday")
     instrument = broker.subscribe(market.symbol).instrument
     count = min(broker.status().max_bars - 1, _MOST_BARS)
     for timeframe in (Timeframe.M30, Timeframe.H1):
         with suppress(UnavailableError):
-            samples = _at_opens(broker.bars(instrument, timeframe, count).closed)
+            samples = samples_at_opens(broker.bars(instrument, timeframe, count).closed)
             append_samples(path, samples[~np.isin(samples["time"], read_source(path)["time"])])
-
-
-def _at_opens(bars: Bars) -> Samples:
-    samples = np.empty(len(bars), SAMPLE)
-    samples["time"], samples["bid"] = bars.time, bars.open
-    samples["spread"] = border_spreads(bars.spread) * bars.point
-    return samples

@@ -17,6 +17,7 @@ from metagate.core.money import Valuation
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
+from metagate.core.resampling import built_from, can_build
 from metagate.core.settings import CostSettings, Market, Settings
 from metagate.core.splits import adjust_for_splits
 
@@ -101,6 +102,8 @@ def load_market_data(
         read, caveats = adjust_for_splits(read, until, keep=settings.bars.splits == "keep")
         for text in notes:
             note(text)
+    if chosen and bars is not None:
+        read = built_from(read, chosen.timeframe)
     folder = models or settings.models_dir
     found = chosen or settings.market_for(read.symbol, read.timeframe)
     # The folder may be this market's own, which must not get a second one inside it.
@@ -123,7 +126,8 @@ def _only_market(settings: Settings) -> Market:
 
 
 def _as_market(bars: Bars, market: Market, path: Path | str) -> Bars:
-    if bars.timeframe != market.timeframe or not same_symbol(bars.symbol, market.symbol):
+    fits = can_build(market.timeframe, bars.timeframe)
+    if not fits or not same_symbol(bars.symbol, market.symbol):
         raise InputError(
             f"{path} holds {market_label(bars.symbol, bars.timeframe)} bars, but the market "
             f"{market.name} is {market.symbol} {market.timeframe}. Use that market's bars, or "

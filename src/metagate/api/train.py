@@ -8,8 +8,8 @@ from metagate.api.arguments import BarsInput, Date, File, as_path
 from metagate.api.experiments import config_identity, is_daemons, is_own_retraining
 from metagate.api.frames import TradingFrames
 from metagate.api.functions import OwnFeatures, with_functions
-from metagate.api.market_data import load_market_data
 from metagate.api.notes import note
+from metagate.api.training_input import load_training_data, training_input
 from metagate.core.bars import Floats
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
@@ -19,12 +19,8 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.rule import abstains
 from metagate.core.summary import Summarised
 from metagate.trainer import training
-from metagate.trainer.backtest.bundle_test import resolve_costs
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
-from metagate.trainer.learning.fitting import require_bars
-
-_JUDGED_WINDOWS = 4  # of an archive, this many times `history_bars` count towards the verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -109,44 +105,19 @@ def train(
         if bars is not None or not market:
             raise InputError("--fetch-quotes is for a market's archive. Give --market, not --bars.")
         fetch_quote_history(loaded, loaded.settings.market(market))
-    span = (loaded.settings.market(market) if market else loaded.settings).training
-    data = load_market_data(
-        loaded.settings,
-        bars=bars,
-        market=market,
-        symbol=symbol,
-        models=as_path(models),
-        start=span.start,
-        until=span.until,
-    )
+    data = load_training_data(loaded.settings, bars, market, symbol, as_path(models))
     data = data._replace(market=with_functions(data.market, features, label))
     for caveat in data.caveats:
         note(caveat)
     check_outputs(misses)
     check_output_folder(data.registry.folder.parent)
-    window = data.market.training
-    seen = data.bars.between(window.start, window.until)
-    longest = len(seen)
-    if bars is None:
-        seen, longest = seen[-_JUDGED_WINDOWS * window.history_bars :], window.history_bars
-    require_bars(min(len(seen), longest), data.market)
-    costs = resolve_costs(data.cost_settings(), seen)
+    given = training_input(loaded.settings, data, archived=bars is None)
     if for_daemon:
         data.registry.note_daemon_config(config_identity(loaded, data.market))
     experiment = bars is not None or not is_own_retraining(loaded, data.market, data.registry)
     held_back = experiment and is_daemons(data.registry)
-    read_with = loaded.settings.bars.model_dump(mode="json", exclude_defaults=True)
     trained = training.train(
-        seen,
-        data.market,
-        data.registry,
-        costs,
-        longest=longest,
-        markets=loaded.settings.markets_beside(data.market),
-        promote=promote and not held_back,
-        experiment=experiment,
-        read_with={f"bars.{key}": value for key, value in read_with.items()},
-        progress=progress,
+        given, promote=promote and not held_back, experiment=experiment, progress=progress
     )
     if path := as_path(misses):
         trained.write_misses(path)

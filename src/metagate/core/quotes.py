@@ -112,6 +112,7 @@ def _samples_at_orders(
 def _with_samples(bars: Bars, thin: ThinTimes, usual: Ints, known: Mask, samples: Samples) -> Ints:
     """A bar without a sample pays what the samples at its hour cost more than the bars said."""
     met, hour = np.rint(samples["spread"] / bars.point).astype(np.int64), _hours(bars, thin)
+    met = np.where(met > 0, met, usual[known])  # a zero is no record
     counts = np.bincount(hour[known], minlength=24)
     excess = np.bincount(hour[known], met - usual[known], 24) / counts.clip(1)
     spreads: Ints = usual + np.rint(excess.clip(0) * (counts >= _FEWEST_SAMPLES)).astype(int)[hour]

@@ -230,4 +230,6 @@ def checksum(content: bytes) -> str:
 
 
 def variant(settings: Mapping[str, object]) -> str:
-    return checksum(json.dumps(settings, sort_keys=True).encode())[:12]
+    """The count of earlier tries changes no model, so a new count is not itself a try."""
+    shaping = {key: value for key, value in settings.items() if key != "training.tries"}
+    return checksum(json.dumps(shaping, sort_keys=True).encode())[:12]

@@ -133,8 +133,12 @@ class Settings(Section):
         raise InputError(f"The config has no market {name!r}. {remedy}")
 
     def markets_beside(self, market: Market) -> int:
-        """How many markets share one chance of a false `proven` with this one, itself included."""
-        return len(self.markets) if market.name in (each.name for each in self.markets) else 1
+        """How many markets share one chance of a false `proven` with this one, itself included.
+
+        They are those of the config, or those of the scan that picked it if they are more.
+        """
+        is_configured = market.name in (each.name for each in self.markets)
+        return max(len(self.markets) if is_configured else 1, market.training.tries)
 
     def market_for(self, symbol: str, timeframe: Timeframe) -> Market:
         """The configured market for these bars, or else one with the shared settings."""

@@ -46,6 +46,12 @@ class TrainingSettings(Section):
         "default", "`default`, `article` or `article-fast`."
     )
     seed: int = setting(0, "The same seed and bars give the same models.", ge=0)
+    tries: int = setting(
+        1,
+        "How many markets and settings this one was picked from. Its verdicts allow for them.",
+        ge=1,
+        le=10**9,
+    )
     start: Moment | None = setting(None, "Train on bars from this server time on.", alias="from")
     until: Moment | None = setting(None, "Train on bars before this server time.")
     history_bars: int = setting(
