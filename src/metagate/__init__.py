@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from metagate.api.reload import ReloadResult as ReloadResult
     from metagate.api.reload import reload as reload
     from metagate.api.run import run as run
+    from metagate.api.scan import ScanResult as ScanResult
+    from metagate.api.scan import scan as scan
     from metagate.api.service import ServiceResult as ServiceResult
     from metagate.api.service import install_service as install_service
     from metagate.api.service import uninstall_service as uninstall_service
@@ -107,6 +109,7 @@ _NAMES = {
     ),
     "api.reload": ("ReloadResult", "reload"),
     "api.run": ("run",),
+    "api.scan": ("ScanResult", "scan"),
     "api.service": ("ServiceResult", "install_service", "uninstall_service"),
     "api.simulator": ("generate_bars", "serve_simulator"),
     "api.status": ("Status", "status"),

@@ -9,13 +9,15 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 from typing import ParamSpec, TypeVar
 
 import psutil
 from threadpoolctl import threadpool_limits
+
+from metagate.core.errors import MetagateError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,11 +26,16 @@ R = TypeVar("R")
 Progress = Callable[[float], None]
 
 FITTING = threading.RLock()
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _BARS_AT_ONCE = 6_000_000  # over all threads, which bounds the memory
 _MOST_CORES = 8  # each may hold a process of 200 MB
+_WORTH_PROCESSES_BARS = 100_000  # fewer are fitted in the time that processes take to start
+_has_own_core = False  # true in a process of `in_processes`, whose siblings use the other cores
 
 
 def cores() -> int:
+    if _has_own_core:
+        return 1
     count = os.cpu_count() or 1
     with suppress(AttributeError):  # macOS has no affinity
         count = len(psutil.Process().cpu_affinity())
@@ -48,6 +55,35 @@ def on_every_core(
                 yield result
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def in_processes(
+    work: Callable[[T], R], tasks: Sequence[T], bars: Sequence[int], progress: Progress | None
+) -> list[R]:
+    """As `on_every_core`, for whole trainings, which as threads would wait for each other."""
+    count = min(cores(), len(tasks), _BARS_AT_ONCE // max([1, *bars]))
+    with ExitStack() as stack:
+        results: Iterator[R] = map(work, tasks)
+        if count > 1 and sum(bars) > _WORTH_PROCESSES_BARS:
+            import loky
+
+            pool = loky.ProcessPoolExecutor(
+                count, initializer=_serve_on_one_core, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+            stack.callback(pool.shutdown, kill_workers=True)
+            results = pool.map(work, tasks)
+        finished = []
+        try:
+            for result, done in zip(results, accumulate(bars), strict=True):
+                finished.append(result)
+                if progress:
+                    progress(done / sum(bars))
+        except BrokenExecutor:
+            raise MetagateError(
+                "A training process was ended from outside, most likely for lack of memory. "
+                "Close other programs, or use fewer bars with --from."
+            ) from None
+    return finished
 
 
 @contextmanager
@@ -81,10 +117,16 @@ def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwarg
         max(cores() - 1, 1),
         initializer=_serve,
         initargs=(os.getpid(),),
-        env={"OPENBLAS_NUM_THREADS": "1"},
+        env=_ONE_THREAD,
     )
     result: T = others.submit(work, *arguments, **named).result()
     return result
+
+
+def _serve_on_one_core(parent_pid: int) -> None:
+    global _has_own_core
+    _has_own_core = True
+    _serve(parent_pid)
 
 
 def _serve(parent_pid: int) -> None:

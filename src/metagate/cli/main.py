@@ -18,6 +18,7 @@ from metagate.cli import (
     init,
     models,
     run,
+    scan,
     service,
     simulator,
     status,
@@ -50,6 +51,7 @@ app.command()(control.retrain)
 app.command()(upkeep.reload)
 app.command()(upkeep.backup)
 app.command()(upkeep.adopt)
+app.command()(scan.scan)
 app.command()(train.train)
 app.command()(backtest.backtest)
 app.command()(backtest.replay)

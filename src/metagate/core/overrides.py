@@ -23,6 +23,20 @@ def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
     return combined(*overrides)
 
 
+def parse_variations(assignments: Iterable[str] | None) -> dict[str, list[Any]]:
+    """Read the values of `--vary KEY=A,B`. A value that is itself a list goes in brackets."""
+    variations: dict[str, list[Any]] = {}
+    for assignment in assignments or ():
+        key, _, text = assignment.partition("=")
+        if not text.strip():
+            raise InputError("--vary takes KEY=A,B, such as --vary rule.stop_multiple=8,16.")
+        values = _parse_value(f"[{text}]")
+        if not isinstance(values, list) or "\\" in text:
+            values = [_parse_value(part.strip()) for part in text.split(",")]
+        variations.setdefault(key.strip(), []).extend(values)
+    return variations
+
+
 def combined(*several: Overrides | None) -> dict[str, Any]:
     """All of them, by dotted key. Two values for one key are refused, since one would be lost."""
     overrides: dict[str, Any] = {}
@@ -92,12 +106,16 @@ def _parse_value(text: str) -> Any:
 
 
 def _spell_value(value: Any) -> str:
-    import tomlkit
-
     if isinstance(value, str) and _parse_value(value) == value:
         return value
     if isinstance(value, str):
         return f"'''{value}'''"
+    return as_toml(value)
+
+
+def as_toml(value: Any) -> str:
+    import tomlkit
+
     holder = tomlkit.array()  # inside an array, a table is written on one line
     holder.append(value)
     return holder.as_string()[1:-1]
