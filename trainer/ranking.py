@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from metagate.core.manifest import Verdict
+from metagate.core.settings import Market
 from metagate.core.timeframes import Timeframe
 from metagate.trainer.backtest.bundle_test import pricing_caveats
-from metagate.trainer.validation.on_folds import TrainingInput, judge_on_folds
+from metagate.trainer.validation.on_folds import Judgement
 
 _CURVE_POINTS = 120
 _OUTCOMES = ("losing", "unproven", "proven")
@@ -39,12 +40,11 @@ class MarketScore:
     config: str = ""  # its `[[markets]]` block
 
     @classmethod
-    def of(cls, given: TrainingInput) -> Self:
-        judgement = judge_on_folds(given)
+    def of(cls, market: Market, judgement: Judgement) -> Self:
         names, result = judgement.dataset.features.names, judgement.judge.result
         leading = names[int(judgement.fit.models.importance(len(names)).argmax())]
         kept = np.unique(np.linspace(0, len(result.equity) - 1, _CURVE_POINTS).astype(int))
-        market, point = given.market, given.bars.point
+        point = result.bars.point
         return cls(
             market.name,
             market.symbol,

@@ -28,6 +28,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.summary import Summarised
 from metagate.trainer.learning.cores import Progress, in_processes
 from metagate.trainer.ranking import MarketScore, Ranking, SkippedInput
+from metagate.trainer.validation.on_folds import judge_on_folds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,9 +162,10 @@ def _judged(planned: PlannedTry, archives: Path) -> MarketScore | SkippedInput:
     try:
         with collected_notes() as notes:
             data = load_training_data(settings, file, market.name, models=written.models_dir)
-            score = MarketScore.of(training_input(settings, data, archived=not file))
+            judgement = judge_on_folds(training_input(settings, data, archived=not file))
     except (MetagateError, OSError) as error:
         return SkippedInput(planned.label, str(error))
+    score = MarketScore.of(market, judgement)
     return replace(
         score,
         file=file,
