@@ -171,6 +171,7 @@ class MT5Broker:
         self._mt5 = package
         self._settings, self._password, self._pulse = settings, password, pulse
         self._has_connected = False
+        self._opening_magics: dict[int, int] = {}  # by position ID
 
     def connect(self, *, log_in: bool = True) -> None:
         """Logs in only if it must. Any login can switch Algo Trading off, which refuses exits."""
@@ -244,7 +245,10 @@ class MT5Broker:
         return next((time for time in times if start <= time <= end), None)
 
     def positions(self) -> list[BrokerPosition]:
-        return [*map(_position, self._required(self._mt5.positions_get(), "positions"))]
+        listed = [*map(_position, self._required(self._mt5.positions_get(), "positions"))]
+        known = self._opening_magics
+        self._opening_magics = {held.id: known[held.id] for held in listed if held.id in known}
+        return [held if held.magic else self._with_opening_magic(held) for held in listed]
 
     def working_orders(self) -> list[BrokerOrder]:
         return [*map(_order, self._required(self._mt5.orders_get(), "orders"))]
@@ -306,6 +310,14 @@ class MT5Broker:
             return self._has_connected
         server = self._settings.server or account.server
         return (account.login, account.server.lower()) == (self._settings.login, server.lower())
+
+    def _with_opening_magic(self, held: BrokerPosition) -> BrokerPosition:
+        """Some servers zero a position's magic when its stop changes. Its first deal keeps it."""
+        if held.id not in self._opening_magics:
+            for deal in self.deals_of(held.id):
+                if deal.order_ticket == held.id:
+                    self._opening_magics[held.id] = deal.magic
+        return held._replace(magic=self._opening_magics.get(held.id, 0))
 
     def _lot_value(self, symbol: str, bid: float) -> float:
         """The symbol's own tick value is sometimes wrong, so ask for a trade's profit instead."""

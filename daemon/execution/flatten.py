@@ -11,6 +11,7 @@ from metagate.daemon.broker.protocol import Broker, DisconnectedError, Unavailab
 from metagate.daemon.broker.records import BrokerPosition, Cancellation, DealReason, MarketOrder
 from metagate.daemon.engine import Engine
 from metagate.daemon.execution.orders import OrderSender, closing_price
+from metagate.daemon.execution.reconciliation.profit import VOLUME_NOISE
 from metagate.daemon.markets import known_markets
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import log
@@ -117,6 +118,7 @@ class Flattener:
         self._sender = OrderSender(broker, settings.deviation_points)
         self._names = {market.name for market in markets}
         self._magics = {(market.magic, market.symbol) for market in markets}
+        self._seen: set[int] = set()  # the IDs of the positions that the broker has listed
         self.left_alone: set[int] = set()  # tickets of netted positions that are partly foreign
 
     def run(self, wait_seconds: float) -> None:
@@ -154,7 +156,20 @@ class Flattener:
                 left.append(
                     f"Position {held.ticket} in {held.symbol} is open: {self._close(held)}."
                 )
+        self._seen |= {held.id for held in listed}
+        left += [
+            f"Position {position.id} in {position.symbol} is not listed yet."
+            for position in self._journal.open_positions()
+            if position.market in self._names and self._is_yet_to_be_listed(position.id)
+        ]
         return " ".join(left)
+
+    def _is_yet_to_be_listed(self, position_id: int) -> bool:
+        """The position list can lag the deal history."""
+        if position_id in self._seen:
+            return False
+        deals = self._broker.deals_of(position_id)
+        return abs(sum(deal.side * deal.volume for deal in deals)) > VOLUME_NOISE
 
     def _close(self, held: BrokerPosition) -> str:
         try:
@@ -163,7 +178,8 @@ class Flattener:
             return str(error).rstrip(".")
         volume = min(held.volume, spec.instrument.volume_max)
         price = closing_price(held, spec.quote)
-        order = MarketOrder(held.symbol, -held.side, volume, price, held.magic)
+        magic = (self._journal.position(held.id) or held).magic
+        order = MarketOrder(held.symbol, -held.side, volume, price, magic)
         self._check_account()
         reply = self._sender.send(order._replace(closes_ticket=held.ticket), spec)
         log.info("order", symbol=held.symbol, closes=held.id, retcode=reply.retcode)

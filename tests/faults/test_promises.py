@@ -84,3 +84,27 @@ def test_a_broken_promise_is_caught(monkeypatch, promise, case, plant, planted):
         case(world)
     broken = {violation.partition(":")[0] for violation in world.audit.violations}
     assert broken == ({promise} if planted else set())
+
+
+def test_flatten_waits_for_a_position_that_only_the_deals_show_yet():
+    with World(2, "hedging", plain=True) as world:
+        world.mt5.faults.positions_lag_seconds = 20
+        run(world, 0, BUY)
+        while not world.mt5.books.positions:
+            world.step()
+            world.clock.sleep(1)
+        world.host.kill()
+        world.mt5.faults.positions_lag_seconds = 0
+        assert world.command("flatten")
+        assert not world.mt5.books.positions
+
+
+def test_a_position_whose_magic_was_zeroed_is_still_known_after_the_journal_is_lost():
+    with World(2, "hedging", plain=True) as world:
+        run(world, 1, BUY)
+        held = next(iter(world.mt5.books.positions.values()))
+        world.mt5.broker.set_stops(held, held.sl_points, 0, magic=0)
+        lose_journal(world)
+        run(world, 2)
+        assert world.command("flatten")
+        assert (world.audit.violations, world.mt5.books.positions) == ([], {})
