@@ -3,6 +3,7 @@
 import inspect
 import zlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -14,19 +15,26 @@ from metagate.trainer.backtest import fills
 _MODULES = (rule, costs, fills)
 
 
-def _compile(function: Callable[..., Any], source_checksum: int) -> Callable[..., Any]:
+def make_compilable(*modules: ModuleType) -> None:
+    """Their functions must make no array. Counting references would make them ten times slower."""
+    for module in modules:
+        for _, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__:
+                register_jitable(forceinline=True, _nrt=False)(function)
+
+
+def compile_entry(function: Callable[..., Any], *modules: ModuleType) -> Callable[..., Any]:
+    """It is compiled again when the source of the tester or of any of `modules` changes."""
+    checksum = zlib.crc32("".join(map(inspect.getsource, (*_MODULES, *modules))).encode())
+
     @numba.njit(cache=True, nogil=True)
     def call(*arguments: Any) -> Any:
-        _ = source_checksum  # numba keys its cache on this file and on closures, not on callees
+        _ = checksum  # numba keys its cache on this file and on closures, not on callees
         return function(*arguments)
 
     return call
 
 
-for _module in _MODULES:
-    for _, _function in inspect.getmembers(_module, inspect.isfunction):
-        if _function.__module__ == _module.__name__:
-            register_jitable(forceinline=True)(_function)
-_checksum = zlib.crc32("".join(map(inspect.getsource, _MODULES)).encode())
-walk, mark = _compile(fills.walk, _checksum), _compile(fills.mark, _checksum)
-entry_levels = _compile(fills.entry_levels, _checksum)
+make_compilable(*_MODULES)
+walk, mark = compile_entry(fills.walk), compile_entry(fills.mark)
+entry_levels = compile_entry(fills.entry_levels)

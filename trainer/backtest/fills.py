@@ -1,9 +1,10 @@
-"""The tester's loops, with the fills that `docs/testing.md` lists.
+"""The fills that `docs/testing.md` lists, and one market's loops over them.
 
-Plain Python that numba can compile. Each series is an array or a memoryview of one.
+The account test calls the same functions. All of it is plain Python that numba can compile. Prices
+are whole points in here, so that a touch of a level is exact.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from metagate.core.bars import Floats
 from metagate.core.costs import Costs, swap, whole_points
@@ -20,7 +21,130 @@ from metagate.core.rule import (
     spread_is_wide,
 )
 
-Series = Any
+Series = Any  # an array, or a memoryview of one
+
+
+class BarSeries(NamedTuple):
+    """One value for each bar. `core.quotes.Quotes` explains the bid and the spreads."""
+
+    time: Series
+    bid: Series
+    high: Series
+    low: Series
+    close: Series
+    spread: Series
+    spread_within: Series
+    atr: Series
+    thin: Series
+    weekend: Series
+
+
+class OpenTrade(NamedTuple):
+    side: int
+    entry_bar: int
+    entry: int
+    stop: int  # 0 for none
+    take_profit: int
+
+
+NO_TRADE = OpenTrade(FLAT, 0, 0, 0, 0)
+
+
+def closing_points(bid: float, side: int, spread: int, scale: float) -> int:
+    """The price at which a position on `side` is closed. `scale` is the points in a price of 1."""
+    return round(bid * scale) + (spread if side == SELL else 0)
+
+
+def exit_at_open(held: OpenTrade, bars: BarSeries, bar: int, scale: float) -> tuple[int, int]:
+    """The reason, if the bar has gapped past the stop or the take-profit, and the closing price."""
+    side = held.side
+    price = closing_points(bars.bid[bar], side, bars.spread[bar], scale)
+    if held.stop and side * (price - held.stop) <= 0:
+        return Reason.STOP.value, price
+    if held.take_profit and side * (price - held.take_profit) >= 0:
+        return Reason.TAKE_PROFIT.value, price
+    return 0, price
+
+
+def exit_within(held: OpenTrade, bars: BarSeries, bar: int, scale: float) -> tuple[int, int]:
+    """The reason and the price, if the bar reaches either. If it reaches both, the stop counts."""
+    side, spread, stop, goal = held.side, bars.spread_within[bar], held.stop, held.take_profit
+    worst, best = (
+        (bars.low[bar], bars.high[bar]) if side == BUY else (bars.high[bar], bars.low[bar])
+    )
+    if stop and side * (closing_points(worst, side, spread, scale) - stop) <= 0:
+        return Reason.STOP.value, stop
+    if goal and side * (closing_points(best, side, spread, scale) - goal) >= 0:
+        return Reason.TAKE_PROFIT.value, goal
+    return 0, 0
+
+
+def decide_at_open(
+    rule: Rule,
+    limits: Limits,
+    bars: BarSeries,
+    signals: tuple[Series, ...],
+    bar: int,
+    held: OpenTrade,
+    barred: int,
+    bar_seconds: int,
+    point: float,
+) -> tuple[int, int, Reason, OpenTrade]:
+    """What `decide` returns, with no target whose entry the spread forbids, and the open trade."""
+    spread, atr = bars.spread[bar], bars.atr[bar - 1]
+    target, barred, reason = decide(
+        rule,
+        limits,
+        signals[0][bar - 1],
+        signals[1][bar - 1],
+        entry_level(rule, spread * point, atr),
+        held.side,
+        bar - held.entry_bar,
+        barred,
+        bars.time[bar],
+        bar_seconds,
+        bars.thin[bar],
+    )
+    if bars.weekend[bar]:  # the market may close earlier than the rule's own limit
+        target, reason = FLAT, Reason.WEEKEND
+    if target != held.side and spread_is_wide(limits, spread, point, atr):
+        target = FLAT
+    return target, barred, reason, held
+
+
+def enter(
+    rule: Rule, side: int, bars: BarSeries, bar: int, slippage: int, scale: float, point: float
+) -> OpenTrade:
+    opening, spread, atr = bars.bid[bar], bars.spread[bar], bars.atr[bar - 1]
+    bid = closing_points(opening, BUY, spread, scale)
+    closing = closing_points(opening, side, spread, scale)
+    stop = distance_points(rule.stop_multiple, atr, point, bid, spread)
+    goal = distance_points(rule.take_profit_multiple, atr, point, bid, spread)
+    return OpenTrade(
+        side,
+        bar,
+        closing_points(opening, -side, spread, scale) + side * slippage,
+        closing - side * stop if stop else 0,
+        closing + side * goal if goal else 0,
+    )
+
+
+def book(
+    trade: Any,
+    held: OpenTrade,
+    price: int,
+    bar: int,
+    reason: int,
+    costs: Costs,
+    time: Series,
+    scale: float,
+) -> None:
+    """Fill in a row of `results.TRADE`."""
+    trade["side"], trade["reason"] = held.side, reason
+    trade["entry_bar"], trade["entry_price"] = held.entry_bar, held.entry / scale
+    trade["exit_bar"], trade["exit_price"] = bar, price / scale
+    nights = swap(costs, held.side, time[held.entry_bar], time[bar])
+    trade["net"] = held.side * (price - held.entry) / scale - costs.commission + nights
 
 
 def walk(
@@ -29,88 +153,46 @@ def walk(
     costs: Costs,
     bar_seconds: int,
     digits: int,
-    bars: tuple[Series, ...],
+    bars: BarSeries,
     signals: tuple[Series, ...],
     first: int,
     trades: Any,
 ) -> int:
-    """Trade a bar for each row of `trades`, and return how many rows were filled in.
-
-    Prices are whole points in here, so that a touch of a level is exact.
-    """
-    time, opens, highs, lows, closes, spreads, spreads_within, atrs, thin, weekend = bars
-    p_buy, p_gate = signals
-    scale, point = 10.0**digits, 10.0**-digits
+    """Trade a bar for each row of `trades`, and return how many rows were filled in."""
+    scale, point, time = 10.0**digits, 10.0**-digits, bars.time
     slippage = whole_points(costs.slippage, point)
-    held = barred = FLAT
-    count = entry_bar = entry = stop = goal = 0
+    held, barred, count, price = NO_TRADE, FLAT, 0, 0
     last = first + len(trades) - 1
 
-    def quote(bid: float, closing: int, spread: int) -> int:
-        """The price at which a position on side `closing` is closed."""
-        return round(bid * scale) + (spread if closing == SELL else 0)
-
-    def touched(worst: int, best: int) -> Reason:
-        if stop and held * (worst - stop) <= 0:
-            return Reason.STOP
-        return Reason.TAKE_PROFIT if goal and held * (best - goal) >= 0 else Reason.HOLD
-
-    def book(price: int, bar: int, reason: Reason) -> None:
-        trade = trades[count]
-        trade["side"], trade["reason"] = held, reason.value
-        trade["entry_bar"], trade["entry_price"] = entry_bar, entry / scale
-        trade["exit_bar"], trade["exit_price"] = bar, price / scale
-        nights = swap(costs, held, time[entry_bar], time[bar])
-        trade["net"] = held * (price - entry) / scale - costs.commission + nights
-
     for bar in range(first, last + 1):
-        spread, atr = spreads[bar], atrs[bar - 1]
-        opening = 0
-        if held != FLAT:
-            opening = quote(opens[bar], held, spread)
-            gap = touched(opening, opening)
-            if gap != Reason.HOLD:
-                book(opening, bar, gap)
-                count, barred, held = count + 1, held, FLAT
+        if held.side != FLAT:
+            hit, price = exit_at_open(held, bars, bar, scale)
+            if hit:
+                book(trades[count], held, price, bar, hit, costs, time, scale)
+                count, barred, held = count + 1, held.side, NO_TRADE
 
-        target, barred, reason = decide(
-            rule,
-            limits,
-            p_buy[bar - 1],
-            p_gate[bar - 1],
-            entry_level(rule, spread * point, atr),
-            held,
-            bar - entry_bar,
-            barred,
-            time[bar],
-            bar_seconds,
-            thin[bar],
+        target, barred, reason, held = decide_at_open(
+            rule, limits, bars, signals, bar, held, barred, bar_seconds, point
         )
-        if weekend[bar]:  # the market may close earlier than the rule's own limit
-            target, reason = FLAT, Reason.WEEKEND
-        if held not in (FLAT, target):
-            book(opening - held * slippage, bar, reason)
-            count, held = count + 1, FLAT
-        if target != held and not spread_is_wide(limits, spread, point, atr):
-            held, entry_bar = target, bar
-            bid, closing = quote(opens[bar], BUY, spread), quote(opens[bar], held, spread)
-            entry = quote(opens[bar], -held, spread) + held * slippage
-            stop = distance_points(rule.stop_multiple, atr, point, bid, spread)
-            goal = distance_points(rule.take_profit_multiple, atr, point, bid, spread)
-            stop = closing - held * stop if stop else 0
-            goal = closing + held * goal if goal else 0
+        if target != held.side:
+            if held.side != FLAT:
+                price -= held.side * slippage
+                book(trades[count], held, price, bar, reason.value, costs, time, scale)
+                count, held = count + 1, NO_TRADE
+            if target != FLAT:
+                held = enter(rule, target, bars, bar, slippage, scale, point)
 
-        if held != FLAT:
-            spread = spreads_within[bar]
-            worst = quote(lows[bar] if held == BUY else highs[bar], held, spread)
-            best = quote(highs[bar] if held == BUY else lows[bar], held, spread)
-            hit = touched(worst, best)
-            if hit != Reason.HOLD:
-                book(stop if hit == Reason.STOP else goal, bar, hit)
-                count, barred, held = count + 1, held, FLAT
-            elif bar == last:
-                book(quote(closes[bar], held, spread) - held * slippage, bar, Reason.END)
-                count += 1
+        if held.side != FLAT:
+            hit, price = exit_within(held, bars, bar, scale)
+            if hit:
+                book(trades[count], held, price, bar, hit, costs, time, scale)
+                count, barred, held = count + 1, held.side, NO_TRADE
+
+    if held.side != FLAT:
+        price = closing_points(bars.close[last], held.side, bars.spread_within[last], scale)
+        price -= held.side * slippage
+        book(trades[count], held, price, last, Reason.END.value, costs, time, scale)
+        count += 1
     return count
 
 

@@ -14,6 +14,7 @@ from metagate.core.quotes import estimate_quotes
 from metagate.core.rule import Limits, Rule
 from metagate.core.thin_times import ThinTimes
 from metagate.core.weekend import flat_bars
+from metagate.trainer.backtest.fills import BarSeries
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades
 
 _CHUNK_BARS = 32_768  # keeps the intermediates in the processor's cache
@@ -49,8 +50,12 @@ class Tester:
         prices = (quotes.bid, bars.high, bars.low, bars.close, quotes.spread, quotes.spread_within)
         skipped = self.thin_times.skipped(bars.time)
         weekend = flat_bars(limits.weekend_from, bars.time, bars.timeframe.seconds)
-        self._series = self._as_series(bars.time, *prices, self.atr, skipped, weekend)
+        self._series = BarSeries(*self._as_series(bars.time, *prices, self.atr, skipped, weekend))
         self._marks = self._as_series(bars.time, bars.close, quotes.usual_spread)
+
+    def series(self, rule: Rule) -> BarSeries:
+        """What the fills read of each bar, under this rule."""
+        return self._series
 
     def run(
         self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int = 1, stop: int | None = None
@@ -71,7 +76,7 @@ class Tester:
             self.costs,
             self.bars.timeframe.seconds,
             self.bars.digits,
-            self._series,
+            self.series(rule),
             self._as_series(p_buy, p_gate),
             first,
             trades,

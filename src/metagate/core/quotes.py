@@ -11,6 +11,12 @@ from metagate.core.market_clock import market_time
 from metagate.core.thin_times import OPENING_SECONDS, Mask, ThinTimes
 from metagate.core.timeframes import DAY, HOUR
 
+# A simulated price makes four steps in a bar: the open, the extreme away from the close, the other
+# extreme, and the close. Each step begins at a fixed number of tenths into the bar.
+STEPS = 4
+STEP_TENTHS = (0, 5, 7, 9)
+WAITING_TENTHS = (0, 9.97, 9.98, 9.99)  # the first quote stands until an order that waits is sent
+
 _USUAL_OVER_SMALLEST = 1.15  # a floating spread, against the smallest that a bar records
 # What a thin time adds to the spread, in ATRs of one hour. The bid dips by about half as much.
 _THIN_ATRS, _WEEKS_OPEN_ATRS = 0.75, 2.0

@@ -51,6 +51,13 @@ class Reason(IntEnum):
     THIN_TIME = 6
     WEEKEND = 7
     INVALID_SIGNAL = 8
+    # What only an account can end a trade for.
+    STOP_OUT = 20
+    DAILY_LOSS = 21
+    DRAWDOWN = 22
+    FIRM_DAILY_LOSS = 23
+    FIRM_MAX_LOSS = 24
+    PROFIT_TARGET = 25
     # What else can end a trade.
     STOP = 9
     TAKE_PROFIT = 10

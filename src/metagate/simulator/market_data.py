@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from metagate.core.quotes import STEPS
 from metagate.simulator import records
 from metagate.simulator.arguments import CallError, check, in_group, seconds
 from metagate.simulator.constants import TIMEFRAMES, mt5
-from metagate.simulator.price_path import STEPS, Rates, StepQuote
+from metagate.simulator.price_path import Rates, StepQuote
 from metagate.simulator.session import TerminalSession, api, failure
 from metagate.simulator.structures import RATE, TICK
 from metagate.simulator.symbol import SimulatedSymbol

@@ -11,17 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import COLUMNS, Bars, Ints
-from metagate.core.quotes import Quotes
+from metagate.core.quotes import STEP_TENTHS, STEPS, WAITING_TENTHS, Quotes
 from metagate.core.timeframes import DAY, MINUTE, Timeframe
 from metagate.simulator.structures import RATE
 
 Rates = NDArray[np.void]
 
-# The price makes four steps in a bar: the open, the extreme that lies away from the close, the
-# other extreme, and the close. Each step begins at a fixed number of tenths into the bar.
-STEPS = 4
-_STEP_TENTHS = (0, 5, 7, 9)
-_WAITING_TENTHS = (0, 9.97, 9.98, 9.99)  # the first quote stands until an order that waits is sent
 _ROW = struct.Struct("<q4dQiQ")
 
 
@@ -59,7 +54,7 @@ class PricePath:
         quotes: Quotes | None = None,
     ) -> None:
         self._rollover, self._quotes = rollover, quotes
-        self._tenths = _WAITING_TENTHS if quotes and quotes.waits else _STEP_TENTHS
+        self._tenths = WAITING_TENTHS if quotes and quotes.waits else STEP_TENTHS
         self._bars, self._floor, self._scale = bars, spread_floor_points, 10.0**bars.digits
         self._bar_seconds = bars.timeframe.seconds
         self.times = np.ascontiguousarray(bars.time).data

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from metagate.core.costs import swap_nights
+from metagate.core.quotes import STEPS
 from metagate.core.timeframes import DAY, to_datetime, to_seconds
 from metagate.simulator import records
 from metagate.simulator.books import Books, ServerOrder, ServerPosition, SimulatedAccount
@@ -15,7 +16,7 @@ from metagate.simulator.clock import ServerClock, SimulatedClock
 from metagate.simulator.constants import mt5
 from metagate.simulator.currencies import ExchangeRate
 from metagate.simulator.faults import Faults, Habits
-from metagate.simulator.price_path import STEPS, StepQuote
+from metagate.simulator.price_path import StepQuote
 from metagate.simulator.structures import TradeDeal
 from metagate.simulator.symbol import SimulatedSymbol
 
