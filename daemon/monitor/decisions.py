@@ -47,8 +47,6 @@ def explain(decision: Decision) -> str:
             return _about_entering(decision)
         case "hold" | "gate_shut" | "opposite":
             return _about_holding(decision)
-        case "practice":
-            return f"Close the practice {held}: it is held for one bar only."
         case "time_limit":
             return f"Close the {held}: it has been open for as many bars as the rule allows."
         case "weekend" if decision.held:
