@@ -1,7 +1,8 @@
 """Opens, checks and copies the journal's SQLite file, whatever state it or its disk is in."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def explained(path: Path | None) -> Iterator[None]:
     """Turn SQLite's errors into one message with a remedy."""
     try:
         yield
+    except UnicodeDecodeError:  # SQLite quotes the garbled text in its message
+        raise DamagedJournalError(path) from None
     except (sqlite3.DatabaseError, OSError) as error:
         # Corruption has no subclass of its own, and a garbled table or text is a plain error.
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
@@ -74,9 +77,11 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
 
 def require_whole(path: Path) -> None:
     """Read every page, since damage otherwise shows only when a query happens to meet it."""
-    with explained(path), closing(_connect_reader(path)) as db:
-        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+    with explained(path), closing(open_for_reading(path)) as db:
+        if db.execute("PRAGMA main.integrity_check(1)").fetchone() != ("ok",):
             raise DamagedJournalError(path)
+        for _, query in _copy_queries(("ASC",)):  # SQLite itself does not look for garbled text
+            deque(db.execute(query), maxlen=0)
 
 
 def checkpoint(db: sqlite3.Connection) -> None:
@@ -97,7 +102,7 @@ def copy_in_memory(path: Path, *, damaged: bool) -> sqlite3.Connection:
     tolerated = (sqlite3.DatabaseError, ValueError) if damaged else ()
     if path.exists():
         with suppress(*tolerated), closing(open_for_reading(path)) as db:
-            for table, query in _copy_queries():
+            for table, query in _copy_queries(("ASC", "DESC")):  # both sides of a damaged page
                 with suppress(*tolerated):
                     for row in db.execute(query):
                         copy.execute(
@@ -106,15 +111,15 @@ def copy_in_memory(path: Path, *, damaged: bool) -> sqlite3.Connection:
     return copy
 
 
-def _copy_queries() -> Iterator[tuple[str, str]]:
-    """Each table is read from both ends, to reach the rows on both sides of a damaged page."""
+def _copy_queries(directions: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each table, with a query for those of its rows that trading needs."""
     yield "states", "SELECT name, json FROM states WHERE json_valid(json)"
     for kind, table in TABLES.items():
         rows = f"SELECT {columns(kind)} FROM {table.name}"
         if table.name == "decisions":
             yield table.name, f"{rows} {_NEWEST_DECISIONS}"
         else:
-            yield from ((table.name, f"{rows} ORDER BY {table.key} {way}") for way in ("", "DESC"))
+            yield from ((table.name, f"{rows} ORDER BY {table.key} {way}") for way in directions)
 
 
 def _connect_reader(path: Path) -> sqlite3.Connection:

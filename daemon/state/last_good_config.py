@@ -114,10 +114,14 @@ def _state_dirs(file: Path, given: dict[str, Any], overrides: Overrides) -> Iter
             )
             if has_run and (may_be_its or _stored_source(folder) == _source_line(file)):
                 yield folder.root
-    beside = map(StateFolder, file.parent.glob("*"))
-    own = [folder.root for folder in beside if _stored_source(folder) == _source_line(file)]
-    if len(own) == 1:
+    if len(own := folders_run_from(file)) == 1:
         yield from own
+
+
+def folders_run_from(file: Path) -> list[Path]:
+    """The state folders beside a config in which a daemon last ran with it."""
+    beside, source = map(StateFolder, file.parent.glob("*")), _source_line(file)
+    return [folder.root for folder in beside if _stored_source(folder) == source]
 
 
 def _source_line(source: Path | None) -> str:

@@ -1,5 +1,6 @@
 """`flatten`, `adopt`, `backup` and `reload` when things are broken, as the user types them."""
 
+import random
 import shutil
 import sys
 import threading
@@ -230,6 +231,30 @@ def test_a_running_daemon_adopts_reloads_and_flattens(cli, rig, config, state):
 
         config.write_text("[[")
         assert (cli("reload").status, cli("flatten").status, rig.exposure) == (2, 0, [])
+
+
+def test_commands_reach_a_running_daemon_whose_state_dir_was_edited(cli, rig, config):
+    keep_as_last_good(load_config(config).settings, config)
+    with running(rig, config):
+        config.write_text('state_dir = "elsewhere"\n' + CONFIG)
+
+        assert cli("reload", "--json").json["needs_restart"] == ["state_dir"]
+        assert cli("pause", "--json").json["running"]
+
+
+@pytest.mark.parametrize("seed", range(30, 50))
+def test_flatten_survives_random_damage_to_journal_and_config(cli, rig, config, state, seed):
+    draw = random.Random(seed)
+    keep_as_last_good(load_config(config).settings, config)
+    for file, size in ((state / "journal.sqlite", draw.choice((1, 40, 4_096))), (config, 2)):
+        content = bytearray(file.read_bytes())
+        for start in draw.sample(range(len(content)), 3):
+            content[start : start + size] = draw.randbytes(size)
+        file.write_bytes(content)
+
+    ran = cli("flatten")
+
+    assert (ran.status, rig.exposure) == (0, []), ran.err
 
 
 def test_a_backup_made_while_running_is_a_state_folder_that_trades_on(cli, rig):

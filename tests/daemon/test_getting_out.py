@@ -175,3 +175,12 @@ def test_the_time_limit_needs_no_signal(make_rig):
 
     assert rig.next_bar((np.nan, np.nan)).next_bar().exposure == [0.1]
     assert rig.next_bar().exposure == []
+
+
+def test_garbled_text_in_a_whole_page_counts_as_damage(rig):
+    rig.next_bar(BUY).worker.close()
+    path = rig.worker.folder.journal
+    path.write_bytes(path.read_bytes().replace(b"filled", b"fill\xffd"))
+
+    assert rig.start().next_bar(SELL).exposure == []
+    assert "damaged" in rig.why()

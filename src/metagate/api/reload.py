@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metagate.api.arguments import File
+from metagate.api.control_config import with_running_folder
 from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
@@ -28,7 +29,7 @@ def reload(*, config: File | None = None, settings: Overrides | None = None) -> 
 
     The daemon reads the file itself, so `settings` only help to find its state folder.
     """
-    loaded = load_for_trading(config, settings).settings
+    loaded = with_running_folder(load_for_trading(config, settings)).settings
     if not read_snapshot(loaded):
         return ReloadResult(running=False, applied=[], needs_restart=[])
     folder = folder_in_use(loaded)
