@@ -65,7 +65,7 @@ class Promises:
             self._overdue_since.clear()
 
     def decided(self, market, bar_time):
-        self._decided[market.name] = bar_time
+        self._decided[market.name] = max(bar_time, self._decided.get(market.name, 0))
         self._overdue_since.pop(market.name, None)
         self._warned.discard(market.name)
 
