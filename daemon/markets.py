@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from metagate.core.errors import InputError
 from metagate.core.settings import Market, Settings
+from metagate.core.settings.market import check_one_market_a_symbol
 from metagate.core.timeframes import Timeframe
 from metagate.daemon.broker.records import Account
 from metagate.daemon.state.journal import Journal
@@ -55,13 +56,8 @@ def remember_markets(journal: Journal, active: Sequence[Market], retired: Sequen
 
 
 def check_separable(markets: Sequence[Market], account: Account) -> None:
-    symbols = [market.symbol for market in markets]
-    for symbol in symbols:
-        if account.one_position_per_symbol and symbols.count(symbol) > 1:
-            raise InputError(
-                f"Two markets trade {symbol}, which a netting or FIFO account "
-                "cannot keep apart. Keep one, or use a hedging account."
-            )
+    if account.one_position_per_symbol:
+        check_one_market_a_symbol(markets)
 
 
 def _open_business(journal: Journal) -> list[Position | Order]:

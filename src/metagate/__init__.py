@@ -8,6 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from metagate.api.account import backtest_account as backtest_account
+    from metagate.api.account import replay_account as replay_account
+    from metagate.api.account import walk_forward_account as walk_forward_account
+    from metagate.api.account_result import AccountTestResult as AccountTestResult
     from metagate.api.adopt import AdoptionResult as AdoptionResult
     from metagate.api.adopt import adopt as adopt
     from metagate.api.backtest import BacktestResult as BacktestResult
@@ -85,6 +89,8 @@ if TYPE_CHECKING:
     from metagate.trainer.causal.matching import Match as Match
 
 _NAMES = {
+    "api.account": ("backtest_account", "replay_account", "walk_forward_account"),
+    "api.account_result": ("AccountTestResult",),
     "api.adopt": ("AdoptionResult", "adopt"),
     "api.backtest": ("BacktestResult", "backtest", "replay"),
     "api.backup": ("BackupResult", "backup"),

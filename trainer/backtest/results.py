@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
-from metagate.core.money import Valuation
+from metagate.core.money import Valuation, to_cents
 from metagate.core.outputs import check_outputs
 from metagate.core.quotes import Quotes
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
@@ -67,8 +67,24 @@ class Result(Summarised):
         return drawdown(self.equity)
 
     def with_money(self, valuation: Valuation, volumes: Floats, profits: Floats) -> Self:
-        marks = self.trades, self.equity, self.times, self.first
-        return replace(self, money=Money.of(valuation, volumes, profits, *marks))
+        """Mark to market in money, given each trade's volume and profit."""
+        profits, per_lot = to_cents(profits), valuation.commission_per_lot
+        # For each close, how many trades have ended. The next one may be open.
+        ended = np.bincount(
+            self.trades["exit_bar"] - self.first, minlength=len(self.equity)
+        ).cumsum()
+        entries = np.append(self.trades["entry_bar"], len(self.bars))[ended]
+        is_open = entries <= np.arange(self.first, self.first + len(ended))
+        floating = self.equity - np.r_[0.0, self.trades["net"].cumsum()][ended]
+        if per_lot is not None:
+            floating += self.costs.commission
+        floating = floating * valuation.lot_values(self.times) - (per_lot or 0.0)
+        floating *= is_open * np.append(volumes, 0.0)[ended]
+        equity = np.r_[0.0, profits.cumsum()][ended] + floating
+        contract_size = valuation.instrument.contract_size
+        return replace(
+            self, money=Money(valuation.currency, contract_size, volumes, profits, equity)
+        )
 
     def at_volume(self, valuation: Valuation, lots: float) -> Self:
         """In money, if every trade had this volume. Each is converted at the rate of its exit."""

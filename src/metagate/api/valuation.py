@@ -53,14 +53,13 @@ class Valuer:
         return Valuation(instrument, self.currency, rates, market.costs.commission_per_lot)
 
     def usual_lot_value(self, market: Market, bars: Bars, terms: TerminalTerms | None) -> float:
-        """The median over the last year of the bars, or else the terminal's."""
-        times = bars.time[bars.time >= bars.time[-1] - 365 * DAY]
-        try:
-            return float(np.median(self.valuation(market, bars, terms, times).lot_values(times)))
-        except MissingValueError:
-            if terms and terms.lot_value and terms.currency == self.currency:
-                return terms.lot_value
-            raise
+        """The median over the last year of the bars, or else the latest that is known."""
+        year = bars.time[bars.time >= bars.time[-1] - 365 * DAY]
+        with suppress(MissingValueError):
+            return float(np.median(self.valuation(market, bars, terms, year).lot_values(year)))
+        if terms and terms.lot_value and terms.currency == self.currency:
+            return terms.lot_value
+        return self.valuation(market, bars, terms, year[-1:]).lot_values(year[-1:]).item()
 
     @cached_property
     def _all_rates(self) -> ExchangeRates:

@@ -8,7 +8,7 @@ from typing import Any
 from metagate.api.arguments import BarsInput, Date, File, as_server_time
 from metagate.api.frames import TradingFrames
 from metagate.api.functions import OwnFeatures, with_functions
-from metagate.api.market_data import load_market_data
+from metagate.api.market_data import MarketData, load_market_data
 from metagate.api.money import at_volume, in_money
 from metagate.api.notes import note
 from metagate.core.bars import Floats
@@ -18,6 +18,7 @@ from metagate.core.extension import Label
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
+from metagate.core.settings import Settings
 from metagate.core.summary import Summarised
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
@@ -76,8 +77,7 @@ def walk_forward(
     `every` replaces the schedule. Each training sees the newest `training.history_bars`, or with
     `growing` all the bars before it.
     """
-    if every is not None and every < timedelta(hours=1):
-        raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
+    check_interval(every)
     chosen = {"training": {"recipe": recipe, "seed": seed}, "account": {"currency": currency}}
     loaded = load_config(config, combined(settings, chosen)).settings
     # `start` is when trading starts. Training uses the bars before it too.
@@ -89,17 +89,8 @@ def walk_forward(
     for caveat in data.caveats:
         note(caveat)
     check_outputs(trades, report)
-    evidence = walking.walk_forward(
-        data.bars.between(data.market.training.start, as_server_time(until)),
-        data.market.model_copy(update={"costs": data.cost_settings()}),
-        (lambda time: time + every.total_seconds())
-        if every
-        else Schedule(loaded.schedule).next_after,
-        start=as_server_time(start),
-        growing=growing,
-        tried=loaded.markets_beside(data.market),
-        progress=progress,
-    )
+    tried = loaded.markets_beside(data.market)
+    evidence = walk_market(data, loaded, start, every, growing, tried, progress)
     result, about_money = in_money(evidence.result, data)
     for caveat in about_money:
         note(caveat)
@@ -114,3 +105,30 @@ def walk_forward(
     if report:
         walked.write_report(report)
     return walked
+
+
+def check_interval(every: timedelta | None) -> None:
+    if every is not None and every < timedelta(hours=1):
+        raise InputError(f"Retraining every {every} is too often. Allow at least an hour.")
+
+
+def walk_market(
+    data: MarketData,
+    settings: Settings,
+    start: Date | None,
+    every: timedelta | None,
+    growing: bool,
+    tried: int,
+    progress: Progress | None,
+) -> Evidence:
+    return walking.walk_forward(
+        data.bars.between(data.market.training.start, data.until),
+        data.market.model_copy(update={"costs": data.cost_settings()}),
+        (lambda time: time + every.total_seconds())
+        if every
+        else Schedule(settings.schedule).next_after,
+        start=as_server_time(start),
+        growing=growing,
+        tried=tried,
+        progress=progress,
+    )

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from metagate.cli import options
+from metagate.cli.account import print_account
 from metagate.cli.output import emit, figures_table, progress_bar, remark
 from metagate.core.overrides import parse_overrides
 
 
 def _command(name: str, purpose: str) -> Callable[..., None]:
     def command(
-        bars: options.BarsFile = None,
+        bars: options.AccountBars = None,
         models: options.Models = None,
         market: options.MarketName = None,
         symbol: options.Symbol = None,
@@ -19,31 +21,44 @@ def _command(name: str, purpose: str) -> Callable[..., None]:
         until: options.Until = None,
         volume: options.Volume = None,
         currency: options.Currency = None,
+        balance: options.Balance = None,
+        real: options.Real = False,
+        drawdown: options.Drawdown = None,
         trades: options.TradesCsv = None,
         report: options.ReportHtml = None,
         config: options.Config = None,
         overrides: options.Set = None,
         as_json: options.Json = False,
     ) -> None:
+        from metagate.api.account_markets import names_several
         from metagate.api.backtest import backtest, replay
 
+        given: dict[str, Any] = {
+            "bundle": bundle,
+            "start": start,
+            "until": until,
+            "volume": volume,
+            "currency": currency,
+            "trades": trades,
+            "report": report,
+            "symbol": symbol,
+            "market": market,
+            "config": config,
+            "settings": parse_overrides(overrides),
+        }
+        is_account = real or (balance, drawdown) != (None, None)
+        if is_account or names_several(bars, market, config, given["settings"]):
+            from metagate.api.account import backtest_account, replay_account
+
+            with progress_bar("Replaying") as progress:
+                replaying = partial(replay_account, progress=progress)
+                run: Any = replaying if name == "replay" else backtest_account
+                account = run(bars, models, balance=balance, real=real, drawdown=drawdown, **given)
+            print_account(account, as_json)
+            return
         with progress_bar("Replaying") as progress:
             test = partial(replay, progress=progress) if name == "replay" else backtest
-            result = test(
-                bars,
-                models,
-                bundle=bundle,
-                start=start,
-                until=until,
-                volume=volume,
-                currency=currency,
-                trades=trades,
-                report=report,
-                symbol=symbol,
-                market=market,
-                config=config,
-                settings=parse_overrides(overrides),
-            )
+            result = test(bars[0] if bars else None, models, **given)
         for caveat in result.caveats:
             remark(caveat)
         summary = result.summary()
@@ -51,7 +66,8 @@ def _command(name: str, purpose: str) -> Callable[..., None]:
 
     command.__name__ = name
     command.__doc__ = (
-        f"{purpose}\n\nIt starts where the bundle's training ended, unless --from is given.\n\n"
+        f"{purpose}\n\nIt starts where the bundle's training ended, unless --from is given. "
+        "Several markets, or one with --balance, are tested as an account.\n\n"
         f"Example: metagate {name} --bars EURUSD_H1.csv --models models --trades trades.csv"
     )
     return command

@@ -21,6 +21,10 @@ Models = Annotated[
     Path | None, Option("--models", metavar="DIR", help="Default: models in the state folder.")
 ]
 BarsFile = Annotated[Path | None, Option("--bars", metavar="FILE", help="A file of bars.")]
+AccountBars = Annotated[
+    list[Path] | None,
+    Option("--bars", metavar="FILE", help="A file of bars. For an account, several or a folder."),
+]
 Symbol = Annotated[
     str | None, Option("--symbol", metavar="NAME", help="If the file's name does not say.")
 ]
@@ -36,6 +40,14 @@ Volume = Annotated[
 ]
 Currency = Annotated[
     str | None, Option("--currency", metavar="CODE", help="Default: the terminal's, or USD.")
+]
+Balance = Annotated[
+    float | None, Option("--balance", metavar="N", help="Test an account. Default: 10,000.")
+]
+Real = Annotated[bool, Option("--real", help="Enter only while a real account would.")]
+Drawdown = Annotated[
+    str | None,
+    Option("--drawdown", metavar="N[%]", help="Suggest sizes for this much money, or this share."),
 ]
 TradesCsv = Annotated[Path | None, Option("--trades", metavar="CSV", help="Write the trades.")]
 ReportHtml = Annotated[Path | None, Option("--report", metavar="HTML", help="Write a report.")]

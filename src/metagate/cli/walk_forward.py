@@ -2,18 +2,19 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from metagate.cli import options
+from metagate.cli.account import print_account
 from metagate.cli.output import emit, figures_table, progress_bar, verdict_lines
 from metagate.core.errors import InputError
 from metagate.core.overrides import parse_overrides
 
 
 def walk_forward(
-    bars: options.BarsFile = None,
+    bars: options.AccountBars = None,
     market: options.MarketName = None,
     symbol: options.Symbol = None,
     start: options.From = None,
@@ -30,6 +31,9 @@ def walk_forward(
     ] = False,
     volume: options.Volume = None,
     currency: options.Currency = None,
+    balance: options.Balance = None,
+    real: options.Real = False,
+    drawdown: options.Drawdown = None,
     trades: options.TradesCsv = None,
     report: options.ReportHtml = None,
     config: options.Config = None,
@@ -38,29 +42,41 @@ def walk_forward(
 ) -> None:
     """Retrain and trade through history as the schedule would have.
 
+    Several markets, or one with --balance, are traded as an account.
+
     Example: metagate walk-forward --bars EURUSD_H1.csv --from 2018-01-01 --every 13w
     """
+    from metagate.api.account_markets import names_several
     from metagate.api.walk_forward import walk_forward
 
+    given: dict[str, Any] = {
+        "recipe": recipe,
+        "seed": seed,
+        "start": start,
+        "until": until,
+        "every": None if every is None else _span(every),
+        "growing": growing,
+        "volume": volume,
+        "currency": currency,
+        "trades": trades,
+        "report": report,
+        "symbol": symbol,
+        "market": market,
+        "config": config,
+        "settings": parse_overrides(overrides),
+    }
+    is_account = real or (balance, drawdown) != (None, None)
+    if is_account or names_several(bars, market, config, given["settings"]):
+        from metagate.api.account import walk_forward_account
+
+        with progress_bar("Walking forward") as progress:
+            account = walk_forward_account(
+                bars, balance=balance, real=real, drawdown=drawdown, progress=progress, **given
+            )
+        print_account(account, as_json)
+        return
     with progress_bar("Walking forward") as progress:
-        walked = walk_forward(
-            bars,
-            recipe=recipe,
-            seed=seed,
-            start=start,
-            until=until,
-            every=None if every is None else _span(every),
-            growing=growing,
-            volume=volume,
-            currency=currency,
-            trades=trades,
-            report=report,
-            symbol=symbol,
-            market=market,
-            config=config,
-            settings=parse_overrides(overrides),
-            progress=progress,
-        )
+        walked = walk_forward(bars[0] if bars else None, progress=progress, **given)
     figures = figures_table(
         walked.result.summary() | {"trainings": len(walked.windows)}, walked.result
     )

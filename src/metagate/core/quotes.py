@@ -15,7 +15,7 @@ from metagate.core.timeframes import DAY, HOUR
 # extreme, and the close. Each step begins at a fixed number of tenths into the bar.
 STEPS = 4
 STEP_TENTHS = (0, 5, 7, 9)
-WAITING_TENTHS = (0, 9.97, 9.98, 9.99)  # the first quote stands until an order that waits is sent
+WAITING_TENTHS = (0.0, 9.97, 9.98, 9.99)  # the first quote stands until an order that waits is sent
 
 _USUAL_OVER_SMALLEST = 1.15  # a floating spread, against the smallest that a bar records
 # What a thin time adds to the spread, in ATRs of one hour. The bid dips by about half as much.

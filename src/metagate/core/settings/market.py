@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -108,3 +109,14 @@ def is_reserved(name: str) -> bool:
 
 def market_name(symbol: str, timeframe: Timeframe) -> str:
     return re.sub(r"^\W|[^\w.#!+-]", "_", f"{symbol or 'UNNAMED'}_{timeframe}")
+
+
+def check_one_market_a_symbol(markets: Sequence[Market]) -> None:
+    """As a netting or FIFO account demands."""
+    symbols = [market.symbol for market in markets]
+    for symbol in symbols:
+        if symbols.count(symbol) > 1:
+            raise InputError(
+                f"Two markets trade {symbol}, which a netting or FIFO account "
+                "cannot keep apart. Keep one, or use a hedging account."
+            )
