@@ -158,6 +158,8 @@ class Retraining:
         self._connection.check()
         try:
             history, spec = strategy.feed.history(wanted), strategy.feed.spec
+            if strategy.feed.has_quote:  # some swaps are a share of the price
+                spec = spec._replace(quote=strategy.feed.quote)
             if history.size > run.bars_pulled:
                 run.bars_pulled, run.grew_at = history.size, now
             growing = history.size < wanted and now - run.grew_at < _QUIET_SECONDS
