@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metagate.core.bar_checks import price_jumps, sound_bars
+from metagate.core.bar_checks import are_calm, price_jumps, sound_bars, unsound_bars
 from metagate.core.bars import Bars
 from metagate.core.timeframes import DAY, HOUR, Timeframe
 from metagate.data import read_bars
+from metagate.simulator.markets import generate
 
 PRICES = ("open", "high", "low", "close")
 
@@ -87,3 +88,18 @@ def test_the_rules_need_numpy_alone():
     code = "import sys, metagate.core.bar_checks; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "scipy"} & set(loaded)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_calm_bars_are_never_unsound(seed):
+    draw = np.random.default_rng(seed)
+    assert are_calm(clean := generate(50, seed=seed), clean.close[-1])
+    for _ in range(200):
+        bars = clean[np.arange(50)]
+        column = getattr(bars, draw.choice(["time", "open", "high", "low", "close"]))
+        factors = [0, -1, 0.1, 0.999, 1.001, 1.2, 10] + [np.nan, np.inf] * (column is not bars.time)
+        column[draw.integers(50)] *= draw.choice(factors)
+
+        if are_calm(bars, clean.close[-1]):
+            assert not unsound_bars(bars)
+            assert not price_jumps(bars).any()

@@ -105,12 +105,16 @@ def are_calm(bars: Bars, next_open: float) -> bool:
     """A quick test that the usual bars pass. If so, none is unsound and none opens with a jump."""
     if not len(bars):
         return True
-    lowest, highest = min(bars.low.min(), next_open), max(bars.high.max(), next_open)
+    # This runs between a bar's close and its order, so it uses numpy's cheapest calls.
+    low, high, time = bars.low, bars.high, bars.time
+    lowest = min(low.item(low.argmin()), next_open)
+    highest = max(high.item(high.argmax()), next_open)
     if not (lowest > 0 and highest <= min(lowest * _JUMP_RATIO, MAX_PRICE)):
         return False
-    enclosed = bars.high >= np.maximum(bars.open, bars.close)
-    enclosed &= bars.low <= np.minimum(bars.open, bars.close)
-    return bool(enclosed.all() and (bars.time[1:] > bars.time[:-1]).all())
+    sound = np.count_nonzero(high >= np.maximum(bars.open, bars.close))
+    sound += np.count_nonzero(low <= np.minimum(bars.open, bars.close))
+    sound += np.count_nonzero(time[1:] > time[:-1])
+    return bool(sound == 3 * len(time) - 1)
 
 
 def price_jumps(bars: Bars) -> Mask:
