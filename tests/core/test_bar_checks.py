@@ -93,7 +93,8 @@ def test_the_rules_need_numpy_alone():
 @pytest.mark.parametrize("seed", range(5))
 def test_calm_bars_are_never_unsound(seed):
     draw = np.random.default_rng(seed)
-    assert are_calm(clean := generate(50, seed=seed), clean.close[-1])
+    clean = generate(50, seed=seed)
+    assert are_calm(clean, clean.close[-1])
     for _ in range(200):
         bars = clean[np.arange(50)]
         column = getattr(bars, draw.choice(["time", "open", "high", "low", "close"]))
