@@ -9,7 +9,7 @@ from pathlib import Path
 import metagate
 from benchmarks.measure import SkippedError
 
-PARTS = ("training", "scanning", "testing", "trading", "monitoring", "effect", "reading")
+PARTS = ("training", "scanning", "testing", "account", "trading", "monitoring", "effect", "reading")
 _MET = {True: "yes", False: "**no**", None: ""}
 
 

@@ -1,6 +1,6 @@
 """The commented config that `init` writes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomlkit
@@ -10,13 +10,17 @@ from metagate.deploy.templating import render
 
 
 def starter_config(
-    markets: Sequence[Market], *, funded: bool = False, other_symbols: Sequence[str] = ()
+    markets: Sequence[Market],
+    *,
+    firm: Mapping[str, Any] | None = None,
+    other_symbols: Sequence[str] = (),
 ) -> str:
+    """`firm` holds the `[funded]` settings, if the account is a funded one."""
     return render(
         "config.toml.j2",
         _as_toml,
         markets=markets,
-        funded=funded,
+        firm=firm,
         other_symbols=list(other_symbols),
         default=Settings(),
     )

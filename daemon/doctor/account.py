@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from metagate.core.clock import Clock
+from metagate.core.firm_days import utc_offset
 from metagate.core.settings import Settings
 from metagate.core.timeframes import HOUR, MINUTE
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
@@ -39,7 +40,9 @@ def check_account(connection: BrokerConnection, settings: Settings) -> Iterator[
             yield Finding("account", "fail", message)
 
 
-def check_clock(broker: Broker, symbols: Sequence[str], clock: Clock) -> Finding:
+def check_clock(
+    broker: Broker, symbols: Sequence[str], clock: Clock, server_zone: str | None
+) -> Finding:
     """Only a quote that is seen to arrive tells the server's time."""
     last = {symbol: broker.quote(symbol) for symbol in symbols}
     deadline = clock.monotonic() + _WATCH_SECONDS
@@ -47,14 +50,14 @@ def check_clock(broker: Broker, symbols: Sequence[str], clock: Clock) -> Finding
         clock.sleep(0.1)
         for symbol, before in last.items():
             if before.time and (quote := broker.quote(symbol)).time_ms != before.time_ms:
-                return _judge_offset(quote.time - clock.time())
+                return _judge_offset(quote.time - clock.time(), server_zone, clock.time())
     if any(quote.time - clock.time() > 15 * HOUR for quote in last.values()):
         return Finding("clock", "fail", f"The host's clock is behind the last quote. {_SET_CLOCK}")
     closed = "No quote arrived, so the host's clock is unchecked. Try again when a market is open."
     return Finding("clock", "warn", closed)
 
 
-def _judge_offset(seconds: float) -> Finding:
+def _judge_offset(seconds: float, server_zone: str | None, now: float) -> Finding:
     """A server is whole hours from UTC, so whatever is left over is the host's error."""
     hours = round(seconds / HOUR)
     error = abs(seconds - hours * HOUR)
@@ -66,6 +69,8 @@ def _judge_offset(seconds: float) -> Finding:
         wrong = f"The host's clock is off by {error / MINUTE:.0f} min or more."
         return Finding("clock", "fail", f"{wrong} {_SET_CLOCK}")
     offset = f"By the host's clock, the server keeps UTC{hours:+d}."
+    if server_zone and utc_offset(server_zone, now) != hours * HOUR:
+        return Finding("clock", "warn", f"{offset} Correct bars.server_zone, which says otherwise.")
     if hours in _USUAL_OFFSET_HOURS:
         return Finding("clock", "ok", offset)
     return Finding("clock", "warn", f"{offset} Few do; if yours does not: {_SET_CLOCK}")

@@ -12,6 +12,7 @@ from metagate.daemon.broker.specification import quoted_specification
 from metagate.daemon.doctor import market as checks
 from metagate.daemon.doctor.account import check_account, check_clock
 from metagate.daemon.doctor.finding import Finding
+from metagate.daemon.doctor.funded import check_firms_rules, check_stop_fits
 from metagate.daemon.doctor.round_trip import RoundTrip
 from metagate.daemon.doctor.state import check_journal, check_positions
 from metagate.daemon.monitor.status import read_snapshot
@@ -45,6 +46,7 @@ def _examine_broker(
     yield from check_account(connection, settings)
     if connection.identity == connection.account.identity:
         yield from check_positions(broker, settings)
+    yield from check_firms_rules(settings, connection.account)
     found: list[Market] = []
     for market in settings.markets:
         try:
@@ -54,11 +56,15 @@ def _examine_broker(
             yield checks.check_history(broker, connection, settings, market, spec.instrument, clock)
             if spec.quote.bid:
                 yield checks.check_size(broker, connection, market, spec)
+                if settings.funded.has_loss_limit:
+                    yield from check_stop_fits(broker, settings, connection.account, market, spec)
                 yield from checks.check_costs(broker, market, spec)
         except UnavailableError as error:
             yield Finding(f"{market.name} symbol", "fail", str(error))
     if found:
-        yield check_clock(broker, [market.symbol for market in found], clock)
+        yield check_clock(
+            broker, [market.symbol for market in found], clock, settings.bars.server_zone
+        )
     if found and test_order:
         trip = RoundTrip(broker, connection, settings.terminal, clock)
         yield trip.run(found[0].symbol, daemon_runs=bool(read_snapshot(settings)))

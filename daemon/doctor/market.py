@@ -40,15 +40,21 @@ def check_symbol(broker: Broker, market: Market, spec: SymbolSpecification) -> F
     return Finding(check, "ok", f"{market.symbol} trades, at {price}.")
 
 
+def usual_stop_distance(broker: Broker, market: Market, spec: SymbolSpecification) -> float | None:
+    """In price units. None while the terminal has no bars."""
+    if not len(recent := broker.bars(spec.instrument, market.timeframe, 100).closed):
+        return None
+    return market.rule.stop_multiple * float((recent.high - recent.low).mean())
+
+
 def check_size(
     broker: Broker, connection: BrokerConnection, market: Market, spec: SymbolSpecification
 ) -> Finding:
     check, ask, stop = f"{market.name} volume", spec.quote.ask, 0.0
     if market.risk_percent:
-        recent = broker.bars(spec.instrument, market.timeframe, 100).closed
-        if not len(recent):
+        if (distance := usual_stop_distance(broker, market, spec)) is None:
             return Finding(check, "warn", "With no bars yet, the size cannot be worked out.")
-        stop = ask - market.rule.stop_multiple * float((recent.high - recent.low).mean())
+        stop = ask - distance
     try:
         market.check_volume(spec.instrument)
         lots = entry_volume(broker, market, spec, connection.account, (), BUY, ask, stop)

@@ -92,12 +92,26 @@ def test_an_unknown_symbol_gets_the_brokers_and_nothing_is_written(cli, attach):
     assert (ran.status, "GOLD.pro" in ran.err, Path("config.toml").exists()) == (2, True, False)
 
 
-def test_it_asks_about_a_funded_account(cli, monkeypatch):
-    answers = iter(["what?", "Y"])
+def test_it_asks_about_a_funded_account_and_its_firms_rules(cli, monkeypatch):
+    rules = ["50000", "lots", "4%", "", "Trailing", "none", "17:00", "America/New_York", "n"]
+    answers = iter(["what?", "Y", *rules])
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr("builtins.input", lambda: next(answers))
     cli("init", "--offline")
-    assert load_settings().treat_as_real
+
+    written = load_settings()
+    assert written.treat_as_real
+    assert written.account_limits[2:] == (4, 10, True, 0, 20)
+    assert (written.funded.initial_balance, written.funded.reset_time.hour) == (50_000, 17)
+    assert written.markets[0].risk.flat_weekend_from is None
+
+
+def test_a_funded_account_gets_a_usual_challenges_rules_unless_others_are_set(cli):
+    cli("init", "--offline", "--funded", "--set", "funded.max_loss_percent=6")
+
+    written = load_settings()
+    assert written.account_limits[2:] == (5, 6, False, 10, 20)
+    assert written.markets[0].risk.flat_weekend_from
 
 
 def test_set_is_written_into_the_config(cli):

@@ -168,3 +168,28 @@ def test_the_command_reports_by_its_status(cli, make_rig, monkeypatch):
     mt5.faults.algo_trading_off = True
     ran = cli("doctor")
     assert (ran.status, "FAIL  trading: Algo Trading is off" in ran.out) == (1, True)
+
+
+FIRM = {"initial_balance": 10_000, "max_daily_loss_percent": 5, "max_loss_percent": 10}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"funded": {}}, "No firm's limit is set"),
+        ({"treat_as_real": False}, "calls itself a demo"),
+        ({"funded": FIRM | {"initial_balance": None}}, "Set funded.initial_balance"),
+        ({"funded": FIRM | {"initial_balance": 100_000}}, "does not fit these rules"),
+        ({"funded": FIRM | {"initial_balance": 9_000, "profit_target_percent": 8}}, "target"),
+        ({"markets": [EURUSD | {"volume": 1.0}]}, "One stop would lose"),
+        ({"bars": {"server_zone": "UTC"}}, "bars.server_zone"),
+    ],
+)
+def test_a_firms_rules_are_held_against_the_account(make_rig, change, words):
+    sound = {"treat_as_real": True, "allow_real_money": True, "funded": FIRM}
+    expected = troubles(make_rig(sound))
+
+    (trouble,) = set(troubles(make_rig(sound | change))) - set(expected)
+
+    assert words in trouble
+    assert not any("firm" in each for each in expected)

@@ -15,6 +15,7 @@ from metagate.core.bars import Bars
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
 from metagate.core.overrides import Overrides
+from metagate.core.resampling import can_build
 from metagate.core.settings import Market, Settings
 
 AccountBars: TypeAlias = "BarsInput | Sequence[BarsInput] | None"
@@ -87,7 +88,7 @@ def _source_for(market: Market, read: Sequence[Bars]) -> int | None:
         for number, bars in enumerate(read)
         if bars.symbol
         and same_symbol(bars.symbol, market.symbol)
-        and bars.timeframe.seconds <= market.timeframe.seconds
+        and can_build(market.timeframe, bars.timeframe)
     ]
     return max(fitting)[1] if fitting else None
 

@@ -16,11 +16,21 @@ from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides, apply_overrides, refuse_secrets
 from metagate.core.settings import Market, Settings
 from metagate.core.summary import Summarised
+from metagate.core.timeframes import DAY
 from metagate.daemon.broker.specification import market_on_brokers_terms
 from metagate.daemon.broker.symbols import brokers_spelling, watched_symbols
 from metagate.deploy.starter import starter_config
 
+FirmsRules = dict[str, Any]  # keys of `[funded]`
+
 _OTHERS_LISTED = 12
+_USUAL_CHALLENGE: FirmsRules = {
+    "max_daily_loss_percent": 5,
+    "max_loss_percent": 10,
+    "floor": "fixed",
+    "profit_target_percent": 10,
+    "reset_time": "00:00",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +54,7 @@ def init(
     *,
     timeframe: str = "H1",
     funded: bool | Callable[[], bool] = False,
+    ask_rules: Callable[[FirmsRules], FirmsRules] | None = None,
     offline: bool = False,
     config: File = DEFAULT_CONFIG,
     settings: Overrides | None = None,
@@ -51,7 +62,8 @@ def init(
     """Write a commented config, with the running terminal's volumes and costs.
 
     `funded` says whether this is a prop firm's account. It may be a function that asks the user,
-    which is called once all else is known to be right.
+    which is called once all else is known to be right. Such an account gets the rules of a usual
+    challenge, unless `settings` or `ask_rules` change them.
     """
     path = Path(config).absolute()
     if path.exists():
@@ -59,9 +71,9 @@ def init(
     refuse_secrets(settings)
 
     def compose(
-        markets: Sequence[Market], others: Sequence[str] = (), funded: bool = False
+        markets: Sequence[Market], others: Sequence[str] = (), firm: FirmsRules | None = None
     ) -> tuple[str, Settings]:
-        text = starter_config(markets, funded=funded, other_symbols=others[:_OTHERS_LISTED])
+        text = starter_config(markets, firm=firm, other_symbols=others[:_OTHERS_LISTED])
         document = tomlkit.parse(text)
         apply_overrides(document, settings)
         return document.as_string(), check_settings(document.unwrap(), path)
@@ -72,7 +84,12 @@ def init(
     draft = Config(compose(markets)[1], path, {})
     from_terminal = None if offline else _ask_terminal(draft, chosen=bool(names))
     markets, others = from_terminal or (markets, [])
-    text, written = compose(markets, others, funded() if callable(funded) else funded)
+    firm = None
+    if funded() if callable(funded) else funded:
+        # A bar that is longer than a day spans the weekend.
+        firm = _USUAL_CHALLENGE | {"no_weekends": markets[0].timeframe.seconds <= DAY}
+        firm = ask_rules(firm) if ask_rules else firm
+    text, written = compose(markets, others, firm)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
