@@ -68,10 +68,12 @@ def test_an_export_that_differs_from_catboost_is_refused():
         export(Classifiers([forest], [forest]), columns)
 
 
-def test_a_model_that_trusts_only_the_ridge_exports():
+def test_a_ridge_with_no_clock_exports():
     columns = np.random.default_rng(0).normal(size=(3, 500)).astype(np.float32)
-    ridge = HourlyRidge.fit(columns, columns[0].astype(float), np.arange(3), clock=None)
+    ridge = HourlyRidge.fit(
+        columns, columns[0].astype(float), np.ones(500), np.arange(3), clock=None
+    )
 
-    main, _ = export(DriftModel(Forest.constant(0), ridge, 1.0), columns)
+    main, _ = export(DriftModel(ridge, 1.0), columns)
 
     assert np.corrcoef(Model(main).many(np.ascontiguousarray(columns.T)), columns[0])[0, 1] > 0.9

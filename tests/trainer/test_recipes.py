@@ -148,30 +148,29 @@ def test_the_ensemble_finds_an_edge_and_nothing_in_noise(edge):
 
 def test_the_hourly_ridge_matches_scikit_learn_on_the_expanded_columns():
     random = np.random.default_rng(0)
-    values, hours = random.uniform(-1, 1, size=(3, 5_000)), random.integers(24, size=5_000)
+    values, hours = random.uniform(-1, 1, size=(3, 5_000)), random.integers(168, size=5_000)
     target = values[0] * np.sin(hours / 4) + random.normal(size=5_000)
     columns = np.vstack([values, hours + 0.25]).astype(np.float32)
     sized = (values / np.sqrt((values**2).mean(axis=1, keepdims=True))).T
     expanded = (sized[:, :, None] * ridge._BASIS[hours][:, None]).reshape(5_000, -1)
 
-    ours = ridge.HourlyRidge.fit(columns, target, np.arange(3), clock=3).predict(columns)
+    noise = 0.5 + hours / 168
 
-    plain = Ridge(10_000, fit_intercept=False).fit(expanded, target)
+    ours = ridge.HourlyRidge.fit(columns, target, noise, np.arange(3), clock=3).predict(columns)
+
+    plain = Ridge(10_000, fit_intercept=False).fit(expanded, target, noise**-2)
     np.testing.assert_allclose(ours, plain.predict(expanded), atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("slopes", "trust"),
-    [((1, 0), (1, 0)), ((0, 0.5), (0, 0.5)), ((0, 0), (0, 0)), ((0, -1), (0, 0))],
-)
-def test_a_forecaster_is_trusted_as_far_as_its_forecasts_came_true(slopes, trust):
+@pytest.mark.parametrize(("best", "slope"), [(0, 1.0), (1, 0.5), (1, 1.0)])
+def test_the_better_forecaster_is_trusted_as_far_as_its_forecasts_came_true(best, slope):
     random = np.random.default_rng(0)
     forecasts = 0.2 * random.normal(size=(2, 20_000))
-    moves = slopes @ forecasts + random.normal(size=20_000)
+    moves = slope * forecasts[best] + random.normal(size=20_000)
+    record = TrackRecord(np.arange(20_000), forecasts, moves)
 
-    found = TrackRecord(np.arange(20_000), forecasts, moves).trust(20_000)
-
-    assert found == pytest.approx(trust, abs=0.1)
+    assert record.best(20_000) == (best, pytest.approx(slope, abs=0.1))
+    assert record._replace(moves=-moves).best(20_000)[1] < 0.1
 
 
 def test_trust_fades_with_the_edge():
@@ -180,8 +179,8 @@ def test_trust_fades_with_the_edge():
     moves = forecasts[1] * (np.arange(60_000) < 30_000) + random.normal(size=60_000)
     record = TrackRecord(np.arange(60_000), forecasts, moves)
 
-    assert record.trust(30_000)[1] > 0.9
-    assert record.trust(60_000)[1] < 0.3
+    assert record.best(30_000)[1] > 0.9
+    assert record.best(60_000)[1] < 0.3
 
 
 @pytest.mark.parametrize(

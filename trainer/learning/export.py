@@ -99,10 +99,9 @@ def _strength(model: DriftModel) -> _Graph:
 
 
 def _drift(graph: _Graph, model: DriftModel) -> str:
-    logits = _logits(graph, [model.forest])
-    if not len(model.ridge.inputs):
-        return logits
-    return graph.add("Add", logits, _weighted_sum(graph, model.ridge))
+    if isinstance(model.regressor, Forest):
+        return _logits(graph, [model.regressor])
+    return _weighted_sum(graph, model.regressor)
 
 
 def _weighted_sum(graph: _Graph, ridge: HourlyRidge) -> str:

@@ -36,30 +36,26 @@ class Classifiers:
 
 @dataclass(frozen=True, eq=False)
 class DriftModel:
-    """A forest and a ridge regression add up to the drift: the move expected of the next bar.
+    """A forest or a ridge regression gives the drift: the move that is expected of the next bar.
 
-    The main model gives the drift's side, and the meta model its strength. Both are measured
-    against the drift's usual size, so that a drift of that size has a `p_gate` of 0.5.
+    The main model gives the drift's side, and the meta model its strength. The drift is in units
+    of its own usual size, so that a usual one has a `p_gate` of 0.5.
     """
 
-    forest: Forest
-    ridge: HourlyRidge
-    logits_per_drift: float  # the better calibration trusts the drift, the surer `p_buy` is
-
-    def drift(self, columns: Columns, *, by_catboost: bool = False) -> Floats:
-        return self.forest.logits(columns, by_catboost=by_catboost) + self.ridge.predict(columns)
+    regressor: Forest | HourlyRidge
+    logits_per_drift: float  # the larger the usual drift really is, the surer `p_buy` is
 
     def signals(self, columns: Columns, *, by_catboost: bool = False) -> Signals:
-        return self.signals_of(self.drift(columns, by_catboost=by_catboost))
+        if isinstance(self.regressor, Forest):
+            return self.signals_of(self.regressor.logits(columns, by_catboost=by_catboost))
+        return self.signals_of(self.regressor.predict(columns))
 
     def signals_of(self, drift: Floats) -> Signals:
         return sigmoid(self.logits_per_drift * drift), np.abs(drift) / (1 + np.abs(drift))
 
     def importance(self, features: int) -> Floats:
-        shares, forest = np.zeros(features), self.forest
-        shares[self.ridge.inputs] = self.ridge.importance
-        if total := forest.importance.sum():
-            shares[forest.inputs] += forest.importance / total * max(1 - shares.sum(), 0)
+        shares = np.zeros(features)
+        shares[self.regressor.inputs] = self.regressor.importance
         return shares
 
 

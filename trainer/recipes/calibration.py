@@ -1,4 +1,4 @@
-"""How far to trust each forecaster, by how its past forecasts fared out of sample."""
+"""Which forecaster to trust, and how far, by how its past forecasts fared out of sample."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,8 @@ import numpy as np
 
 from metagate.core.bars import Floats, Ints
 
-# What is believed of each one's slope before any record exists, for the ensemble and the ridge.
-# The ensemble has already weighed its own evidence. The ridge always fits something.
-_PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.0]), np.array([0.25, 1.0])
+# What is believed of the ensemble's slope and of the ridge's, before there is any record.
+_PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.9]), np.array([0.25, 0.3])
 _HALF_LIFE_STEPS = 15_000  # edges fade, so old forecasts count for less
 _REMEMBERED_STEPS = 6 * _HALF_LIFE_STEPS
 _WEIGHTS = 0.5 ** (np.arange(_REMEMBERED_STEPS, 0, -1) / _HALF_LIFE_STEPS)
@@ -21,11 +20,10 @@ class TrackRecord(NamedTuple):
     forecasts: Floats  # [forecasters, steps]
     moves: Floats
 
-    def trust(self, stop: int) -> Floats:
-        """The factor for each forecaster, from the steps that had ended before bar `stop`.
+    def best(self, stop: int) -> tuple[int, float]:
+        """The forecaster that best explains the steps that had ended before bar `stop`.
 
-        It is the slope of the moves on the forecasts, from 0 to 1, times the chance that this
-        forecaster is the better one.
+        With it comes the slope of the moves on its forecasts, from 0 to 1.
         """
         known = int(self.ends.searchsorted(stop))
         steps = slice(max(known - _REMEMBERED_STEPS, 0), known)
@@ -40,6 +38,6 @@ class TrackRecord(NamedTuple):
         log_evidence -= (
             prior_precision * _PRIOR_SLOPES**2 + np.log(precision / prior_precision)
         ) / 2
-        chances = np.exp(log_evidence - log_evidence.max())
-        trust: Floats = slopes * chances / chances.sum()
-        return trust
+        log_evidence[~forecasts.any(axis=1)] = -np.inf  # it has no features, or no record yet
+        best = int(log_evidence.argmax())
+        return best, float(slopes[best])

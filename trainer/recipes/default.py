@@ -1,7 +1,8 @@
-"""The default recipe: two forecasters, each trusted as far as it has proved right out of sample."""
+"""The default recipe: the better of two forecasters, trusted as far as it has proved right."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from metagate.trainer.learning.cores import Progress, on_every_core
 from metagate.trainer.learning.folds import fold_windows
 from metagate.trainer.learning.forest import Columns, Forest, boost, quantised, varies
 from metagate.trainer.learning.models import DriftModel, Signals
+from metagate.trainer.learning.ridge import HourlyRidge
 from metagate.trainer.recipes.base import Fit, Job, Purpose, share
 from metagate.trainer.recipes.calibration import TrackRecord
-from metagate.trainer.recipes.forecasters import Forecasters, label, root_mean_square
+from metagate.trainer.recipes.ensemble import Ensemble
+from metagate.trainer.recipes.forecasters import FORECASTERS, Forecaster, label, root_mean_square
 from metagate.trainer.recipes.gate import GATE_RULE, Outlook, choose_rule
 
 FAMILIES = {
@@ -28,13 +31,13 @@ FAMILIES = {
     "range": (1, 8, 24),
     "clock": (24, 168),
 }
-_RECENT_BARS = 8_000  # on which the rule is chosen, so that it suits today's costs
+_RECENT_BARS = 16_000  # on which the rule is chosen
 _WILDEST_MOVE = 4  # in units of its noise; a track record counts none as larger
-_NEGLIGIBLE_TRUST = 0.03
 _LOGITS_PER_DRIFT = 8.0  # about the odds of a gain, if the drift lasted 25 bars
+_LEAST_SIZE = 1e-9  # a smaller prediction is only rounding
 _LEAST_DRIFT = 0.001  # keeps `p_buy` clear of 0.5 in float32
-_DISTILLED_ROWS = 4_096  # enough, since the ensemble's output is free of noise
-_DISTILLED_FEATURES = 8
+_DISTILLED_ROWS = 8_192  # enough, since the ensemble's output is free of noise
+_DISTILLED_FEATURES = 12
 _RIVALS = 8
 
 
@@ -51,66 +54,66 @@ class Default:
     ) -> Generator[Fit]:
         last = max(job.window.stop for job in jobs)
         folds = [window for window in self.folds(dataset) if window.stop <= last]
-        sizes = [len(window) for window in folds]
-        learnt = on_every_core(partial(Forecasters.fit, dataset), folds, sizes, _half(progress, 0))
+
+        def fit_each(window: range) -> list[Forecaster]:
+            return [fit(dataset, window) for fit in FORECASTERS]
+
+        learnt = on_every_core(fit_each, folds, list(map(len, folds)), _half(progress, 0))
         by_fold = dict(zip(folds, learnt, strict=True))
         record = track_record(dataset, by_fold)
 
         def finish(job: Job) -> Fit:
-            trust = record.trust(job.window.stop)
-            trust[0] *= trust[0] >= _NEGLIGIBLE_TRUST
-            forecasters = by_fold.get(job.window) or Forecasters.fit(
-                dataset, job.window, with_ensemble=trust[0] > 0 or job.purpose is Purpose.SHIP
-            )
-            return _calibrated_fit(dataset, job, forecasters, trust, np.random.default_rng(seed))
+            best, slope = record.best(job.window.stop)
+            known = by_fold.get(job.window)
+            forecaster = known[best] if known else FORECASTERS[best](dataset, job.window)
+            return _calibrated_fit(dataset, job, forecaster, slope, np.random.default_rng(seed))
 
         return on_every_core(finish, jobs, [len(job.window) for job in jobs], _half(progress, 1))
 
 
-def track_record(dataset: Dataset, by_fold: Mapping[range, Forecasters]) -> TrackRecord:
+def track_record(dataset: Dataset, by_fold: Mapping[range, Sequence[Forecaster]]) -> TrackRecord:
     """Each fold's forecasts of the steps that start before the next fold does."""
     fills, ends = dataset.steps(range(dataset.first, len(dataset.bars)))
-    moves, forecasts = dataset.moves(fills, ends), np.zeros((2, len(fills)))
-    starts = fills.searchsorted([window.stop for window in by_fold]).tolist()
-    for start, stop, forecasters in zip(
-        starts, [*starts[1:], None], by_fold.values(), strict=False
-    ):
+    moves, forecasts = dataset.moves(fills, ends), np.zeros((len(FORECASTERS), len(fills)))
+    starts = [*fills.searchsorted([window.stop for window in by_fold]).tolist(), len(fills)]
+    for (start, stop), forecasters in zip(pairwise(starts), by_fold.values(), strict=True):
+        columns = dataset.columns.take(fills[start:stop] - 1, axis=1)
         hours = dataset.hour[fills[start:stop]]
-        predicted = forecasters.predict(dataset.columns.take(fills[start:stop] - 1, axis=1))
-        noise = forecasters.noise_by_hour[hours]
-        forecasts[:, start:stop] = forecasters.in_atrs(predicted, hours) / noise
+        noise = forecasters[0].noise_by_hour[hours]
         moves[start:stop] /= noise
+        for own, forecaster in zip(forecasts, forecasters, strict=True):
+            own[start:stop] = (
+                forecaster.model.predict(columns) * forecaster.atrs_by_hour[hours] / noise
+            )
     return TrackRecord(ends, forecasts, moves.clip(-_WILDEST_MOVE, _WILDEST_MOVE))
 
 
 def _calibrated_fit(
-    dataset: Dataset, job: Job, forecasters: Forecasters, trust: Floats, random: np.random.Generator
+    dataset: Dataset, job: Job, forecaster: Forecaster, slope: float, random: np.random.Generator
 ) -> Fit:
-    recent = job.window[-_RECENT_BARS:]
-    columns = dataset.columns[:, recent.start : recent.stop]
-    predicted = forecasters.predict(columns)
-    usual_drift = root_mean_square(trust @ predicted)
-    # With no trust in either, the models still rank the bars, for practice trades.
-    weights = trust if usual_drift else np.ones(2)
-    weights = weights / (root_mean_square(weights @ predicted) or 1)
-    ridge = forecasters.ridge.scaled(weights[1])
-    sureness = _LOGITS_PER_DRIFT * max(usual_drift, _LEAST_DRIFT)
-    model = DriftModel(Forest.constant(0), ridge, sureness)
+    recent, learner = job.window[-_RECENT_BARS:], forecaster.model
+    predicted = learner.predict(dataset.columns[:, recent.start : recent.stop])
+    size = root_mean_square(predicted)
+    scale = 1 / size if size > _LEAST_SIZE else 0.0
+    model = DriftModel(Forest.constant(0), _LOGITS_PER_DRIFT * max(slope * size, _LEAST_DRIFT))
 
     fills = dataset.steps(recent)[0]
     hours, atr = dataset.hour[fills], dataset.atr[fills]
-    gains = trust @ forecasters.in_atrs(predicted[:, fills - 1 - recent.start], hours) * atr
-    variances = (forecasters.noise_by_hour[hours] * atr) ** 2
-    outlook = Outlook(fills, gains, variances, usual_drift * forecasters.usual_noise)
-    rule = choose_rule(dataset, recent, model.signals_of(weights @ predicted), outlook)
+    gains = slope * predicted[fills - 1 - recent.start] * forecaster.atrs_by_hour[hours] * atr
+    variances = (forecaster.noise_by_hour[hours] * atr) ** 2
+    outlook = Outlook(fills, gains, variances, slope * size * forecaster.usual_noise)
+    rule = choose_rule(dataset, recent, model.signals_of(scale * predicted), outlook)
 
-    if weights[0] and (job.purpose is Purpose.SHIP or not abstains(rule)):
-        rows = np.sort(random.choice(len(job.window), _DISTILLED_ROWS)) + job.window.start
-        examples, ensemble = dataset.columns.take(rows, axis=1), forecasters.ensemble
-        inputs = ensemble.trusted_features(_DISTILLED_FEATURES)
-        forest = _distil(examples, inputs, weights[0] * ensemble.predict(examples))
-        model = DriftModel(forest, ridge, sureness)
-    return _described(dataset, job.window, forecasters, model, rule)
+    if not isinstance(learner, Ensemble):
+        model = replace(model, regressor=learner.scaled(scale))
+    elif job.purpose is Purpose.SHIP or not abstains(rule):  # otherwise no score would be used
+        rows = np.sort(random.permutation(len(job.window))[:_DISTILLED_ROWS]) + job.window.start
+        examples = dataset.columns.take(rows, axis=1)
+        inputs = learner.trusted_features(_DISTILLED_FEATURES)
+        model = replace(
+            model, regressor=_distil(examples, inputs, scale * learner.predict(examples))
+        )
+    return _described(dataset, job.window, learner, model, rule)
 
 
 def _distil(examples: Columns, inputs: Ints, drift: Floats) -> Forest:
@@ -129,7 +132,7 @@ def _distil(examples: Columns, inputs: Ints, drift: Floats) -> Forest:
 
 
 def _described(
-    dataset: Dataset, window: range, forecasters: Forecasters, model: DriftModel, rule: Rule
+    dataset: Dataset, window: range, learner: Ensemble | HourlyRidge, model: DriftModel, rule: Rule
 ) -> Fit:
     columns = dataset.columns[:, window.start : window.stop]
 
@@ -139,15 +142,14 @@ def _described(
         return {"buy": share(opens[p_buy > 0.5]), "sell": share(opens[p_buy <= 0.5])}
 
     def rivals() -> Iterator[Signals]:
-        votes = zip(range(_RIVALS - 1), forecasters.ensemble.each(columns), strict=False)
-        for drift in (*(alone for _, alone in votes), forecasters.ridge.predict(columns)):
+        for drift in islice(learner.each(columns), _RIVALS):
             yield model.signals_of(drift / (root_mean_square(drift) or 1))
         yield model.signals(columns)
 
     def misses() -> Floats:
         fills, target, *_ = label(dataset, window)
         rows, counts = fills - 1 - window.start, np.full(len(window), np.nan)
-        counts[rows] = sum(alone[rows] * target < 0 for alone in forecasters.ensemble.each(columns))
+        counts[rows] = sum(alone[rows] * target < 0 for alone in learner.each(columns))
         return counts
 
     return Fit(model, rule, kept, rivals, misses)

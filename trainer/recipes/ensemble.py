@@ -101,9 +101,8 @@ class Ensemble:
 
     def each(self, columns: Columns) -> Iterator[Floats]:
         """What each vote adds to the prediction."""
-        if self.votes:
-            bins = shapes.binned(columns, self.edges)
-            yield from (vote.predict(bins) for vote in self.votes)
+        bins = shapes.binned(columns, self.edges)
+        return (vote.predict(bins) for vote in self.votes)
 
     def predict(self, columns: Columns) -> Floats:
         return sum(self.each(columns), np.zeros(columns.shape[1]))

@@ -1,14 +1,13 @@
 """The default recipe's two ways to forecast the next move, and what they learn from."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.features import Features, Role
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.learning.forest import Columns
 from metagate.trainer.learning.ridge import HourlyRidge
 from metagate.trainer.recipes.ensemble import Ensemble
 
@@ -35,44 +34,46 @@ def label(dataset: Dataset, window: range) -> Labels:
     fills, ends = dataset.steps(window)
     moves = dataset.moves(fills, ends)
     noise = dataset.noise_by_hour(fills, moves)
-    if not dataset.label:
-        return Labels(fills, moves / noise[dataset.hour[fills]], 1.0, noise)
-    rows, values = dataset.custom_labels(window)
-    # Neighbouring labels share all but one bar, so each is that much less evidence.
-    return Labels(rows + 1, values, dataset.label.horizon**-0.5, noise)
+    target, weight = moves / noise[dataset.hour[fills]], 1.0
+    if dataset.label:
+        rows, target = dataset.custom_labels(window)
+        # Neighbouring labels share all but one bar, so each is that much less evidence.
+        fills, weight = rows + 1, dataset.label.horizon**-0.5
+    if not len(fills):  # a short window can lie wholly in a pause, or have no label
+        fills, target = np.array([window.stop - 1]), np.zeros(1)
+    return Labels(fills, target, weight, noise)
 
 
 @dataclass(frozen=True, eq=False)
-class Forecasters:
+class Forecaster:
     """The ensemble finds an edge that lies in a few features, and the ridge one that is spread."""
 
-    ensemble: Ensemble  # in units of the hour's noise
-    ridge: HourlyRidge  # in units of the noise of a usual hour
-    noise_by_hour: Floats
+    model: Ensemble | HourlyRidge
+    noise_by_hour: Floats  # the usual size of a move, in ATRs
+    atrs_by_hour: Floats  # what a prediction of 1 is worth
     usual_noise: float
 
-    @classmethod
-    def fit(cls, dataset: Dataset, window: range, *, with_ensemble: bool = True) -> Self:
-        features = dataset.features
-        fills, target, weight, noise = label(dataset, window)
-        if not len(fills):  # a custom label may be undefined throughout an early window
-            fills, target = np.array([window.stop - 1]), np.zeros(1)
-        hours = dataset.hour[fills]
-        columns, usual = dataset.columns.take(fills - 1, axis=1), root_mean_square(noise[hours])
-        sized = weight * _tamed(target, _RIDGE_CLIP) * noise[hours] / usual
-        ridge = HourlyRidge.fit(columns, sized, *_ridge_inputs(features))
-        ensemble = Ensemble(np.zeros((0, 0), np.float32), [])
-        if with_ensemble:
-            tamed = weight * _tamed(target, _ENSEMBLE_CLIP)
-            ensemble = Ensemble.fit(columns, tamed, _ensemble_roles(features), _trends(features))
-        return cls(ensemble, ridge, noise, usual)
 
-    def predict(self, columns: Columns) -> Floats:
-        """[forecasters, rows], each in its own units."""
-        return np.stack([self.ensemble.predict(columns), self.ridge.predict(columns)])
+def fit_ensemble(dataset: Dataset, window: range) -> Forecaster:
+    fills, target, weight, noise = label(dataset, window)
+    columns, features = dataset.columns.take(fills - 1, axis=1), dataset.features
+    target = weight * _tamed(target, _ENSEMBLE_CLIP)
+    ensemble = Ensemble.fit(columns, target, _ensemble_roles(features), _trends(features))
+    return Forecaster(ensemble, noise, noise, root_mean_square(noise[dataset.hour[fills]]))
 
-    def in_atrs(self, predicted: Floats, hours: Ints) -> Floats:
-        return np.stack([predicted[0] * self.noise_by_hour[hours], predicted[1] * self.usual_noise])
+
+def fit_ridge(dataset: Dataset, window: range) -> Forecaster:
+    """Real edges do not grow with the noise of their hour, so it predicts on one scale all day."""
+    fills, target, weight, noise = label(dataset, window)
+    own = noise[dataset.hour[fills]]
+    relative = own / (usual := root_mean_square(own))
+    target = weight * _tamed(target, _RIDGE_CLIP) * relative
+    columns = dataset.columns.take(fills - 1, axis=1)
+    ridge = HourlyRidge.fit(columns, target, relative, *_ridge_inputs(dataset.features))
+    return Forecaster(ridge, noise, np.full(len(noise), usual), usual)
+
+
+FORECASTERS = (fit_ensemble, fit_ridge)
 
 
 def root_mean_square(values: Floats) -> float:
@@ -92,8 +93,8 @@ def _ridge_inputs(features: Features) -> tuple[Ints, int | None]:
     built_in = features.names[: len(features.names) - len(features.spec.custom)]
     inputs = [n for n, name in enumerate(built_in) if name.startswith(_RIDGE_FAMILIES)]
     return np.array(inputs, np.int64), built_in.index(
-        "clock_24"
-    ) if "clock_24" in built_in else None
+        "clock_168"
+    ) if "clock_168" in built_in else None
 
 
 def _ensemble_roles(features: Features) -> list[Role | None]:

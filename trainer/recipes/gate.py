@@ -34,16 +34,14 @@ class Exit(NamedTuple):
 
 
 _ENTRIES = [
-    *(Entry(0, bars) for bars in (1, 1.3, 1.6, 2, 2.6, 4, 8, 30)),
-    *(Entry(margin, bars) for margin in (0.3, 0.6, 0.9) for bars in (3, 30)),
+    *(Entry(0, bars) for bars in (1, 1.2, 1.4, 1.6, 2, 3, 6, 15)),
+    *(Entry(margin, bars) for margin in (0.2, 0.4, 0.6, 0.8, 1.1) for bars in (3, 8, 20)),
 ]
 _EXITS = [
-    *(Exit(0, turn) for turn in (0.25, 0, 0.45, 0.7)),
+    *(Exit(0, turn) for turn in (0.2, 0, 0.45, 0.7)),
     *(Exit(s, s) for s in (0.15, 0.3, 0.5)),
 ]
-_LEAST_SHARPE_PER_STEP = 0.001  # under 0.1 a year on H1; less is not worth any risk
-# A half would rank rules by their Sharpe ratio. A little less prefers the one that earns more.
-_RISK_EXPONENT = 0.4
+_LEAST_SHARPE = 0.001  # for one step; under 0.1 a year on H1, which is not worth any risk
 
 
 class Outlook(NamedTuple):
@@ -56,7 +54,7 @@ class Outlook(NamedTuple):
 
 
 def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
-    """The rule that is expected to earn the most for its risk, or one that never enters."""
+    """The rule with the best expected Sharpe ratio after costs, or one that never enters."""
     tester, time = dataset.tester, dataset.bars.time
     costs, (p_buy, p_gate) = tester.costs, padded(window, signals)
     steps = np.zeros((2, len(window) + 1))
@@ -77,25 +75,28 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
         )
 
     @cache
-    def merit(rule: Rule) -> float:
+    def sharpe(entry: Entry, exit_: Exit) -> float:
+        rule = rule_for(entry, exit_)
         trades = tester.trades(rule, p_buy, p_gate, window.start + 1, window.stop)
         side, opened, closed = trades["side"], trades["entry_bar"], trades["exit_bar"]
         swaps = np.where(side == BUY, costs.swap_long, costs.swap_short)
         net = swaps @ (time[closed] - time[opened]) / DAY - dataset.round_trip_costs(opened).sum()
         opened, closed = opened - window.start, closed - window.start
-        net += side @ (gains[closed] - gains[opened])
+        gross, first_bars = (side @ (gains[end] - gains[opened]) for end in (closed, opened + 1))
+        if gross < (entry.payback_bars - 1e-9) * first_bars:
+            return 0.0  # drifts do not last that long, so the weakest entries would not pay
+        net += gross
         variance = (variances[closed] - variances[opened]).sum()
-        worthwhile = net > _LEAST_SHARPE_PER_STEP * math.sqrt(variance * len(outlook.fills)) > 0
-        return float(net / variance**_RISK_EXPONENT) if worthwhile else 0.0
+        return float(net / math.sqrt(variance * len(outlook.fills))) if variance > 0 else 0.0
 
     abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=0.0, stay_gate=0.0)
-    if outlook.usual_drift_atrs < _LEAST_SHARPE_PER_STEP:
+    if outlook.usual_drift_atrs < _LEAST_SHARPE:
         return abstain
     exit_ = _EXITS[0]
     for _ in range(2):  # the best entry and the best exit depend a little on each other
-        entry = max(_ENTRIES, key=lambda entry: merit(rule_for(entry, exit_)))
-        exit_ = max(_EXITS, key=lambda exit_: merit(rule_for(entry, exit_)))
-    return best if merit(best := rule_for(entry, exit_)) else abstain
+        entry = max(_ENTRIES, key=lambda entry: sharpe(entry, exit_))
+        exit_ = max(_EXITS, key=lambda exit_: sharpe(entry, exit_))
+    return rule_for(entry, exit_) if sharpe(entry, exit_) > _LEAST_SHARPE else abstain
 
 
 def _score(strength: float) -> float:

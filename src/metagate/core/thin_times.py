@@ -108,6 +108,7 @@ class ThinTimes:
         np.copyto(opening[1:], close[:-1], where=thin_open[1:])
         np.copyto(opening, close, where=thin_close)
         touched = thin_open | thin_close
-        high = np.where(touched, np.maximum(opening, close), bars.high)
+        # A dip only lowers the bid, so the high of the bar that leaves it is a true price.
+        high = np.maximum(np.where(thin_close, close, bars.high), np.where(touched, opening, 0))
         low = np.where(touched, np.minimum(opening, close), bars.low)
         return replace(bars, open=opening, high=high, low=low, close=close)
