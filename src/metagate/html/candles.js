@@ -6,7 +6,7 @@ const MOST_TRADES_IN_VIEW = 400;
 const FEWEST_CANDLES = 10;
 
 // These outlast a renewal of the page.
-let chosenView = null;
+const chosenViews = new Map(); // by market
 let fitsStops = false; // A stop is usually so far away that it would flatten the candles.
 
 const toDate = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
@@ -118,6 +118,7 @@ async function drawCandles(chart, { data, layout, candles: about }) {
     bars.time[size - 1] + about.seconds,
   );
   const room = () => Math.max(chart.clientWidth / PIXELS_PER_CANDLE, 100);
+  const market = chart.closest("[data-market]")?.dataset.market;
   let view;
 
   /** Shows the candles from index `first` up to `stop`, moved to lie within the bars. */
@@ -159,7 +160,7 @@ async function drawCandles(chart, { data, layout, candles: about }) {
   /** The reader's own view is kept when the page is drawn again. */
   const choose = (first, stop) => {
     const drawing = show(first, stop);
-    chosenView = view[1] < size ? view.map((k) => bars.time[k]) : [bars.time[view[0]], Infinity];
+    chosenViews.set(market, view.map((k) => bars.time[k] ?? Infinity));
     return drawing;
   };
   box.querySelector(".controls").onclick = ({ target }) => {
@@ -169,11 +170,12 @@ async function drawCandles(chart, { data, layout, candles: about }) {
     } else if (target.value) choose(...moves[target.value](...view, view[1] - view[0]));
   };
   box.showTimes = (from, to) => {
-    const [first, last] = [indexAt(bars.time, from), indexAt(bars.time, to ?? end)];
+    const [first, last] = [indexAt(bars.time, from), indexAt(bars.time, to)];
     choose(first - 30, last + 31);
   };
 
   Plotly.purge(chart);
+  const chosenView = chosenViews.get(market);
   if (chosenView) await show(...chosenView.map((seconds) => indexAt(bars.time, seconds)));
   else await show(size - Math.floor(room() * 0.6), size);
   chart.on("plotly_relayout", (change) => {

@@ -5,7 +5,9 @@ const RENEW_SECONDS_WHILE_PENDING = 2;
 
 async function drawCharts(within = [document]) {
   delete document.body.dataset.drawn;
-  const charts = within.flatMap((part) => [...part.querySelectorAll(".chart")]);
+  const charts = within
+    .flatMap((part) => [...part.querySelectorAll(".chart")])
+    .filter((chart) => !chart.closest("details:not([open])")); // It is drawn when it is opened.
   if (charts.length) await loadPlotly();
   for (const chart of charts) {
     await drawChart(chart);
@@ -27,9 +29,15 @@ function sortTable(head) {
   body.closest(".scroll").scrollTop = 0;
 }
 
-function showTrade({ from, to }) {
-  const box = document.querySelector(".candles");
-  box?.showTimes?.(Number(from), to ? Number(to) : null);
+/** A page of several markets has each one's candles in a folded section. */
+async function showTrade({ from, to, market }) {
+  const folded = [...document.querySelectorAll("details")].find((one) => one.dataset.market === market);
+  const box = (folded ?? document).querySelector(".candles");
+  if (folded && !folded.open) {
+    folded.open = true;
+    await drawCharts([folded]);
+  }
+  box?.showTimes?.(Number(from), Number(to));
   box?.scrollIntoView({ block: "nearest" });
 }
 
@@ -70,6 +78,8 @@ document.addEventListener("click", ({ target }) => {
   const [head, trade] = [target.closest(".sortable th"), target.closest("[data-from]")];
   if (head) sortTable(head);
   else if (trade) showTrade(trade.dataset);
+  const folded = target.closest("summary")?.parentElement;
+  if (folded) setTimeout(() => drawCharts([folded])); // It opens only after this click.
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts());
 const outdated = document.getElementById("outdated");
