@@ -9,7 +9,7 @@ import pytest
 
 HOSTILE = """</script></title>'"><script>alert(1)</script><a href=//x.invalid>{{7*7}}""" + "W" * 60
 PHONE, DESKTOP = 360, 1280
-CHARTS_FIT = """[...document.querySelectorAll(".chart")].every(
+CHARTS_FIT = """[...document.querySelectorAll(".chart:not(details:not([open]) *)")].every(
     chart => Math.abs(chart.querySelector("svg").clientWidth - chart.clientWidth) <= 1)"""
 TABLES_THAT_SCROLL_SIDEWAYS = """[...document.querySelectorAll(".scroll")].filter(
     table => table.scrollWidth > table.clientWidth).map(table => table.innerText.slice(0, 60))"""

@@ -17,7 +17,14 @@ from metagate.trainer.backtest.results import Result, Trades
 from metagate.trainer.report import studies
 from metagate.trainer.report.subject import Subject
 from metagate.trainer.report.thinning import thinned
-from metagate.trainer.report.trades import MOST_CANDLES, trade_candles, trade_rows, worth_listing
+from metagate.trainer.report.trades import (
+    MOST_CANDLES,
+    entered_in,
+    trade_candles,
+    trade_rows,
+    worth_listing,
+)
+from metagate.trainer.report.windows import window_rows
 from metagate.trainer.validation.evidence import Findings
 
 _FINE, _COARSE = 500, 40  # stretches of a curve, each drawn by its lowest and highest point
@@ -42,7 +49,7 @@ def report(subject: Subject) -> str:
         summary=result.summary(),
         equity=_equity(subject),
         periods=_periods(subject),
-        windows=_windows(subject),
+        windows=window_rows(result, subject.windows),
         trades=_trades(subject),
         splits=has_trades and _splits(result),
         costs=has_trades and _costs(subject),
@@ -99,25 +106,10 @@ def _periods(subject: Subject) -> list[dict[str, Any]]:
         "In the training window": inside,
         "After the training window": range(inside.stop, tested.stop),
     }
-    trades = {name: studies.entered_in(result, bars) for name, bars in spans.items() if bars}
+    trades = {name: entered_in(result, bars) for name, bars in spans.items() if bars}
     if outside := [found for name, found in trades.items() if spans[name] is not inside]:
         trades["All out-of-sample"] = np.concatenate(outside)
     return [_figures(name, found, result) for name, found in trades.items()]
-
-
-def _windows(subject: Subject) -> list[dict[str, Any]]:
-    result, time = subject.result, subject.result.bars.time
-    return [
-        _figures("", studies.entered_in(result, window.traded), result)
-        | {
-            "trained_from": time[window.trained[0]],
-            "from": time[window.traded[0]],
-            "to": time[window.traded[-1]],
-            "verdict": window.verdict,
-        }
-        for window in subject.windows
-        if window.traded
-    ]
 
 
 def _trades(subject: Subject) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.costs import whole_points
 from metagate.core.rule import Reason
 from metagate.core.timeframes import DAY, HOUR
-from metagate.trainer.backtest.results import Result, Trades
+from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.report.subject import Subject
 
@@ -64,11 +64,6 @@ def costs_charged(tester: Tester, result: Result) -> dict[str, Floats]:
         "commission": np.full(len(trades), costs.commission),
         "swap": move - costs.commission - trades["net"],
     }
-
-
-def entered_in(result: Result, bars: range) -> Trades:
-    start, stop = result.trades["entry_bar"].searchsorted([bars.start, bars.stop])
-    return result.trades[start:stop]
 
 
 def by_hour(result: Result) -> Floats:

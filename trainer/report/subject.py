@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Manifest, Verdict
@@ -13,15 +13,8 @@ from metagate.core.timeframes import to_seconds
 from metagate.trainer.backtest.bundle_test import BundleTest, pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
+from metagate.trainer.report.windows import FittedWindow, Walk
 from metagate.trainer.validation.evidence import Evidence, Findings
-
-
-class FittedWindow(NamedTuple):
-    """One of the fits behind a training's verdict or a walk-forward. The ranges count bars."""
-
-    trained: range
-    traded: range
-    verdict: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +67,6 @@ class Subject:
 
     @classmethod
     def _of_evidence(cls, kind: str, symbol: str, about: str, evidence: Evidence) -> Self:
-        bars, fits = evidence.tester.bars, evidence.windows
-        ends = [*(fit.stop for fit in fits[1:]), len(bars)]
         return cls(
             kind,
             symbol,
@@ -88,10 +79,7 @@ class Subject:
             evidence.findings,
             pricing_caveats(evidence.tester.quotes),
             evidence.settings,
-            windows=[
-                FittedWindow(fit, range(fit.stop, end), outcome)
-                for fit, end, outcome in zip(fits, ends, evidence.outcomes, strict=True)
-            ],
+            windows=Walk.of(evidence).windows,
         )
 
     @property

@@ -8,21 +8,26 @@ from metagate.core.rule import SIDE_NAMES, Reason
 from metagate.html.candles import TradeMarks, candle_chart
 from metagate.html.charts import Band
 from metagate.html.trades import TradeRow
-from metagate.trainer.backtest.results import Result
+from metagate.trainer.backtest.results import Result, Trades
 from metagate.trainer.report.thinning import merged_candles
 
-MOST_CANDLES = 300_000  # about 2 MB in the page
+MOST_CANDLES = 300_000  # about 2 MB in the page, and as much again for their trades
 LISTED_OF_EACH = 150  # of the worst, the best and the latest
-_MOST_MARKED = 30_000
+_CANDLES_PER_MARK = 6  # A trade takes about as much room in the page as this many candles.
 _BARS_BEFORE = 100  # shown before the first that was traded
 
 
-def worth_listing(nets: Floats) -> Ints:
+def entered_in(result: Result, bars: range) -> Trades:
+    start, stop = result.trades["entry_bar"].searchsorted([bars.start, bars.stop])
+    return result.trades[start:stop]
+
+
+def worth_listing(nets: Floats, each: int = LISTED_OF_EACH) -> Ints:
     """Indices of the trades, the worst first, then the best and the latest."""
     ranked, latest = np.argsort(nets, kind="stable"), np.arange(len(nets))[::-1]
-    if len(nets) <= 3 * LISTED_OF_EACH:
+    if len(nets) <= 3 * each:
         return ranked
-    chosen = np.concatenate([order[:LISTED_OF_EACH] for order in (ranked, ranked[::-1], latest)])
+    chosen = np.concatenate([order[:each] for order in (ranked, ranked[::-1], latest)])
     return np.array([*dict.fromkeys(chosen.tolist())], np.int64)
 
 
@@ -53,7 +58,9 @@ def trade_candles(
 ) -> tuple[Markup, int]:
     """The chart, and how many trades it marks: the `listed` ones and the latest."""
     bars, count = result.bars, len(result.trades)
-    marked = result.trades[np.union1d(listed, np.arange(max(count - _MOST_MARKED, 0), count))]
+    marked = result.trades[
+        np.union1d(listed, np.arange(max(count - most // _CANDLES_PER_MARK, 0), count))
+    ]
     marks = TradeMarks(
         side=marked["side"].tolist(),
         entry_time=bars.time[marked["entry_bar"]].tolist(),

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,9 @@ from metagate.core.timeframes import to_seconds
 from metagate.trainer.account.results import AccountResult
 from metagate.trainer.account.studies import study_challenge, suggest_sizes
 from metagate.trainer.account.tester import AccountRun, AccountTerms, AccountTester, MarketTest
+
+if TYPE_CHECKING:
+    from metagate.trainer.report.windows import Walk
 
 Progress = Callable[[float], None]
 
@@ -104,6 +107,7 @@ def walk_forward_account(
 ) -> AccountTestResult:
     """Retrain each market as the schedule would have, and trade them all on one account."""
     from metagate.api.walk_forward import check_interval, walk_market
+    from metagate.trainer.report.windows import Walk
 
     check_interval(every)
     account = _Setup(bars, options, training={"recipe": recipe, "seed": seed}, label=label)
@@ -125,6 +129,7 @@ def walk_forward_account(
         tests.append(MarketTest(data.market, *traded, valuation, proven))
         about = {"verdict": evidence.verdict.outcome, "trainings": len(evidence.windows)}
         account.describe(data, about, [])
+        account.walks[data.market.name] = Walk.of(evidence)
     tester = account.tester(tests)
     return account.finish("Walk-forward", tester, tester.run())
 
@@ -162,6 +167,7 @@ class _Setup:
             market = with_functions(data.market, options.get("features", ()), label)
             self.markets.append(data._replace(market=at_volume(market, options.get("volume"))))
         self.bundles: list[Bundle] = []
+        self.walks: dict[str, Walk] = {}
         self._terms = _account_terms(settings, self.markets, options.get("real", False))
         self._drawdown = _as_money(options.get("drawdown"), self._terms.balance)
         self._about: dict[str, dict[str, Any]] = {}
@@ -196,6 +202,7 @@ class _Setup:
             **{field.name: getattr(traded, field.name) for field in fields(traded)},
             title=title,
             about=self._about,
+            walks=self.walks,
             challenge=study_challenge(tester, traded.days)
             if self.settings.funded.applies
             else None,

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import File
 from metagate.api.frames import trades_frame
-from metagate.core.errors import InputError
 from metagate.core.outputs import check_outputs
 from metagate.core.summary import Summarised
 from metagate.trainer.account.results import AccountResult
@@ -14,6 +13,8 @@ from metagate.trainer.backtest.results import COLUMNS, write_trades
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from metagate.trainer.report.windows import Walk
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -23,6 +24,7 @@ class AccountTestResult(Summarised, AccountResult):
     challenge: dict[str, Any] | None  # if a firm's rules apply
     suggestion: dict[str, Any] | None  # if a drawdown was named
     caveats: list[str]
+    walks: dict[str, "Walk"]  # by market; empty unless it was walked forward
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -46,5 +48,8 @@ class AccountTestResult(Summarised, AccountResult):
         write_trades(self.rows(), Path(path))
 
     def write_report(self, path: File) -> None:
+        from metagate.trainer.report.account import account_report
+
         check_outputs(path)
-        raise InputError("An account has no HTML report. Use --json or --trades.")
+        page = account_report(self.title, self, self.summary(), self.walks)
+        Path(path).write_text(page, encoding="utf-8")

@@ -95,11 +95,7 @@ def walk_forward(
     for caveat in about_money:
         note(caveat)
     caveats = [*data.caveats, *about_money]
-    retraining = f"every {every / timedelta(days=1):g} days" if every else loaded.schedule.cron
-    evidence = replace(
-        evidence, result=result, settings={"retraining": retraining} | evidence.settings
-    )
-    walked = WalkForwardResult(**vars(evidence), caveats=caveats)
+    walked = WalkForwardResult(**vars(replace(evidence, result=result)), caveats=caveats)
     if trades:
         walked.result.write_csv(Path(trades))
     if report:
@@ -121,7 +117,7 @@ def walk_market(
     tried: int,
     progress: Progress | None,
 ) -> Evidence:
-    return walking.walk_forward(
+    evidence = walking.walk_forward(
         data.bars.between(data.market.training.start, data.until),
         data.market.model_copy(update={"costs": data.cost_settings()}),
         (lambda time: time + every.total_seconds())
@@ -132,3 +128,5 @@ def walk_market(
         tried=tried,
         progress=progress,
     )
+    retraining = f"every {every / timedelta(days=1):g} days" if every else settings.schedule.cron
+    return replace(evidence, settings={"retraining": retraining} | evidence.settings)

@@ -112,6 +112,33 @@ def ranking(bars: Sequence[Bar], x_label: str = "", *, toned: bool = False) -> M
     return figure({"data": rows, "layout": layout}, "", x_label)
 
 
+def heatmap(names: Sequence[str], values: Sequence[Numbers]) -> Markup:
+    """A square of correlations, from -1 to 1. The columns are in the order of the rows."""
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    rows = [
+        f"{_text(name[: _LONGEST_NAME // 3])} {n}" for name, n in zip(names, numbers, strict=True)
+    ]
+    data = {
+        "type": "heatmap",
+        "x": numbers,
+        "y": rows,
+        "z": [_numbers(row) for row in values],
+        "zmin": -1,
+        "zmax": 1,
+        # Transparent at 0, so that it suits the light and the dark scheme alike.
+        "colorscale": [[0, "#1f63c6"], [0.5, "rgba(139, 148, 163, 0.1)"], [1, "#e07b1a"]],
+        "colorbar": {"thickness": 8, "outlinewidth": 0},
+        "hovertemplate": "%{y} and %{x}: %{z:.2f}<extra></extra>",
+    }
+    axis = {"type": "category", "showgrid": False, "fixedrange": True}
+    layout = {
+        "height": 60 + max(22 * len(names), 100),
+        "xaxis": axis,
+        "yaxis": axis | {"autorange": "reversed"},
+    }
+    return figure({"data": [data], "layout": layout}, "correlation of daily profits")
+
+
 def figure(
     spec: Json,
     y_label: str,

@@ -123,7 +123,7 @@ def test_bars_before_and_after_the_training_window_are_both_out_of_sample(browse
     assert value(tiles(page)["Trades"]) == len(entries)
     counts = [value(row[1]) for row in cells(page, "#periods")]
     assert counts == [before, len(entries) - before - after, after, before + after]
-    gated = studies.Baselines(spanning).gated().trades["entry_bar"]
+    gated = studies.BaselineResults(spanning).gated().trades["entry_bar"]
     assert {*gated} >= {*entries[entries < 1_000]}
     assert not ((gated >= 1_000) & (gated < 2_900)).any()
 
@@ -158,7 +158,7 @@ def test_random_entries_trade_as_much_but_miss_the_edge():
     real = subject(generate(6_000, edge=1), models=(logistic_model((0, -900)), ALWAYS))
     flipped = subject(generate(6_000, edge=1), models=(logistic_model((0, 900)), ALWAYS))
     best = max(real, flipped, key=lambda one: one.result.equity[-1])
-    runs = list(studies.Baselines(best).random_entries())
+    runs = list(studies.BaselineResults(best).random_entries())
 
     assert max(run.equity[-1] for run in runs) < best.result.equity[-1]
     assert np.mean([len(run.trades) for run in runs]) == pytest.approx(len(best.result.trades), 0.1)
