@@ -11,6 +11,7 @@ from metagate.core.timeframes import to_iso
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
 from metagate.daemon.data.feed import Feed
+from metagate.daemon.data.related import RelatedFeed
 from metagate.daemon.data.valuations import ValuationFilter
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.adoption import Adoption
@@ -19,6 +20,7 @@ from metagate.daemon.execution.reconciliation.positions import PositionReconcile
 from metagate.daemon.execution.reconciliation.timeouts import Timeouts
 from metagate.daemon.execution.router import Router
 from metagate.daemon.markets import check_separable, retired_markets
+from metagate.daemon.risk.calendar import Calendar
 from metagate.daemon.risk.drift import watch_drift
 from metagate.daemon.risk.loss_limits import LossLimits
 from metagate.daemon.risk.pre_trade import PreTradeChecks
@@ -86,7 +88,13 @@ class Engine:
         keep_splits = settings.bars.splits == "keep"
         self.strategies = {
             market.name: Strategy(
-                market, Feed(broker, market, clock, keep_splits=keep_splits), journal, signal, clock
+                market,
+                Feed(broker, market, clock, keep_splits=keep_splits),
+                RelatedFeed(broker, market, clock, keep_splits=keep_splits),
+                Calendar(market, settings.bars.server_zone),
+                journal,
+                signal,
+                clock,
             )
             for market in (*settings.markets, *retired_markets(settings, journal))
         }
@@ -257,6 +265,7 @@ class Engine:
         self.connection.connect()
         for strategy in self.strategies.values():
             strategy.feed.reset()
+            strategy.related.reset()
             self._isolated(strategy, self._poll)
         if self._first_start:
             self._check_markets()

@@ -12,11 +12,23 @@ from metagate.core.clock import Clock
 from metagate.core.eligibility import bundle_age_days, has_expired
 from metagate.core.features import atr
 from metagate.core.registry import TrainingRecord
-from metagate.core.rule import BUY, FLAT, SELL, Limits, decide, entry_level
+from metagate.core.rule import (
+    BUY,
+    FLAT,
+    SELL,
+    Limits,
+    Reason,
+    decide,
+    entry_level,
+    moves_stop,
+)
 from metagate.core.settings import Market
 from metagate.daemon.data.feed import Feed
+from metagate.daemon.data.related import RelatedFeed
 from metagate.daemon.data.watchdog import Watchdog
 from metagate.daemon.practice import PracticeSchedule
+from metagate.daemon.risk.calendar import Calendar
+from metagate.daemon.risk.restrictions import restriction_on
 from metagate.daemon.runtime.logs import Alarm, alert
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import FORCED_EXITS, PRACTICE, Decision, Position
@@ -41,9 +53,17 @@ class Strategy:
     """Others may read its attributes, but change them only through its methods."""
 
     def __init__(
-        self, market: Market, feed: Feed, journal: Journal, signal: SignalSource, clock: Clock
+        self,
+        market: Market,
+        feed: Feed,
+        related: RelatedFeed,
+        calendar: Calendar,
+        journal: Journal,
+        signal: SignalSource,
+        clock: Clock,
     ) -> None:
         self.market, self.name, self.feed = market, market.name, feed
+        self.related, self.calendar = related, calendar
         self._journal, self._signal = journal, signal
         self.state = journal.market(market.name)
         self.decision = next(iter(journal.decisions(market.name, 1)), None)
@@ -57,7 +77,8 @@ class Strategy:
 
     @property
     def warnings(self) -> list[str]:
-        alarms = self.feed.quote_alarm, self._watchdog.alarm, self._missing_features
+        alarms = [self.feed.quote_alarm, self._watchdog.alarm, self._missing_features]
+        alarms += self.related.alarm, self.calendar.alarm
         return [alarm.message for alarm in alarms if alarm.message]
 
     @property
@@ -109,6 +130,7 @@ class Strategy:
         # A position's age is counted in these bars too.
         wanted = max(needed, bundle.manifest.rule.max_age_bars if bundle else 0)
         bars = self.feed.closed_bars(needed, wanted)
+        self.calendar.review(self.feed.server_time, self.feed.utc_offset)
         if bundle is None:
             return False
         last = self.decision
@@ -116,6 +138,10 @@ class Strategy:
         if last and last.to_enter and (is_new or 0 < self.feed.forming < last.fill_time):
             last.to_enter = False  # a target lives for one bar, whatever the clock does
             self._journal.put(last)
+        if bars is not None and is_new and bundle.manifest.features.related:
+            bars = self.related.attach(bars, bundle.manifest.features, self.feed.server_time)
+            if bars is None:
+                self.feed.fetch_soon()
         if bars is not None and is_new:
             self.decision = self._decision(bundle, bars, held, entry_bar)
             if may_practise:
@@ -131,6 +157,12 @@ class Strategy:
             self.decision.attempts += failed_attempt
             if self.decision.practice:
                 self._practice.rest(self.feed.server_time)
+            self._journal.put(self.decision)
+
+    def stop_is_settled(self) -> None:
+        """Record that the stop needs no more moving for the latest decision."""
+        if self.decision:
+            self.decision.close = 0.0
             self._journal.put(self.decision)
 
     def record_outcome(self, outcome: str) -> None:
@@ -171,6 +203,7 @@ class Strategy:
         # Without a quote nothing can enter, but the rule still decides exits.
         spread_points = self.feed.spread_points if self.feed.has_quote else 0
         level = entry_level(rule, spread_points * bars.point, latest_atr)
+        restriction, in_words = restriction_on(bundle, self.calendar, bars, self.feed.forming)
         target, barred, reason = decide(
             rule,
             self.limits,
@@ -183,7 +216,9 @@ class Strategy:
             self.feed.forming,
             bars.timeframe.seconds,
             bundle.thin_times.skipped(np.array([bars.time[-1], self.feed.forming]))[1],
+            restriction,
         )
+        trails = moves_stop(rule) and target == held != FLAT and reason is not Reason.THIN_TIME
         decision = Decision(
             market=self.name,
             bar_time=int(bars.time[-1]),
@@ -194,11 +229,13 @@ class Strategy:
             p_gate=None if math.isnan(p_gate) else p_gate,
             held=held,
             target=target,
-            reason=reason.name.lower(),
+            reason=(restriction if reason is Reason.RESTRICTED else reason).name.lower(),
             atr=latest_atr,
             to_enter=target not in (FLAT, held),
             enter_level=level,
             stay_level=rule.stay_gate,
+            restriction=in_words,
+            close=float(bars.close[-1]) if trails else 0.0,
             turn_level=min(rule.turn_gate, level),
         )
         if barred != self.state.barred:

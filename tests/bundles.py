@@ -17,14 +17,14 @@ _numbers = count(1)
 
 
 def logistic_model(weights=(0.0, 0.0), bias=0.0):
-    """Of the gaps from the close to its means of 3 and 20 bars."""
+    """Of the gaps from the close to its means of 3 and 20 bars, and any features after them."""
     graph = helper.make_graph(
         [
             helper.make_node("Gemm", [INPUT, "weights", "bias"], ["score"]),
             helper.make_node("Sigmoid", ["score"], [OUTPUT]),
         ],
         "logistic",
-        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, 2])],
+        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, len(weights)])],
         [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [None, 1])],
         [
             numpy_helper.from_array(np.array(weights, np.float32)[:, None], "weights"),

@@ -1,14 +1,19 @@
 """Bars made ready to learn from. Every fit reads one window of them, and nothing beyond it."""
 
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from metagate.core.bars import Bars, Floats, Ints
 from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.extension import Extension
+from metagate.core.familiar import FamiliarRanges, Ranges, familiar_ranges
 from metagate.core.features import Features
 from metagate.core.market_clock import market_time
-from metagate.core.rule import Limits, Rule, in_pause
+from metagate.core.rule import BUY, SELL, Limits, Rule, in_pause
 from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.learning.forest import Columns
@@ -49,7 +54,7 @@ class Dataset:
         for start in range(self.first, len(bars), _CHUNK_BARS):
             stop = start + _CHUNK_BARS
             self.columns[:, start:stop] = features.rows(bars[start - self.first : stop]).T
-        #: Where a feature of the user's has no value. A fit sees 0 there, and gives no signal.
+        #: Where a feature has no value. A fit sees 0 there, and gives no signal.
         self.missing = features.missing(self.columns.T)
         self.columns[:, self.missing] = np.nan_to_num(self.columns[:, self.missing])
         paused = np.asarray(in_pause(rule, bars.time))  # type: ignore[arg-type]
@@ -60,10 +65,39 @@ class Dataset:
                 "Thin times and the pause leave almost no bar to trade on. The pause runs from "
                 "rule.pause_from to rule.pause_until; are they the wrong way round?"
             )
+        if self.tester.restrictions(rule)[self._fills].all():
+            raise InputError(
+                "No bar is left to enter on. Bars must open within rule.entry_hours and "
+                "rule.entry_days, in server time, and outside thin times and risk.blackouts."
+            )
         #: The ATR that is known when each bar opens, in price units.
         self.atr = np.maximum(np.r_[0.0, self.tester.atr[:-1]], bars.point)
         self.label = extension.label if extension else None
         self._labels = self.label(self.undipped) if self.label else np.empty(0)
+        #: The one side that the user's label ever favours; 0 if it has both, or there is none.
+        self._label_side = BUY * (self._labels > 0).any() + SELL * (self._labels < 0).any()
+        if self._label_side * rule.only_side < 0:
+            raise InputError("The label favours only the side that rule.sides forbids. Change one.")
+        self.rule = rule._replace(only_side=rule.only_side or int(self._label_side))
+
+    def familiar(self, window: range) -> Ranges:
+        """What a fit on this window counts as familiar. Empty unless the rule asks."""
+        if not self.rule.skip_unfamiliar:
+            return {}
+        rows = slice(window.start, window.stop)
+        return familiar_ranges(self.features.names, self.columns[:, rows][:, ~self.missing[rows]])
+
+    def traded_by(self, windows: Sequence[range]) -> Self:
+        """With a tester that knows what is unfamiliar to each window's fit, until the next."""
+        if not self.rule.skip_unfamiliar:
+            return self
+        unfamiliar, starts = np.zeros(len(self.bars), bool), [each.stop - 1 for each in windows]
+        for window, start, stop in zip(windows, starts, [*starts[1:], None], strict=True):
+            ranges = FamiliarRanges(self.features.names, self.familiar(window))
+            unfamiliar[start:stop] = ranges.outside(self.columns[:, start:stop].T).any(axis=1)
+        dataset = copy(self)
+        dataset.tester = self.tester.avoiding(unfamiliar)
+        return dataset
 
     def window(self, stop: int) -> range:
         """The bars with a full lookback that a fit sees, if it is made before bar `stop`."""
@@ -101,7 +135,10 @@ class Dataset:
         assert self.label
         rows = self.decisions(window, self.label.horizon)
         rows = rows[np.isfinite(self._labels[rows])]
-        return rows, self._labels[rows]
+        values = self._labels[rows]
+        if self._label_side and values.any():  # its zeros are the examples of when not to trade
+            values = values - (values == 0) * values[values != 0].mean()
+        return rows, values
 
     def round_trip_costs(self, bars: Ints) -> Floats:
         """In price units, for a trade that is entered in each of these bars."""

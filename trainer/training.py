@@ -94,6 +94,7 @@ def train(
         costs=given.costs,
         verdict=verdict,
         practice_gate=practice_gate(dataset, window, fit),
+        familiar=dataset.familiar(window),
         libraries={name: version(name) for name in _LIBRARIES},
     )
     main, meta = export(fit.models, dataset.columns[:, window.start :])

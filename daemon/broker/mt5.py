@@ -222,14 +222,20 @@ class MT5Broker:
         return Quote(tick.time, tick.time_msc, float(tick.bid), float(tick.ask))
 
     def bars(self, instrument: Instrument, timeframe: Timeframe, count: int) -> BarHistory:
-        self._pulse()
-        symbol, period = instrument.symbol, getattr(self._mt5, f"TIMEFRAME_{timeframe}")
-        rates = self._required(self._mt5.copy_rates_from_pos(symbol, period, 0, count), "bars")
+        rates = self._rates(instrument.symbol, timeframe, count)
         closed = _bars(rates[:-1], instrument, timeframe)
         if not len(rates):
             return BarHistory(closed, 0)
         last = rates[-1]
         return BarHistory(closed, int(last["time"]), float(last["open"]), float(last["close"]))
+
+    def bars_with_forming(self, instrument: Instrument, timeframe: Timeframe, count: int) -> Bars:
+        return _bars(self._rates(instrument.symbol, timeframe, count), instrument, timeframe)
+
+    def _rates(self, symbol: str, timeframe: Timeframe, count: int) -> Any:
+        self._pulse()
+        period = getattr(self._mt5, f"TIMEFRAME_{timeframe}")
+        return self._required(self._mt5.copy_rates_from_pos(symbol, period, 0, count), "bars")
 
     def ticks(self, symbol: str, start: int, end: int) -> tuple[Ints, Floats, Floats]:
         """Times, bids and asks. It can block for minutes, so the daemon's `Broker` lacks it."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import count
 
+from metagate.core.bars import Bars
 from metagate.core.instrument import Instrument
 from metagate.core.timeframes import DAY, Timeframe
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
@@ -81,6 +82,9 @@ class PaperBroker:
 
     def bars(self, instrument: Instrument, timeframe: Timeframe, count: int) -> BarHistory:
         return self._live.bars(instrument, timeframe, count)
+
+    def bars_with_forming(self, instrument: Instrument, timeframe: Timeframe, count: int) -> Bars:
+        return self._live.bars_with_forming(instrument, timeframe, count)
 
     def first_minute(self, symbol: str, start: int, end: int) -> int | None:
         return self._live.first_minute(symbol, start, end)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from metagate.core.bars import Bars
 from metagate.core.errors import MetagateError
 from metagate.core.instrument import Instrument
 from metagate.core.timeframes import Timeframe
@@ -65,6 +66,9 @@ class Broker(Protocol):
 
     def bars(self, instrument: Instrument, timeframe: Timeframe, count: int) -> BarHistory:
         """Up to `count` of the newest bars, of which the last is still forming."""
+
+    def bars_with_forming(self, instrument: Instrument, timeframe: Timeframe, count: int) -> Bars:
+        """The same, with the last bar as far as it has got."""
 
     def first_minute(self, symbol: str, start: int, end: int) -> int | None:
         """When quotes began between two server times, if the broker has the minute bars."""

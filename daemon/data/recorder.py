@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metagate.core.archive import Archive, recent_path, write_archive
+from metagate.core.archive import Archive, recent_path, related_name, write_archive
 from metagate.core.candles import Candles, candles_path
 from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import append_samples, sampled, samples_path
@@ -69,4 +69,8 @@ class BarRecorder:
         bars = feed.history(count).closed
         path = recent_path(self._state_dir, strategy.name)
         write_archive(path, Archive(bars, CostSettings()), durable=False)
+        wanted = {name: spec.market for name, spec in bundle.manifest.features.related.items()}
+        for name, related in strategy.related.beside(bars, wanted).items():
+            path = recent_path(self._state_dir, related_name(strategy.name, name))
+            write_archive(path, Archive(related, CostSettings()), durable=False)
         Candles.of(bars[-_CHARTED_BARS:]).write(candles_path(self._state_dir, strategy.name))

@@ -23,6 +23,7 @@ from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.profit import exceeds_its_order
 from metagate.daemon.execution.sizing import UnaffordableError, entry_volume
+from metagate.daemon.execution.trailing import next_stop
 from metagate.daemon.risk.exits import risk_exit
 from metagate.daemon.risk.pre_trade import PreTradeChecks
 from metagate.daemon.runtime.backoff import Backoff
@@ -57,7 +58,7 @@ class Router:
         self._closed_symbols: set[str] = set()  # the last reply said that the market is closed
 
     def send_next_order(self, strategy: Strategy) -> bool:
-        """Send the most urgent request: a missing stop, a cancellation, an exit or an entry."""
+        """Send the most urgent request: a missing stop, a cancellation, an exit, then the rest."""
         held, decision = self._portfolio.listed(strategy.name), strategy.decision
         for position, listed in reversed(held):
             self._mark_for_exit(strategy, position, listed, is_newest=position is held[-1][0])
@@ -72,7 +73,11 @@ class Router:
         if held:
             leaving = [(p, listed) for p, listed in held if p.exit_reason]
             # The oldest goes first, as FIFO accounts demand.
-            return bool(leaving) and self._close(strategy, *leaving[0])
+            if leaving:
+                return self._close(strategy, *leaving[0])
+            return bool(has_quote and decision and decision.close) and self._move_stop(
+                strategy, *held[-1]
+            )
         return bool(
             has_quote and decision and decision.to_enter and self._enter(strategy, decision)
         )
@@ -203,6 +208,40 @@ class Router:
         backoff.fail(self._clock.monotonic())
         message = f"Position {position.id} had no stop. Setting one: {reply.meaning}."
         alert("stop_missing", strategy.name, message, stop=stop)
+        return True
+
+    def _move_stop(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
+        """Trail it, or move it to break-even, once for each closed bar."""
+        feed, decision, bundle = strategy.feed, strategy.decision, strategy.bundle
+        if not decision or not bundle or decision.fill_time != feed.forming:
+            return False
+        backoff = self._backoff(strategy, "trail", decision.bar_time)
+        if strategy.in_thin_time or not self._may_retry(strategy, backoff):
+            return False
+        self._refresh(feed)
+        stop = next_stop(bundle.manifest.rule, decision, position, listed, feed)
+        if stop is None:
+            return False
+        if stop == listed.stop:
+            strategy.stop_is_settled()
+            return False
+        # With the level in the journal first, no crash or lost reply can lead to a looser one.
+        before, position.stop = position.stop, stop
+        self._journal.put(position)
+        self._journal.flush(durable=True)
+        reply = self._broker.send(StopChange(listed, stop, position.magic))
+        self._note_if_closed(position.symbol, reply)
+        backoff.fail(self._clock.monotonic())
+        if reply.rules_out_a_fill:
+            position.stop = before
+            self._journal.put(position)
+        if reply.status is ReplyStatus.DONE:
+            strategy.stop_is_settled()
+        elif backoff.failures == MAX_ATTEMPTS:
+            message = f"The broker has not moved a stop: {reply.meaning}. It is tried again."
+            alert("stop_not_moved", strategy.name, message, stop=stop)
+        strategy.record_outcome(f"Stop to {stop:.{feed.spec.instrument.digits}f}: {reply.meaning}.")
+        log.info("stop_moved", market=strategy.name, stop=stop, retcode=reply.retcode)
         return True
 
     def _cancel(self, strategy: Strategy, order: BrokerOrder) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from metagate.core.archive import archive_path, extend_archive
+from metagate.core.archive import archive_path, extend_archive, related_name
 from metagate.core.clock import Clock
 from metagate.core.contracts import TerminalTerms
 from metagate.core.eligibility import awaits_new_verdict
@@ -14,7 +14,7 @@ from metagate.core.errors import MetagateError
 from metagate.core.quote_samples import Source, samples_path
 from metagate.core.rule import abstains
 from metagate.core.schedule import Schedule
-from metagate.core.settings import Market, Settings
+from metagate.core.settings import CostSettings, Market, Settings
 from metagate.core.timeframes import HOUR, MINUTE
 from metagate.daemon.broker.charges import read_charges
 from metagate.daemon.broker.connection import BrokerConnection
@@ -160,9 +160,10 @@ class Retraining:
             history, spec = strategy.feed.history(wanted), strategy.feed.spec
             if strategy.feed.has_quote:  # some swaps are a share of the price
                 spec = spec._replace(quote=strategy.feed.quote)
-            if history.size > run.bars_pulled:
-                run.bars_pulled, run.grew_at = history.size, now
-            growing = history.size < wanted and now - run.grew_at < _QUIET_SECONDS
+            related = strategy.related.beside(history.closed, market.related)
+            if (pulled := history.size + sum(map(len, related.values()))) > run.bars_pulled:
+                run.bars_pulled, run.grew_at = pulled, now
+            growing = (history.size < wanted or related) and now - run.grew_at < _QUIET_SECONDS
             if patient and (growing or not history.size or strategy.feed.is_behind(history)):
                 return False
             charges = read_charges(self._broker, spec)
@@ -182,6 +183,9 @@ class Retraining:
         archived, set_aside = extend_archive(
             path, closed, charges.costs, strategy.feed.latest_bar_time, terms
         )
+        for name, bars in related.items():
+            path = archive_path(self._state_dir, related_name(market.name, name))
+            extend_archive(path, bars, CostSettings())
         if set_aside:
             for source in get_args(Source):  # these are stamped in the old clock too
                 if (samples := samples_path(self._state_dir, market.name, source)).exists():

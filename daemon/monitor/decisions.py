@@ -55,8 +55,15 @@ def explain(decision: Decision) -> str:
             return "No entry: no position is held over the weekend."
         case "thin_time" | "rollover":
             return "No order: this bar opens in a thin time, when spreads are wide."
+        case "one_side":
+            side = SIDE_NAMES[_favoured_side(decision)]
+            return f"No entry: the direction favours a {side}, which the rule does not trade."
+        case "session_end" | "blackout" if decision.held:
+            return f"Close the {held}. {decision.restriction}"
+        case "session_end" | "blackout" | "entry_hours" | "unfamiliar" | "restricted":
+            return f"No entry. {decision.restriction}"
         case "invalid_signal":
-            return "No order: the models gave no number."
+            return f"No order: the models gave no number. {decision.restriction}".strip()
     wanted = f"a {SIDE_NAMES[decision.target]}" if decision.target else "no position"
     return f"The rule wants {wanted}: {decision.reason.replace('_', ' ')}."
 

@@ -45,6 +45,7 @@ class PreTradeChecks:
             or _stale_quote(strategy)
             or self._foreign_position(strategy)
             or _thin_time(strategy)
+            or _restricted(strategy)
         )
 
     def entry_block(self, strategy: Strategy, decision: Decision) -> str | None:
@@ -125,6 +126,12 @@ def _thin_time(strategy: Strategy) -> str | None:
     return (
         f"Waiting for a thin time or the pause to end, at {to_datetime(end):%a %H:%M} server time."
     )
+
+
+def _restricted(strategy: Strategy) -> str | None:
+    decision, feed = strategy.decision, strategy.feed
+    on_this_bar = decision.restriction if decision and decision.fill_time == feed.forming else None
+    return on_this_bar or strategy.calendar.entry_block(feed.server_time)
 
 
 def _mistimed(strategy: Strategy, decision: Decision) -> str | None:

@@ -58,6 +58,8 @@ class Decision:
     stay_level: float | None = None
     turn_level: float | None = None
     practice: bool = False  # the target is a practice trade
+    restriction: str = ""  # which of the user's rules forbade an entry on this bar, in words
+    close: float = 0.0  # of the closed bar, while the stop is still to be moved for it
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """What was tested is what trades: `backtest` and `replay` write the same trades."""
 
 from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,20 +10,26 @@ from hypothesis import strategies as st
 
 import metagate
 from metagate.api.replay import replay_test
+from metagate.core.blackouts import Blackouts
 from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs
 from metagate.core.manifest import MarketHours
 from metagate.core.quote_samples import sampled
-from metagate.core.rule import Rule
+from metagate.core.rule import EVERY_DAY, Rule
 from metagate.core.settings import Market
-from metagate.core.timeframes import DAY, HOUR, Timeframe, to_seconds
+from metagate.core.timeframes import DAY, HOUR, Timeframe, to_datetime, to_seconds
 from metagate.simulator.markets import generate, write_export
 from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.hours.thin import find_hours
 from tests.bundles import ALWAYS, logistic_model, manifest
 
-rules = st.builds(
-    Rule,
+
+def rules_of(**fields):
+    """The other fields keep their defaults, which `st.builds` would draw at random."""
+    return st.fixed_dictionaries(fields).map(lambda drawn: Rule(**drawn))
+
+
+rules = rules_of(
     enter_gate=st.sampled_from([0.3, 0.5]),
     turn_gate=st.sampled_from([0.0, 0.5]),
     stay_gate=st.sampled_from([0.0, 0.25]),
@@ -32,6 +39,8 @@ rules = st.builds(
     take_profit_multiple=st.sampled_from([0.0, 0.7]),
     pause_from=st.sampled_from([HOUR, DAY - 300]),
     pause_until=st.just(HOUR),
+    cost_weight=st.sampled_from([0.0, 2.0]),
+    charges=st.sampled_from([0.0, 1e-4]),
 )
 
 
@@ -106,6 +115,101 @@ def test_a_market_that_closes_early_is_flat_at_every_weekend_and_at_easter(timef
     assert traded.rows() == tested.rows()
     exits = [str(row["exit_time"])[:10] for row in tested.rows() if row["exit_reason"] == "weekend"]
     assert exits == ["2024-03-22", "2024-03-28", "2024-04-05", "2024-04-12"]
+
+
+own_rules = rules_of(
+    turn_gate=st.sampled_from([0.0, 0.5]),
+    stay_gate=st.sampled_from([0.0, 0.25]),
+    max_age_bars=st.sampled_from([0, 4]),
+    reverse=st.booleans(),
+    stop_multiple=st.sampled_from([0.0, 1.0, 12.0]),
+    take_profit_multiple=st.sampled_from([0.0, 2.0]),
+    only_side=st.sampled_from([0, 0, 1, -1]),
+    entry_from=st.sampled_from([0, 10 * HOUR, 21 * HOUR]),
+    entry_until=st.sampled_from([0, 17 * HOUR + 1_800]),
+    entry_days=st.sampled_from([EVERY_DAY, 0b0011011]),
+    close_at_session_end=st.booleans(),
+    trailing_multiple=st.sampled_from([0.0, 0.1, 1.5]),
+    break_even_multiple=st.sampled_from([0.0, 0.3]),
+)
+RELATED = {  # by the market's timeframe
+    "M15": ["M5", "M15", "H4"],
+    "H1": ["M15", "H1", "D1"],
+    "H4": ["H1", "H4", "W1"],
+    "D1": ["H4", "D1", "MN1"],
+}
+
+
+@metagate.feature(lookback=30)
+def related_change(bars):
+    close = bars.related["OTHER1"].close
+    return np.r_[np.full(29, np.nan), close[29:] - close[:-29]] * 300
+
+
+def with_gappy_related(bars, random):
+    related = {}
+    for number, timeframe in enumerate(map(Timeframe, RELATED[bars.timeframe])):
+        count = 70 + (bars.time[-1] - bars.time[0]) // timeframe.seconds
+        end = to_datetime(bars.time[-1] + bars.timeframe.seconds)
+        other = generate(
+            int(count), seed=number, timeframe=timeframe, end=end, weekends=bool(number)
+        )
+        related[f"OTHER{number}"] = other[random.random(len(other)) > 0.04]
+    return bars.with_related(related)
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(
+    seed=st.integers(0, 10**6),
+    timeframe=st.sampled_from(list(RELATED)),
+    rule=own_rules,
+    blackouts=st.sampled_from([None, "no entry", "closes"]),
+    related_late_seconds=st.sampled_from([None, 0, 3]),
+    unfamiliar=st.booleans(),
+    thin_times=st.booleans(),
+)
+def test_any_mix_of_the_users_own_rules(
+    seed, timeframe, rule, blackouts, related_late_seconds, unfamiliar, thin_times
+):
+    random = np.random.default_rng(seed)
+    bars = generate(400, seed=seed, timeframe=timeframe, start=datetime(2024, 3, 4))
+    bars = bars[random.random(len(bars)) > 0.03]
+    seconds, scale = bars.timeframe.seconds, 2 / np.diff(bars.close).std()
+    if seconds >= DAY:
+        rule = rule._replace(entry_from=0, entry_until=0, close_at_session_end=False)
+    if blackouts:
+        events = np.sort(random.integers(bars.time[0], bars.time[-1], 25)) // 900 * 900
+        bars.blackouts = Blackouts(events - seconds, events + 900, blackouts == "closes", 0, 0)
+    spec, weights = {"families": {"mean_gap": (3, 20)}, "digits": 5}, []
+    if related_late_seconds is not None:
+        bars, weights = with_gappy_related(bars, random), random.normal(0, 0.1, 19)
+        spec["custom"] = {"related_change": 30}
+        spec["related"] = {
+            name: {"symbol": name, "timeframe": each.timeframe, "digits": 5}
+            for name, each in bars.related.items()
+        }
+    described = manifest(
+        datetime(2001, 1, 1),
+        timeframe=timeframe,
+        features=spec,
+        rule=rule,
+        costs=Costs(1e-4, slippage=2e-5),
+        hours=find_hours(bars) if thin_times else MarketHours(),
+        familiar={"mean_gap_20": (-6 / scale, 8 / scale)} if unfamiliar else {},
+    )
+    main, meta = (
+        logistic_model((scale / 4, -scale / 4, *weights)),
+        logistic_model((scale, 0, *weights), 1),
+    )
+    bundle = Bundle(
+        described, main, meta, SimpleNamespace(features={"related_change": related_change})
+    )
+    trial = BundleTest.of(bundle, bars, Market(symbol="EURUSD", timeframe=timeframe))
+
+    tested, traded = trial.backtest(), replay_test(trial, None, related_late_seconds or 0)
+
+    assert len(tested.trades)
+    assert traded.rows() == tested.rows()
 
 
 def coarser(bars, timeframe):

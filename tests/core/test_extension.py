@@ -39,7 +39,7 @@ def one(mark, body):
         (one("feature(lookback=0)", "c"), "whole number of bars"),
         (one("feature", "c"), "whole number of bars"),
         (one("label(horizon=3)", "c.diff(-4)"), "further than its horizon of 3"),
-        (one("label(horizon=3)", "c.diff(-3) < 0"), "not 1 and 0"),
+        (one("label(horizon=3)", "c.diff(-3).abs() + 1"), "only one of the three"),
         ("def broken(:", "cannot be loaded: SyntaxError"),
         ("", "must mark functions"),
     ],

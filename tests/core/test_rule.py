@@ -23,7 +23,9 @@ from metagate.core.timeframes import DAY, HOUR, to_seconds
 NOON = to_seconds(datetime(2024, 1, 9, 12))
 ARTICLE = Rule(pause_from=DAY - 300, pause_until=HOUR)
 sides, chances = st.sampled_from([BUY, FLAT, SELL]), st.floats(0, 1)
-rules = st.builds(Rule, chances, chances, chances, st.integers(0, 9), st.booleans())
+rules = st.tuples(chances, chances, chances, st.integers(0, 9), st.booleans()).map(
+    lambda fields: Rule(*fields)
+)
 
 
 def ask(p_buy, p_gate, held=FLAT, *, rule=ARTICLE, age=0, barred=FLAT, at=NOON, bar=HOUR, **limits):

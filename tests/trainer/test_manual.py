@@ -25,3 +25,24 @@ def test_every_example_on_the_experiments_page_runs(cli, tmp_path):
 
     families = metagate.show_model(models="mine").manifest.features.families
     assert list(families) == ["stretch", "unrest", "clock"]
+
+
+def test_every_example_on_the_page_of_ideas_runs(cli, tmp_path):
+    def blocks(language):
+        text = PAGE.with_name("ideas.md").read_text(encoding="utf-8")
+        return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+    for seed, symbol in enumerate(("EURUSD", "GBPUSD", "XAUUSD")):
+        bars = generate(6_000, seed=seed, edge=0.5, start=datetime(2019, 9, 2))
+        write_export(bars, tmp_path / f"{symbol}_H1.csv")
+    (tmp_path / "mine.py").write_text(*blocks("python"))
+    (tmp_path / "events.csv").write_text(*blocks("csv"))
+    for line in "".join(blocks("sh")).splitlines():
+        assert cli(*shlex.split(line)[1:]).status == 0
+    session, trailing, *others = blocks("toml")
+    config = "".join([session, trailing.removeprefix("[rule]"), *others, 'extension = "mine.py"'])
+    (tmp_path / "config.toml").write_text(config)
+
+    trained = metagate.train("EURUSD_H1.csv", "all")
+
+    assert list(trained.manifest.features.related) == ["GBPUSD", "D1", "XAUUSD_H4"]

@@ -13,6 +13,7 @@ from metagate.core.bundle import Bundle
 from metagate.core.costs import Costs, whole_points
 from metagate.core.errors import InputError
 from metagate.core.quotes import Quotes
+from metagate.core.restrictions import calendar_caveats
 from metagate.core.settings import CostSettings, Market
 from metagate.core.timeframes import HOUR, WEEK, to_datetime, to_iso
 from metagate.core.weekend import HISTORY_SECONDS, week_of
@@ -122,7 +123,7 @@ class BundleTest:
             since = week_of(int(bars.time[first])) - HISTORY_SECONDS
             lookback = max(lookback, first - int(bars.time.searchsorted(since)))
         tester = Tester(bars[first - lookback : stop], costs, limits, manifest.hours, once=once)
-        return cls(bundle, market, tester, lookback)
+        return cls(bundle, market, tester.avoiding(bundle.unfamiliar(tester.bars)), lookback)
 
     @cached_property
     def signals(self) -> tuple[Floats, Floats]:
@@ -145,7 +146,9 @@ class BundleTest:
             caveats.append(
                 f"These bars are in {bars.clock} time, the bundle's were in {manifest.clock} time."
             )
-        caveats += pricing_caveats(self.tester.quotes)
+        caveats += pricing_caveats(self.tester.quotes) + calendar_caveats(bars, self.first)
+        if manifest.settings.get("risk.blackouts") and not bars.blackouts:
+            caveats.append("The bundle was trained with risk.blackouts, which is not set now.")
         if changed := [
             key for key in self.market.moved_on_from(manifest.settings) if key.startswith("rule.")
         ]:

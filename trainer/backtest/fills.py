@@ -18,6 +18,8 @@ from metagate.core.rule import (
     decide,
     distance_points,
     entry_level,
+    moved_stop,
+    moves_stop,
     spread_is_wide,
 )
 
@@ -37,6 +39,7 @@ class BarSeries(NamedTuple):
     atr: Series
     thin: Series
     weekend: Series
+    restriction: Series
 
 
 class OpenTrade(NamedTuple):
@@ -104,11 +107,17 @@ def decide_at_open(
         bars.time[bar],
         bar_seconds,
         bars.thin[bar],
+        bars.restriction[bar],
     )
     if bars.weekend[bar]:  # the market may close earlier than the rule's own limit
         target, reason = FLAT, Reason.WEEKEND
     if target != held.side and spread_is_wide(limits, spread, point, atr):
         target = FLAT
+    if moves_stop(rule) and target == held.side != FLAT and reason != Reason.THIN_TIME:
+        close = round(bars.close[bar - 1] / point)
+        now = closing_points(bars.bid[bar], target, spread, 1 / point)
+        stop = moved_stop(rule, target, held.stop, held.entry, close, now, spread, atr, point)
+        held = OpenTrade(target, held.entry_bar, held.entry, stop, held.take_profit)
     return target, barred, reason, held
 
 

@@ -1,7 +1,8 @@
 """The fast tester: the daemon's own rule, on whole arrays of signals."""
 
+from copy import copy
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from metagate.core.costs import Costs
 from metagate.core.features import ATR_BARS, atr
 from metagate.core.manifest import MarketHours
 from metagate.core.quotes import estimate_quotes
+from metagate.core.restrictions import restrictions
 from metagate.core.rule import Limits, Rule
-from metagate.core.thin_times import ThinTimes
+from metagate.core.thin_times import Mask, ThinTimes
 from metagate.core.weekend import flat_bars
 from metagate.trainer.backtest.fills import BarSeries
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades
@@ -50,12 +52,29 @@ class Tester:
         prices = (quotes.bid, bars.high, bars.low, bars.close, quotes.spread, quotes.spread_within)
         skipped = self.thin_times.skipped(bars.time)
         weekend = flat_bars(limits.weekend_from, bars.time, bars.timeframe.seconds)
-        self._series = BarSeries(*self._as_series(bars.time, *prices, self.atr, skipped, weekend))
+        self._series = self._as_series(bars.time, *prices, self.atr, skipped, weekend)
         self._marks = self._as_series(bars.time, bars.close, quotes.usual_spread)
+        self._unfamiliar: Mask | bool = False
+        self._restrictions: dict[tuple[int, ...], NDArray[np.int8]] = {}
+
+    def avoiding(self, unfamiliar: Mask) -> Self:
+        """The same tester, but it enters on no bar after one whose close was unfamiliar."""
+        tester = copy(self)
+        tester._unfamiliar, tester._restrictions = np.r_[False, unfamiliar[:-1]], {}
+        return tester
+
+    def restrictions(self, rule: Rule) -> NDArray[np.int8]:
+        """The `Restriction` on each bar."""
+        session = rule.entry_from, rule.entry_until, rule.entry_days, rule.close_at_session_end
+        if session not in self._restrictions:
+            self._restrictions[session] = restrictions(
+                rule, self.bars.blackouts, self.thin_times, self.bars.time, self._unfamiliar
+            )
+        return self._restrictions[session]
 
     def series(self, rule: Rule) -> BarSeries:
         """What the fills read of each bar, under this rule."""
-        return self._series
+        return BarSeries(*self._series, *self._as_series(self.restrictions(rule)))
 
     def run(
         self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int = 1, stop: int | None = None

@@ -9,7 +9,7 @@ from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.extension import Extension, read_source
 from metagate.core.features import Features
-from metagate.core.manifest import FeatureSpec
+from metagate.core.manifest import FeatureSpec, RelatedSpec
 from metagate.core.rule import Rule
 from metagate.core.settings import Market
 from metagate.core.thin_times import ThinTimes
@@ -34,6 +34,10 @@ def prepare(
     spec = FeatureSpec(
         families={name: tuple(dict.fromkeys(periods)) for name, periods in families.items()},
         digits=bars.digits,
+        related={
+            name: RelatedSpec(**related._asdict(), digits=bars.related[name].digits)
+            for name, related in market.related.items()
+        },
         custom={n: own.lookback for n, own in extension.features.items()} if extension else {},
         extension=extension.checksum if extension else None,
     )
@@ -43,13 +47,7 @@ def prepare(
     require_bars(shortest or len(bars), market, features.lookback + horizon)
     if extension:
         extension.check(bars)
-    pause_from, pause_until = market.rule.pause_seconds
-    rule = recipe.rule._replace(
-        stop_multiple=market.rule.stop_multiple,
-        take_profit_multiple=market.rule.take_profit_multiple,
-        pause_from=pause_from,
-        pause_until=pause_until,
-    )
+    rule = market.rule.applied_to(recipe.rule)
     limits = market.risk.limits(costs.spread_floor, bars.point)
     known = market.costs.commission_points is not None or costs.commission > 0
     return Dataset(

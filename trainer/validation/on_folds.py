@@ -59,6 +59,7 @@ def judge_on_folds(
     jobs += [Job(dataset.window(len(bars)), Purpose.SHIP)] * ship
     fits = recipe.fit(dataset, jobs, market.training.seed, progress)
     signals, last = out_of_sample_signals(dataset, folds, fits)
+    dataset = dataset.traded_by(folds)
     judge = Judge(dataset, signals, folds[0].stop, given.markets * len(variants))
     *_, fit = last, *fits
     return Judgement(dataset, settings, folds, signals, judge, fit)

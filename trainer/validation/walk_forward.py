@@ -58,16 +58,16 @@ def walk_forward(
     ]
     with closing(recipe.fit(dataset, jobs, settings.seed, progress)) as fits:
         # Each retraining would have judged the folds that had passed by then.
-        on_folds = Judge(
-            dataset, out_of_sample_signals(dataset, folds, fits)[0], folds[0].stop, tried
-        )
+        signals, _ = out_of_sample_signals(dataset, folds, fits)
+        on_folds = Judge(dataset.traded_by(folds), signals, folds[0].stop, tried)
         signals, last = out_of_sample_signals(dataset, windows, fits)
-    judge, findings = Judge(dataset, signals, first, tried), describe(dataset, windows[-1], last)
+    judged = dataset.traded_by(windows)
+    judge, findings = Judge(judged, signals, first, tried), describe(dataset, windows[-1], last)
     basis = f"Each of {len(windows):,} trainings traded only the bars after it, until the next."
     return Evidence(
         market.trained_with() | {"window": "growing" if growing else "rolling"},
         judge.verdict(basis, findings.leading_feature),
-        dataset.tester,
+        judged.tester,
         dataset.rule,
         *signals,
         judge.result,

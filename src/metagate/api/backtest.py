@@ -146,6 +146,7 @@ def _load(
         symbol=symbol,
         models=as_path(models),
         needs_bundle=True,
+        bundle=request.bundle,
         start=as_server_time(request.start),
         until=as_server_time(request.until),
     )

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metagate.core.archive import archive_path, merged, read_archive, recent_path
+from metagate.api.market_data import with_blackouts
+from metagate.core.archive import archive_path, merged, read_archive, recent_path, related_name
 from metagate.core.bars import Bars
 from metagate.core.bundle import Bundle
 from metagate.core.errors import InputError, MetagateError
@@ -57,6 +58,8 @@ def _compare(
     market = in_points_of(market, registry.folder, bars.digits)
     every = [each for each in journal.deployments(market.name) if each.first <= bars.time[-1]]
     bundles = _sound_bundles(registry, market, every)
+    related = {name for bundle in bundles.values() for name in bundle.manifest.features.related}
+    bars.related = {name: _saved(settings, related_name(market.name, name)) for name in related}
     live: list[Trade] = []
     tested: list[Trade] = []
     spans = []
@@ -107,15 +110,19 @@ def _compare(
 
 
 def _bars(settings: Settings, market: Market) -> Bars:
+    bars = _saved(settings, market.name)
+    bars.samples = read_samples(settings.state_dir, market.name, bars)
+    return with_blackouts(bars, market, settings)
+
+
+def _saved(settings: Settings, name: str) -> Bars:
     found = []
     for path in (archive_path, recent_path):
         with suppress(InputError):
-            found.append(read_archive(path(settings.state_dir, market.name)).bars)
+            found.append(read_archive(path(settings.state_dir, name)).bars)
     if not (found := [bars for bars in found if len(bars)]):
         raise InputError("The daemon has saved no bars for the tester yet.")
-    bars = merged(found[0], found[-1])
-    bars.samples = read_samples(settings.state_dir, market.name, bars)
-    return bars
+    return merged(found[0], found[-1])
 
 
 def _sound_bundles(
@@ -152,7 +159,7 @@ def _test(
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
         tester = Tester(
             seen, resolve_costs(market.costs, seen, manifest.costs), limits, manifest.hours
-        )
+        ).avoiding(bundle.unfamiliar(seen))
         carried = None
         for made in tester.run(manifest.rule, p_buy, p_gate, entry - offset).trades:
             opened, closed = (int(seen.time[made[bar]]) for bar in ("entry_bar", "exit_bar"))

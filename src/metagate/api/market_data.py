@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from datetime import datetime
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from metagate.api.arguments import BarsInput
 from metagate.api.notes import note
 from metagate.api.registries import market_label, registry_for, same_symbol
+from metagate.api.related import with_related_bars
 from metagate.api.valuation import Valuer
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars, Ints
@@ -16,8 +18,10 @@ from metagate.core.errors import InputError
 from metagate.core.money import Valuation
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
-from metagate.core.registry import ModelRegistry
+from metagate.core.registry import BundleError, ModelRegistry
+from metagate.core.related_market import RelatedMarket
 from metagate.core.resampling import built_from, can_build
+from metagate.core.restrictions import calendar_caveats
 from metagate.core.settings import CostSettings, Market, Settings
 from metagate.core.splits import adjust_for_splits
 
@@ -67,11 +71,13 @@ def load_market_data(
     symbol: str | None = None,
     models: Path | None = None,
     needs_bundle: bool = False,
+    bundle: str | None = None,
     start: datetime | None = None,
     until: datetime | None = None,
     as_written: bool = False,
 ) -> MarketData:
-    """With `needs_bundle`, the registry is one that holds bundles for these bars.
+    """With `needs_bundle`, the registry is one that holds bundles for these bars, and the
+    related bars are those of `bundle`, or else of the current one.
 
     Faults before `start` and from `until` on do no harm. Unless the bars are wanted `as_written`,
     they are adjusted for splits and the notes are printed.
@@ -114,7 +120,33 @@ def load_market_data(
         read = replace(read, symbol=read.symbol or trained_on)
         found = settings.market_for(read.symbol, read.timeframe)
     valuer = Valuer(settings, [read], terms)
+    if not as_written:
+        wanted = _bundles_related(registry, bundle) if needs_bundle else found.related
+        file = Path(bars).expanduser() if isinstance(bars, str | PathLike) else None
+        archived = found.name if bars is None else None
+        read = with_related_bars(
+            read, wanted, settings, archived=archived, beside=file, until=until
+        )
+        read = with_blackouts(read, found, settings)
+        if not needs_bundle:  # a test's own caveats cover just the bars that it trades
+            caveats += calendar_caveats(read, 0)
     return MarketData(read, found, registry, costs, notes, caveats, terms, valuer, until)
+
+
+def with_blackouts(bars: Bars, market: Market, settings: Settings) -> Bars:
+    if not market.risk.blackouts:
+        return bars
+    from metagate.data.events import read_blackouts
+
+    return replace(bars, blackouts=read_blackouts(market, settings.bars.server_zone, bars.clock))
+
+
+def _bundles_related(registry: ModelRegistry, bundle: str | None) -> dict[str, RelatedMarket]:
+    try:
+        spec = registry.manifest(registry.resolve(bundle)).features
+    except BundleError:  # whoever loads the bundle reports this
+        return {}
+    return {name: related.market for name, related in spec.related.items()}
 
 
 def _only_market(settings: Settings) -> Market:

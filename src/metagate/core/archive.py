@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
@@ -45,6 +46,11 @@ def archive_path(state_dir: Path, market: str) -> Path:
 def recent_path(state_dir: Path, market: str) -> Path:
     """The newest bars, in the same form. The archive itself grows only at a retraining."""
     return state_dir / "bars" / "recent" / f"{market}.npz"
+
+
+def related_name(market: str, name: str) -> str:
+    """In place of a market's name, for the archive of one of its related symbols or timeframes."""
+    return f"related/{market}/_{quote(name, safe='')}"
 
 
 def read_archive(path: Path) -> Archive:

@@ -12,10 +12,11 @@ import onnxruntime
 
 from metagate.core.bars import Bars, Floats
 from metagate.core.extension import FROM_FUNCTIONS, Extension, read_source
+from metagate.core.familiar import FamiliarRanges
 from metagate.core.features import Features, Rows
 from metagate.core.manifest import Manifest
 from metagate.core.registry import MAIN, META, BundleError, ModelRegistry, checksum
-from metagate.core.thin_times import ThinTimes
+from metagate.core.thin_times import Mask, ThinTimes
 from metagate.core.timeframes import Timeframe
 
 INPUT, OUTPUT = "features", "probability"
@@ -49,6 +50,7 @@ class Bundle:
         self.manifest = manifest
         self.thin_times = ThinTimes(manifest.hours, manifest.timeframe.seconds)
         self.features = Features(manifest.features, extension, self.thin_times)
+        self._familiar = FamiliarRanges(self.features.names, manifest.familiar)
         self._main, self._meta = Model(main), Model(meta)
 
     @classmethod
@@ -93,7 +95,8 @@ class Bundle:
     def signal(self, bars: Bars) -> tuple[float, float]:
         """`p_buy` and `p_gate` at the close of the last bar; NaN if a feature has no value."""
         row = self.features.newest(bars)
-        if self.manifest.features.custom and self.features.missing(row)[0]:
+        spec = self.manifest.features
+        if (spec.custom or spec.related) and self.features.missing(row)[0]:
             return np.nan, np.nan
         return self._main.one(row), self._meta.one(row)
 
@@ -105,3 +108,18 @@ class Bundle:
         missing = self.features.missing(rows)
         p_buy[missing] = p_gate[missing] = np.nan
         return np.r_[warm_up, p_buy], np.r_[warm_up, p_gate]
+
+    def unfamiliar_features(self, bars: Bars) -> list[str]:
+        """Those that lie far outside their training range at the close of the last bar."""
+        if not self.manifest.familiar:
+            return []
+        outside = self._familiar.outside(self.features.newest(bars))[0]
+        return [self.features.names[column] for column in np.flatnonzero(outside)]
+
+    def unfamiliar(self, bars: Bars) -> Mask:
+        """Whether there is such a feature, at the close of every bar."""
+        unfamiliar = np.zeros(len(bars), bool)
+        if self.manifest.familiar:
+            outside = self._familiar.outside(self.features.rows(bars))
+            unfamiliar[self.features.lookback - 1 :] = outside.any(axis=1)
+        return unfamiliar

@@ -20,7 +20,7 @@ from metagate.core.settings import Secrets, Settings
 DEFAULT_CONFIG = Path("config.toml")
 MAX_BYTES = 1_000_000
 
-_QUOTED_PATH = re.compile(r'^[^#\n]*?\b(state_dir|path|extension)"?\s*=\s*"([^"\n]*)"')
+_QUOTED_PATH = re.compile(r'^[^#\n]*?\b(state_dir|path|extension|blackouts)"?\s*=\s*"([^"\n]*)"')
 # What a line that TOML refuses may look like, and the remedy. A line may hold a secret, so no
 # message repeats it.
 _SLIPS = {

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from metagate.core.bars import COLUMNS, Bars, Floats
 from metagate.core.errors import InputError
 from metagate.core.registry import checksum
+from metagate.core.related import aligned
 
 Compute = Callable[[Bars], ArrayLike]
 Agrees = Callable[[float], object]
@@ -37,6 +38,7 @@ class Custom:
 
     def __call__(self, bars: Bars) -> Floats:
         copy = replace(bars, **{name: getattr(bars, name).copy() for name in COLUMNS})
+        copy.related = {name: aligned(related, bars) for name, related in bars.related.items()}
         try:
             with np.errstate(all="ignore"), redirect_stdout(sys.stderr):
                 values = np.asarray(self.compute(copy), np.float64)
@@ -90,10 +92,10 @@ class Label(Custom):
     def check(self, bars: Bars) -> None:
         """A label must be settled after its horizon, or no fold could be purged of it."""
         values = self(bars)
-        if not ((values > 0).any() and (values < 0).any()):
+        if len(np.unique(np.sign(values[np.isfinite(values)]))) < 2:
             raise InputError(
-                f"The label {self.name} must be above zero where buying is right and below zero "
-                "where selling is, but it never takes one of the two. Use 1 and -1, not 1 and 0."
+                f"The label {self.name} must be above zero where buying is right, below zero where "
+                "selling is, and zero where neither is, but it takes only one of the three."
             )
         for bar, agrees in self.probes(bars, 0, len(bars) - self.horizon):
             start = max(bar - MAX_BARS, 0)

@@ -17,6 +17,7 @@ from metagate.core.errors import InputError, suggestion
 from metagate.core.extension import Extension
 from metagate.core.manifest import FeatureSpec, MarketClock, MarketHours
 from metagate.core.market_clock import market_time
+from metagate.core.related import bars_in_one, feature_names, related_features
 from metagate.core.thin_times import ThinTimes
 from metagate.core.timeframes import FIRST_MONDAY, HOUR
 
@@ -229,8 +230,12 @@ class Features:
         self._families = [(FAMILIES[name], np.array(ps)) for name, ps in spec.families.items()]
         self._custom = [extension.features[name] for name in spec.custom] if extension else []
         self.names = [f"{name}_{p}" for name, periods in spec.families.items() for p in periods]
-        self.names += spec.custom
         self.roles = [family.role for family, periods in self._families for _ in periods]
+        self._own_columns = len(self.names)
+        for *directions, context in map(feature_names, spec.related):
+            self.names += [*directions, context]
+            self.roles += [Role.DIRECTION] * len(directions) + [Role.CONTEXT]
+        self.names += spec.custom
         self.roles += [Role.UNKNOWN] * len(spec.custom)
         if not 0 < len(set(self.names)) == len(self.names) <= MAX_FEATURES:
             raise InputError(
@@ -238,6 +243,7 @@ class Features:
                 "Correct training.features or training.extension."
             )
         needs = [family.lookback(int(periods.max())) for family, periods in self._families]
+        needs += [bars_in_one(r.timeframe, self._thin.bar_seconds) for r in spec.related.values()]
         #: Closed bars behind one decision, the newest included.
         self.lookback = max(ATR_BARS + 1, *needs, *spec.custom.values()) + self._thin.reach
 
@@ -254,18 +260,30 @@ class Features:
         return self._compute(bars, len(bars) - 1)[None]
 
     def missing(self, rows: Rows) -> NDArray[np.bool_]:
-        """For each row, whether a feature of the user's has no value. Such a row gets no signal."""
-        first_custom = len(self.names) - len(self._custom)
-        return np.asarray(np.isnan(rows[:, first_custom:]).any(axis=1))
+        """For each row, whether a related feature or one of the user's has no value.
+
+        Such a row gets no signal.
+        """
+        return np.asarray(np.isnan(rows[:, self._own_columns :]).any(axis=1))
 
     def _compute(self, bars: Bars, first: int) -> Rows:
         bars = self._thin.without_dips(bars)
         window = Window(bars, first, self.spec.digits, self.hours.clock)
         columns = [family.compute(window, periods) for family, periods in self._families]
+        for name, related in self.spec.related.items():
+            columns.append(self._related(name, related.digits, bars, first))
         for feature in self._custom:
             values = np.atleast_1d(feature(bars)[window.rows])
             columns.append(np.where(np.isfinite(values), values, np.nan).clip(-1e30, 1e30))
         return np.concatenate(columns, axis=-1, dtype=np.float32)
+
+    def _related(self, name: str, digits: int, bars: Bars, first: int) -> Floats:
+        if name not in bars.related:
+            raise InputError(f"These features need the bars of the related {name}.")
+        related = bars.related[name]
+        start = max(first + 1 - bars_in_one(related.timeframe, bars.timeframe.seconds), 0)
+        values = related_features(related, bars[start:], digits)[first - start :]
+        return values[0] if first == len(bars) - 1 else values
 
 
 def atr(bars: Bars, first: int) -> Floats:

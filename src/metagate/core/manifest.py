@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from metagate.core.costs import Costs
+from metagate.core.related_market import RelatedMarket
 from metagate.core.rule import Rule
 from metagate.core.timeframes import Timeframe
 
@@ -18,9 +19,20 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class RelatedSpec(_Record):
+    symbol: str  # empty for the market's own
+    timeframe: Timeframe
+    digits: int
+
+    @property
+    def market(self) -> RelatedMarket:
+        return RelatedMarket(self.symbol, self.timeframe)
+
+
 class FeatureSpec(_Record):
     families: dict[str, tuple[int, ...]]  # periods by family, in the order of the columns
     digits: int  # prices are rounded to these first
+    related: dict[str, RelatedSpec] = {}  # by name; their columns come after the families'
     custom: dict[str, int] = {}  # the lookback of each of the user's own; their columns come last
     extension: str | None = None  # SHA-256 of the user's file, which only the config may name
 
@@ -92,5 +104,6 @@ class Manifest(_Record):
     costs: Annotated[Costs, _BY_NAME]
     verdict: Verdict
     practice_gate: float | None = None  # for practice trades, if the gate opens rarely or never
+    familiar: dict[str, tuple[float, float]] = {}  # each feature's range, if the rule asks
     libraries: dict[str, str]
     checksums: dict[str, str] = {}  # SHA-256 by file name

@@ -4,7 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metagate.core.settings.section import Section, ShiftedZone, recased, setting
+from metagate.core.settings.section import (
+    LISTED,
+    ConfigPath,
+    Section,
+    ShiftedZone,
+    recased,
+    setting,
+)
 from metagate.core.timeframes import Timeframe
 
 #: A column's name in the header, or its number from 1.
@@ -47,5 +54,11 @@ class BarSettings(Section):
     )
     splits: Annotated[Literal["adjust", "keep"], recased(str.lower)] = setting(
         "adjust", "`adjust` the bars before a jump that looks like a split, or `keep` them."
+    )
+    related_files: Annotated[list[ConfigPath], LISTED] | None = setting(
+        None, "Files or folders that hold `training.related`. Unset: the folder of the bars."
+    )
+    related_zone: ShiftedZone | None = setting(
+        None, "The zone of those files' times, to convert from. Unset: `zone`."
     )
     columns: ColumnSettings = Field(default_factory=ColumnSettings)

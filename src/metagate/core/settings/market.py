@@ -12,6 +12,7 @@ from pydantic import (
 
 from metagate.core.errors import InputError
 from metagate.core.instrument import Instrument
+from metagate.core.related_market import RelatedMarket
 from metagate.core.settings.costs import CostSettings
 from metagate.core.settings.instrument import InstrumentSettings
 from metagate.core.settings.risk import RiskSettings
@@ -34,6 +35,7 @@ _NOT_IN_A_VERDICT = {
     *("max_volume", "max_orders_per_hour", "max_bundle_age_days"),
     *("max_quote_age_seconds", "max_signal_age_seconds"),
 }
+_MOST_BARS_IN_ONE = 10_000  # the daemon must fetch that many to tell a stale related bar
 
 
 class Market(Section):
@@ -63,6 +65,15 @@ class Market(Section):
             raise ValueError(f"volume is above risk.max_volume, {self.risk.max_volume}; raise that")
         if self.risk.flat_weekend_from and self.timeframe.seconds > DAY:
             raise ValueError("a bar longer than D1 cannot be flat at the weekend")
+        if self.timeframe.seconds >= DAY and (
+            self.rule.entry_hours or self.rule.close_at_session_end
+        ):
+            raise ValueError("rule.entry_hours and close_at_session_end need bars shorter than D1")
+        if self.timeframe.seconds > DAY and self.rule.entry_days:
+            raise ValueError("rule.entry_days needs bars no longer than D1")
+        for related_name, related in self.related.items():
+            if related.timeframe.longest_seconds > _MOST_BARS_IN_ONE * self.timeframe.seconds:
+                raise ValueError(f"the related {related_name} is too long for {self.timeframe}")
         name = self.name or market_name(self.symbol, self.timeframe)
         if not self.name and is_reserved(name):
             object.__setattr__(self, "name", f"_{name}")
@@ -83,6 +94,13 @@ class Market(Section):
                 f"{instrument.volume_min:g} to {instrument.volume_max:g} lots, in steps of "
                 f"{instrument.volume_step:g}."
             )
+
+    @property
+    def related(self) -> dict[str, RelatedMarket]:
+        """By name. A list that all markets share may name this one, which is left out."""
+        itself = [RelatedMarket(own, self.timeframe) for own in ("", self.symbol)]
+        named = {name: RelatedMarket.named(name, self.timeframe) for name in self.training.related}
+        return {name: related for name, related in named.items() if related not in itself}
 
     def trained_with(self) -> dict[str, Any]:
         """The settings that shape a bundle or its verdict, by dotted key.

@@ -1,12 +1,18 @@
 """`[risk]`: the limits of one market."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from metagate.core.rule import Limits
-from metagate.core.settings.section import Section, recased, setting
+from metagate.core.settings.section import (
+    LISTED,
+    WEEKDAYS,
+    ConfigPath,
+    Section,
+    ShiftedZone,
+    recased,
+    setting,
+)
 from metagate.core.timeframes import DAY, HOUR, MINUTE
-
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 class RiskSettings(Section):
@@ -31,6 +37,24 @@ class RiskSettings(Section):
         None,
         "Be flat from this server time, such as `fri 22:00`, until Monday.",
         pattern=rf"^({'|'.join(WEEKDAYS[3:])})[a-z]* +([01]?\d|2[0-3]):[0-5]\d$",
+    )
+    blackouts: ConfigPath | None = setting(
+        None, "A CSV of events, with a time and a currency. There is no entry around them."
+    )
+    blackout_before_minutes: int = setting(30, "How long before an event.", ge=0, le=10_080)
+    blackout_after_minutes: int = setting(30, "How long after it.", ge=0, le=10_080)
+    blackout_closes: bool = setting(False, "Also close a position before a blackout.")
+    blackout_impact: Annotated[Literal["low", "medium", "high"], recased(str.lower)] = setting(
+        "low", "The least impact that counts: `low`, `medium` or `high`."
+    )
+    blackout_currencies: Annotated[list[str], LISTED] | None = setting(
+        None, "Whose events count. Unset: those in the symbol's name, or else all."
+    )
+    blackout_zone: ShiftedZone | None = setting(
+        None, "The zone of the file's times. Unset: what the file states, or else server time."
+    )
+    blackout_date_order: Annotated[Literal["dmy", "mdy", "ymd"], recased(str.lower)] | None = (
+        setting(None, "`dmy`, `mdy` or `ymd`, if its dates could be read either way.")
     )
 
     def limits(self, typical_spread: float, point: float) -> Limits:

@@ -1,13 +1,50 @@
 """`[rule]`: how signals become positions."""
 
+import re
 from datetime import time
+from typing import Annotated, Literal, Self
 
+from pydantic import AfterValidator, model_validator
+
+from metagate.core.rule import BUY, EVERY_DAY, FLAT, SELL, Rule
 from metagate.core.settings.section import (
+    LISTED,
+    WEEKDAYS,
     Section,
     TimeOfDay,
+    recased,
     setting,
 )
-from metagate.core.timeframes import HOUR, MINUTE
+from metagate.core.timeframes import DAY, HOUR, MINUTE
+
+_TIME = r"([01]?\d|2[0-3]|24(?!:(?!00)))(?::([0-5]\d))?"
+_DAY = rf"({'|'.join(WEEKDAYS)})[a-z]*"
+_TO = r" *[-\u2013] *"
+
+
+def _session_seconds(hours: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(_TIME + _TO + _TIME, hours.strip())):
+        raise ValueError('write two server times, such as "10:00-18:00"')
+    hour, minute, last_hour, last_minute = map(int, found.groups("0"))
+    return hour * HOUR + minute * MINUTE, last_hour * HOUR + last_minute * MINUTE
+
+
+def _hours(hours: str) -> str:
+    """In one spelling, so that another is not counted as another try."""
+    start, end = _session_seconds(hours)
+    if (end - start) % DAY == 0:
+        raise ValueError("the session must be shorter than a day; for no limit, leave it unset")
+    return "-".join(f"{each // HOUR:02}:{each % HOUR // MINUTE:02}" for each in (start, end))
+
+
+def _days(names: list[str]) -> list[str]:
+    days = set()
+    for name in names or [""]:
+        if not (found := re.fullmatch(f"{_DAY}(?:{_TO}{_DAY})?", name.strip().lower())):
+            raise ValueError('write weekdays, such as "mon-thu" or ["tue", "fri"]')
+        first, last = WEEKDAYS.index(found[1]), WEEKDAYS.index(found[2] or found[1])
+        days |= {(first + later) % 7 for later in range((last - first) % 7 + 1)}
+    return [WEEKDAYS[day] for day in sorted(days)]
 
 
 class RuleSettings(Section):
@@ -21,6 +58,57 @@ class RuleSettings(Section):
     pause_until: TimeOfDay | None = setting(
         None, "until this one. If only one is set, the other is 23:55 or 01:00."
     )
+    sides: Annotated[Literal["both", "buy", "sell"], recased(str.lower)] = setting(
+        "both", "`both`, or only `buy` or `sell`."
+    )
+    entry_hours: Annotated[str, AfterValidator(_hours)] | None = setting(
+        None, "Enter only in these server hours, such as `10:00-18:00`. Exits are free."
+    )
+    entry_days: Annotated[list[str], LISTED, AfterValidator(_days)] | None = setting(
+        None, "Enter only on these server days, such as `mon-thu`."
+    )
+    close_at_session_end: bool = setting(False, "Hold no position outside those hours and days.")
+    max_hold_bars: int | None = setting(
+        None, "Close after this many bars. 0 is no limit. Unset: the recipe's.", ge=0, le=10_000
+    )
+    trailing_multiple: float = setting(
+        0.0, "After each bar, move the stop to this many ATRs from its close. 0 is never.", ge=0
+    )
+    break_even_multiple: float = setting(
+        0.0, "Move the stop to the entry once a bar closes this many ATRs ahead. 0 is never.", ge=0
+    )
+    skip_unfamiliar: bool = setting(
+        False, "No entry while a feature lies far outside what the bundle was trained on."
+    )
+
+    @model_validator(mode="after")
+    def _session_has_an_end(self) -> Self:
+        if (
+            self.close_at_session_end
+            and not self.entry_hours
+            and len(self.entry_days or ()) % 7 == 0
+        ):
+            raise ValueError("close_at_session_end needs entry_hours or entry_days")
+        return self
+
+    def applied_to(self, recipes_rule: Rule) -> Rule:
+        entry_from, entry_until = _session_seconds(self.entry_hours or "0-0")
+        hold = recipes_rule.max_age_bars if self.max_hold_bars is None else self.max_hold_bars
+        return recipes_rule._replace(
+            max_age_bars=hold,
+            stop_multiple=self.stop_multiple,
+            take_profit_multiple=self.take_profit_multiple,
+            pause_from=self.pause_seconds[0],
+            pause_until=self.pause_seconds[1],
+            only_side={"both": FLAT, "buy": BUY, "sell": SELL}[self.sides],
+            entry_from=entry_from,
+            entry_until=entry_until,
+            entry_days=sum(1 << WEEKDAYS.index(day) for day in self.entry_days or ()) or EVERY_DAY,
+            close_at_session_end=self.close_at_session_end,
+            trailing_multiple=self.trailing_multiple,
+            break_even_multiple=self.break_even_multiple,
+            skip_unfamiliar=self.skip_unfamiliar,
+        )
 
     @property
     def pause_seconds(self) -> tuple[int, int]:

@@ -53,6 +53,17 @@ def recased(convert: Any) -> BeforeValidator:
     return BeforeValidator(lambda text: convert(text.strip()) if isinstance(text, str) else text)
 
 
+def _listed(value: Any) -> Any:
+    """`--set` makes a list hard to write, so text with commas will do."""
+    return (
+        [part.strip() for part in value.split(",") if part.strip()]
+        if isinstance(value, str)
+        else value
+    )
+
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+LISTED = BeforeValidator(_listed)
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 Moment = Annotated[NaiveDatetime, BeforeValidator(_spelled)]
 TimeOfDay = Annotated[time, recased(lambda text: text.zfill(5))]

@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from metagate.core.settings.section import ConfigPath, Moment, Periods, Section, recased, setting
+from metagate.core.settings.section import (
+    LISTED,
+    ConfigPath,
+    Moment,
+    Periods,
+    Section,
+    recased,
+    setting,
+)
 
 if TYPE_CHECKING:
     from metagate.core.extension import Extension
@@ -64,6 +72,9 @@ class TrainingSettings(Section):
         None, "Periods by feature family, in place of the recipe's own."
     )
     extension: ConfigPath | None = setting(None, "A Python file of your own features and label.")
+    related: Annotated[list[str], LISTED] = setting(
+        [], "Other symbols and timeframes as features: `GBPUSD`, `D1`, `XAUUSD_H4`.", max_length=20
+    )
     article: ArticleSettings = Field(default_factory=ArticleSettings)
     _functions: "Extension | None" = None  # passed from Python, which no config can do
 
