@@ -72,7 +72,8 @@ class QuoteFilter:
             self._look_again_at = seen.monotonic + 1
             fault = self._fault_by_bars(quote)
 
-        if fault != self.fault:
+        # A doubt that began with a tick from further ahead says nothing about this one.
+        if fault != self.fault or (doubted and quote.time < doubted.quote.time):
             self.fault, self._doubted = fault, seen if fault else None
         if fault:
             return False

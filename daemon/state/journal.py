@@ -145,6 +145,8 @@ class Journal:
         """Any flush outlasts a crash; a `durable` one, a power cut too. False if it failed."""
         if not (self._queued or self._is_detached or self.damage):
             return True
+        # The user is told of a halt, so it must hold whatever happens next.
+        durable = durable or any(getattr(entry, "halt", "") for entry in self._queued.values())
         try:
             if self._is_detached:
                 file = database.open_for_writing(self._path)

@@ -186,6 +186,14 @@ def test_a_new_time_zone_is_accepted_within_seconds(rig, hours):
     assert rig.exposure == [0.1]
 
 
+def test_a_new_time_zone_is_accepted_straight_after_false_ticks(rig):
+    symbol(rig).bad_data.tick_ahead_seconds = 30 * DAY
+    rig.run(3).mt5.back_office.change_time_zone(1)
+    symbol(rig).bad_data.tick_ahead_seconds = 0
+
+    assert rig.run(10).strategy.feed.quote_fault == ""
+
+
 @pytest.mark.parametrize("fault", ["bars behind", "short history", "bar ahead", "clock back"])
 def test_a_market_that_stops_deciding_alerts_once(rig, fault):
     if fault == "bars behind":

@@ -58,6 +58,13 @@ def test_an_adopted_position_keeps_its_age_and_is_traded_on(forgetful):
     assert forgetful.journal.trades()[-1].exit_reason == "time_limit"
 
 
+def test_a_position_that_is_adopted_without_a_stop_gets_the_rules(rig):
+    rig.mt5.user.trade("EURUSD", BUY, 0.1, rig.strategy.market.magic)
+
+    (held,) = rig.run(2).command("adopt").run(2).positions
+    assert 0.95 * held.open_points < held.sl_points < held.open_points
+
+
 def test_one_flatten_does_not_go_on_closing_another_daemons_positions(rig):
     rig.command("flatten").mt5.user.trade("EURUSD", BUY, 0.1, rig.strategy.market.magic)
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from metagate.daemon.state.records import Deal, Position
 
 _DEAL, _ROLLOVER, _NOISE = 1, 7, 1e-9
+_PRACTICE = "metagate practice"
 _ABSURD_MOVE = 0.04  # of the price; the widest true stop is under half of this
 
 
@@ -23,6 +24,7 @@ class Audit:
         self._barred = {}  # by market: the last such side and bar, of a position ours alone
         self.volumes = {market.name: {market.volume} for market in world.settings.markets}
         self.restamped_seconds = 0  # bars are known here by the times that they had at first
+        self._practice = {}  # the positions that are practice trades, and by which deal
         self._ordered = {}  # by position: the volume of the entry that opened it
         self._forgotten = set()  # our positions from before the journal was last replaced
         self._sent_read, self._deals_read, self._acted_on = 0, set(), None
@@ -160,9 +162,13 @@ class Audit:
         bars = {self._step_bars[market.magic], self.closed_bar(market)}
         # A blocked call can carry a step into the next bar, which leaves it unclear.
         self._acted_on = min(bars) if len(bars) == 1 else None
-        if side not in {signals[bar] for bar in bars}:
+        practice = request["comment"] == _PRACTICE
+        if (0 if practice else side) not in {signals[bar] for bar in bars}:
             self.fail(f"exposure: {market.name} enters against its signal")
-        if request["volume"] not in self.volumes[market.name] or not request["sl"]:
+        if (
+            request["volume"] not in ({0.01} if practice else self.volumes[market.name])
+            or not request["sl"]
+        ):
             self.fail(f"an entry has the wrong size or no stop: {request}")
         symbol = self._mt5.instruments[market.symbol]
         bid, _ = symbol.prices(self._broker.quote(symbol))
@@ -195,6 +201,8 @@ class Audit:
                     self._mixed.setdefault(identifier, deal.ticket)
                 elif self.traces_are_timely:
                     self.fail(f"exposure: a second entry went into position {identifier}")
+            if request.comment == _PRACTICE:
+                self._practice[identifier] = deal.ticket
             self._ordered.setdefault(identifier, request.volume)
             self._ours.setdefault(identifier, (self.markets[request.magic], 1 - 2 * deal.type))
         elif not request and identifier in self._ours and deal.reason != _ROLLOVER:
@@ -206,5 +214,5 @@ class Audit:
                 self._mixed.setdefault(identifier, deal.ticket)
             if ends:
                 self._last_forced[market.name, side] = self.closed_bar(market)
-                if identifier not in self._mixed:
+                if identifier not in self._mixed | self._practice:
                     self._barred[market.name] = (side, self.closed_bar(market, deal.time))

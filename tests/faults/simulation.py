@@ -44,6 +44,7 @@ def settle(world):
     sides = [world.random.choice((BUY, SELL, FLAT)) for _ in markets]
     aim(sides)
     world.loss_limits.clear()
+    world.options["practice_trades"] = "false"
     world.host.save_config(world.config_text())
     world.removed.clear()
     world.command("adopt")

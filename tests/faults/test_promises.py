@@ -7,6 +7,7 @@ from metagate.core.rule import BUY, SELL
 from metagate.daemon.data.watchdog import Watchdog
 from metagate.daemon.risk.pre_trade import PreTradeChecks
 from metagate.daemon.runtime import worker
+from metagate.daemon.state.journal import Journal
 from tests.faults.world import World
 
 
@@ -108,3 +109,13 @@ def test_a_position_whose_magic_was_zeroed_is_still_known_after_the_journal_is_l
         run(world, 2)
         assert world.command("flatten")
         assert (world.audit.violations, world.mt5.books.positions) == ([], {})
+
+
+def test_a_halt_outlasts_a_power_cut():
+    with World(2, "netting", plain=True) as world:
+        run(world, 1, BUY)
+        world.mt5.user.close(world.mt5.user.trade("EURUSD", BUY, 0.1))
+        run(world, 1)
+        world.host.disk.cut_power()
+        with Journal.reading(world.host.folder.journal) as journal:
+            assert "Someone else traded" in journal.market("EURUSD_M1").halt

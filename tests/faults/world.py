@@ -25,6 +25,7 @@ from tests.faults.promises import Promises
 VOLUMES = (0.01, 0.1, 1.0)
 ACCOUNTS = {"hedging": {}, "netting": {"hedging": False}, "fifo": {"fifo": True}}
 FIRST_BAR, _BARS = 330, 520
+_TOO_WEAK = (0.9, 0.2)  # to enter or to stay in, but enough for a practice trade
 _START = datetime(2024, 1, 9, 18, 25)  # so that the run crosses server midnight, and pays swap
 _COSTS = Costs(commission=6e-5, slippage=1e-5, swap_long=-3e-5, swap_short=1e-5)
 
@@ -47,6 +48,7 @@ class World:
         self.options = {
             "risk.max_orders_per_hour": 1000,
             "risk.max_signal_age_seconds": draw.choice((None, 50)),
+            "practice_trades": draw.choice(("false", "false", "true")),
             "terminal.login": draw.choice((None, None, self.account.login)),
         }
         # These limits are a few points on one lot, so that some seeds reach them.
@@ -133,7 +135,8 @@ class World:
     def signal(self, market, _bundle, bars):
         bar_time = int(bars.time[-1]) - self.audit.restamped_seconds
         self.promises.decided(market, bar_time)
-        return SIGNALS[self.signals[market.name][bar_time]]
+        side = self.signals[market.name][bar_time]
+        return SIGNALS[side] if side else _TOO_WEAK
 
     def seam(self, name):
         self.at_seam(name)
@@ -214,4 +217,4 @@ def _first_time(instruments):
 
 @cache
 def _bundle(rule):
-    return Bundle(manifest(_START, id="scripted", rule=rule), ALWAYS, ALWAYS)
+    return Bundle(manifest(_START, id="scripted", rule=rule, practice_gate=0.1), ALWAYS, ALWAYS)

@@ -6,7 +6,10 @@ beside such a position would double it, so the market halts until the user adopt
 
 from collections.abc import Iterable
 
+from metagate.core.features import ATR_BARS, atr
+from metagate.core.rule import distance_points
 from metagate.core.timeframes import DAY
+from metagate.daemon.broker.protocol import UnavailableError
 from metagate.daemon.broker.records import BrokerPosition
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
@@ -33,6 +36,7 @@ class Adoption:
     def review(self, strategies: Iterable[Strategy], netting: bool) -> None:
         """Call this after each reconciliation, before any entry."""
         for strategy in strategies:
+            self._give_stops(strategy)
             state, unknown = strategy.state, self.unknown_positions(strategy)
             if not (unknown or state.adopt):
                 continue
@@ -62,6 +66,35 @@ class Adoption:
             and not self._journal.has_position(listed.id)
         ]
 
+    def _give_stops(self, strategy: Strategy) -> None:
+        """A position that was adopted without a stop gets the rule's. The router then sets it."""
+        for position in self._positions.open.values():
+            if position.market != strategy.name or position.bundle or position.stop:
+                continue
+            feed, listed = strategy.feed, self._positions.listed.get(position.id)
+            if not (strategy.bundle and listed and feed.has_quote):
+                continue
+            try:
+                bars = feed.history(2 * ATR_BARS).closed
+            except UnavailableError:
+                continue
+            if len(bars) <= ATR_BARS:
+                continue
+            instrument, manifest = feed.spec.instrument, strategy.bundle.manifest
+            entry_points = instrument.to_points(listed.entry_price)
+            away = distance_points(
+                manifest.rule.stop_multiple,
+                atr(bars, len(bars) - 1).item(),
+                instrument.point,
+                entry_points,
+                feed.spread_points,
+            )
+            if away:
+                stop_points = entry_points - position.side * away
+                position.stop = instrument.round_price(stop_points, -position.side)
+            position.bundle = manifest.id
+            self._journal.put(position)
+
     def _may_yet_be_traced(self, market: str, netting: bool) -> bool:
         """On a netting account, only the deal history can link a lapsed order to its position."""
         if netting:
@@ -88,7 +121,8 @@ class Adoption:
             sent_at=opened,
             after_ticket=0,
             lot_value=strategy.feed.spec.lot_value,
-            bundle=strategy.bundle.manifest.id if strategy.bundle else "",
+            # Without a stop it gets no bundle yet, which leaves it for `_give_stops`.
+            bundle=strategy.bundle.manifest.id if strategy.bundle and listed.stop else "",
             state="filled",
             ticket=listed.id,
         )
