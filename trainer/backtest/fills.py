@@ -113,7 +113,7 @@ def decide_at_open(
         target, reason = FLAT, Reason.WEEKEND
     if target != held.side and spread_is_wide(limits, spread, point, atr):
         target = FLAT
-    if moves_stop(rule) and target == held.side != FLAT and reason != Reason.THIN_TIME:
+    if target == held.side != FLAT and moves_stop(rule) and reason != Reason.THIN_TIME:
         close = round(bars.close[bar - 1] / point)
         now = closing_points(bars.bid[bar], target, spread, 1 / point)
         stop = moved_stop(rule, target, held.stop, held.entry, close, now, spread, atr, point)
@@ -165,13 +165,14 @@ def walk(
     bars: BarSeries,
     signals: tuple[Series, ...],
     first: int,
+    last: int,
+    held: OpenTrade,
     trades: Any,
-) -> int:
-    """Trade a bar for each row of `trades`, and return how many rows were filled in."""
+) -> tuple[int, OpenTrade]:
+    """Returns how many rows of `trades` were filled in, and the trade that the end cut short."""
     scale, point, time = 10.0**digits, 10.0**-digits, bars.time
     slippage = whole_points(costs.slippage, point)
-    held, barred, count, price = NO_TRADE, FLAT, 0, 0
-    last = first + len(trades) - 1
+    barred, count, price = FLAT, 0, 0
 
     for bar in range(first, last + 1):
         if held.side != FLAT:
@@ -202,7 +203,7 @@ def walk(
         price -= held.side * slippage
         book(trades[count], held, price, last, Reason.END.value, costs, time, scale)
         count += 1
-    return count
+    return count, held
 
 
 def entry_levels(rule: Rule, spreads: Series, atrs: Series, levels: Floats) -> None:

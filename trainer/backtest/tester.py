@@ -16,7 +16,7 @@ from metagate.core.restrictions import restrictions
 from metagate.core.rule import Limits, Rule
 from metagate.core.thin_times import Mask, ThinTimes
 from metagate.core.weekend import flat_bars
-from metagate.trainer.backtest.fills import BarSeries
+from metagate.trainer.backtest.fills import NO_TRADE, BarSeries, OpenTrade
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades
 
 _CHUNK_BARS = 32_768  # keeps the intermediates in the processor's cache
@@ -88,8 +88,14 @@ class Tester:
 
     def trades(self, rule: Rule, p_buy: Floats, p_gate: Floats, first: int, stop: int) -> Trades:
         """The trades of `run`, without the equity."""
-        trades: Trades = np.empty(max(stop - first, 0), TRADE)
-        count = self._loops.walk(
+        return self.take_over(NO_TRADE, rule, p_buy, p_gate, first, stop)[0]
+
+    def take_over(
+        self, held: OpenTrade, rule: Rule, p_buy: Floats, p_gate: Floats, first: int, stop: int
+    ) -> tuple[Trades, OpenTrade]:
+        """Start with a trade that another bundle opened, and also return the one left open."""
+        trades: Trades = np.empty(max(stop - first, 0) + 1, TRADE)
+        count, held = self._loops.walk(
             rule,
             self.limits,
             self.costs,
@@ -98,9 +104,11 @@ class Tester:
             self.series(rule),
             self._as_series(p_buy, p_gate),
             first,
+            stop - 1,
+            held,
             trades,
         )
-        return trades[:count].copy()
+        return trades[:count].copy(), held
 
     def entry_levels(self, rule: Rule, start: int, stop: int) -> Floats:
         """The score that opens the gate at the close of each bar from `start` to before `stop`."""

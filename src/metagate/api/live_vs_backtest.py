@@ -5,8 +5,6 @@ from contextlib import suppress
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from metagate.api.market_data import with_blackouts
 from metagate.core.archive import archive_path, merged, read_archive, recent_path, related_name
 from metagate.core.bars import Bars
@@ -15,13 +13,14 @@ from metagate.core.errors import InputError, MetagateError
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
 from metagate.core.registry import ModelRegistry
-from metagate.core.rule import BUY, SIDE_NAMES, Reason
+from metagate.core.rule import SIDE_NAMES, Reason
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import to_iso
 from metagate.daemon.state.journal import Deployment, Journal
 from metagate.daemon.state.records import Position
 from metagate.daemon.state.trades import trade_on_bars
 from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.fills import NO_TRADE
 from metagate.trainer.backtest.tester import Tester
 
 _MOST_DIFFERENCES = 50
@@ -140,7 +139,7 @@ def _test(
 ) -> tuple[int, list[Trade]] | None:
     """The time of the first bar traded, and the closed trades. None if there are too few bars."""
     trades: list[Trade] = []
-    began, carried = [], None
+    began, held = [], NO_TRADE
     edges = [*bars.time.searchsorted([deployment.first for deployment in deployments]).tolist()]
     edges.append(int(bars.time.searchsorted(deployments[-1].last, side="right")))
     for deployment, first, stop in zip(deployments, edges, edges[1:], strict=False):
@@ -149,25 +148,20 @@ def _test(
         if (first := max(first, lookback)) >= stop:
             continue
         began.append(int(bars.time[first]))
-        entry = int(bars.time.searchsorted(carried.entry)) if carried else first
-        offset = max(entry - lookback, 0)
+        offset = max((held.entry_bar if held.side else first) - lookback, 0)
         seen = bars[offset:stop]
-        p_buy, p_gate = bundle.signals(seen)
-        if carried:  # as live, the new bundle takes over an open position: enter, then no signal
-            p_buy[entry - offset - 1 : first - offset - 1] = np.nan
-            p_buy[entry - offset - 1], p_gate[entry - offset - 1] = carried.side == BUY, 1
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
         tester = Tester(
             seen, resolve_costs(market.costs, seen, manifest.costs), limits, manifest.hours
         ).avoiding(bundle.unfamiliar(seen))
-        carried = None
-        for made in tester.run(manifest.rule, p_buy, p_gate, entry - offset).trades:
+        held = held._replace(entry_bar=held.entry_bar - offset)
+        made_by_bundle, held = tester.take_over(
+            held, manifest.rule, *bundle.signals(seen), first - offset, len(seen)
+        )
+        held = held._replace(entry_bar=held.entry_bar + offset)
+        for made in made_by_bundle[made_by_bundle["reason"] != Reason.END]:
             opened, closed = (int(seen.time[made[bar]]) for bar in ("entry_bar", "exit_bar"))
-            trade = Trade(opened, int(made["side"]), closed, float(made["net"]) / bars.point)
-            if made["reason"] == Reason.END:
-                carried = trade
-            else:
-                trades.append(trade)
+            trades.append(Trade(opened, int(made["side"]), closed, float(made["net"]) / bars.point))
     return (began[0], trades) if began else None
 
 
