@@ -13,6 +13,7 @@ from metagate.daemon.doctor import market as checks
 from metagate.daemon.doctor.account import check_account, check_clock
 from metagate.daemon.doctor.finding import Finding
 from metagate.daemon.doctor.funded import check_firms_rules, check_stop_fits
+from metagate.daemon.doctor.inputs import check_calendar, check_related
 from metagate.daemon.doctor.round_trip import RoundTrip
 from metagate.daemon.doctor.state import check_journal, check_positions
 from metagate.daemon.monitor.status import read_snapshot
@@ -54,6 +55,8 @@ def _examine_broker(
             found.append(market)
             yield checks.check_symbol(broker, market, spec)
             yield checks.check_history(broker, connection, settings, market, spec.instrument, clock)
+            yield from check_related(broker, market, clock)
+            yield from check_calendar(settings, market, spec.quote.time)
             if spec.quote.bid:
                 yield checks.check_size(broker, connection, market, spec)
                 if settings.funded.has_loss_limit:

@@ -76,7 +76,7 @@ def check_history(
 ) -> Finding:
     check, training = f"{market.name} history", market.training
     wanted = min(training.history_bars + 1, connection.status.max_bars - 1)
-    count = max(_bars_served(broker, instrument, market.timeframe, wanted, clock) - 1, 0)
+    count = max(bars_served(broker, instrument, market.timeframe, wanted, clock) - 1, 0)
     with suppress(InputError):  # there is none before the first run
         count = max(count, len(read_archive(archive_path(settings.state_dir, market.name)).bars))
     is_capped = wanted <= training.history_bars and count < training.history_bars
@@ -139,7 +139,7 @@ def check_bundle(settings: Settings, market: Market, real: bool, now: float) -> 
     return Finding(check, "ok", described)
 
 
-def _bars_served(
+def bars_served(
     broker: Broker, instrument: Instrument, timeframe: Timeframe, wanted: int, clock: Clock
 ) -> int:
     """The first request starts a download, so ask until the answer stops growing."""

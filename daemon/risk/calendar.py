@@ -24,16 +24,19 @@ class Calendar:
         self.alarm = Alarm("calendar", market.name)
 
     def review(self, server_time: int, utc_offset: int | None) -> None:
-        """Read the file if it has changed. While it cannot be read, the last good one is used."""
+        self.alarm.report(self.trouble(server_time, utc_offset))
+
+    def trouble(self, server_time: int, utc_offset: int | None) -> str:
+        """Reads the file if it has changed. While it cannot be read, the last good one is used."""
         if not (path := self._market.risk.blackouts):
-            return
+            return ""
         stamp = None
         with suppress(OSError):
             stamp = path.stat().st_mtime_ns, path.stat().st_size
         if stamp != self._stamp or self._fault:
             self._read(has_changed=stamp != self._stamp)
             self._stamp = stamp
-        self.alarm.report(self._fault or self._doubt(server_time, utc_offset))
+        return self._fault or self._doubt(server_time, utc_offset)
 
     def entry_block(self, server_time: int) -> str | None:
         """An entry that is late in its bar can meet a blackout that the bar's open did not."""

@@ -17,6 +17,7 @@ from metagate.simulator.faults import Outcome
 from metagate.simulator.terminal import SimulatedSymbol
 from tests.bundles import RULE, logistic_model
 from tests.daemon.rig import Rig, hourly_bars
+from tests.daemon.test_doctor import troubles
 
 TRAILING = RULE._replace(trailing_multiple=6.0)
 
@@ -207,3 +208,27 @@ def test_practice_trades_obey_the_side_and_the_hours(tmp_path):
     targets = [rig.next_bar(side).strategy.decision.target for side in (BUY, BUY, SELL, BUY)]
 
     assert targets == [FLAT, FLAT, FLAT, BUY]
+
+
+def test_doctor_checks_the_related_symbols_and_the_calendar(tmp_path):
+    events = tmp_path / "events.csv"
+    config = {"training": {"related": ["D1", "GBPUSD"]}, "risk": {"blackouts": events}}
+    rig = Rig(tmp_path, config)
+
+    related, calendar = troubles(rig)
+    assert related.startswith("fail EURUSD_H1 related GBPUSD: The broker has no symbol")
+    assert calendar.startswith("fail EURUSD_H1 blackouts: Cannot read")
+    events.write_text("time,currency\n2024-01-01 10:00,USD\n")
+    assert "has run out" in troubles(rig)[1]
+
+
+def test_an_experiment_on_the_archive_takes_related_bars_from_other_markets(tmp_path):
+    symbols = [SimulatedSymbol(hourly_bars()), SimulatedSymbol(hourly_bars("GBPUSD", seed=1))]
+    rig = Rig(tmp_path, instruments=symbols).start().command("retrain").run(4)
+    rig.trainings[0].succeed()
+    rig.run(6).config["training"] = {"related": ["GBPUSD", "H4"]}
+
+    bars = load_market_data(rig.settings, market="EURUSD_H1").bars
+
+    assert bars.related["GBPUSD"].symbol == "GBPUSD"
+    assert bars.related["H4"].timeframe == "H4"

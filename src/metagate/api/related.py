@@ -31,8 +31,7 @@ def with_related_bars(
     """`archived` is the market whose archive the bars came from, and `beside` is their file."""
     found = {}
     for name, related in wanted.items():
-        if archived:
-            path = archive_path(settings.state_dir, related_name(archived, name))
+        if archived and (path := _archive_of(name, related, bars, archived, settings)):
             read = read_archive(path).bars
         else:
             read = _given_or_read(name, related, bars, settings, beside, until)
@@ -40,6 +39,16 @@ def with_related_bars(
         _check_cover(name, read, bars)
         found[name] = read
     return replace(bars, related=found)
+
+
+def _archive_of(
+    name: str, related: RelatedMarket, bars: Bars, market: str, settings: Settings
+) -> Path | None:
+    """The one that the daemon keeps for this market, or else that of a market that trades it."""
+    wanted = related.symbol or bars.symbol, related.timeframe
+    traded = [each.name for each in settings.markets if (each.symbol, each.timeframe) == wanted]
+    paths = (archive_path(settings.state_dir, n) for n in (related_name(market, name), *traded))
+    return next(filter(Path.exists, paths), None)
 
 
 def _given_or_read(
@@ -70,7 +79,8 @@ def _given_or_read(
         where = f"There is no file of it in {', '.join(map(str, places))}. " * bool(places)
         raise InputError(
             f"The related {symbol} {timeframe} has no bars. {where}Put a file named like "
-            f"{symbol}_{timeframe}.csv beside the market's, or name one in bars.related_files."
+            f"{symbol}_{timeframe}.csv beside the market's, or name one in bars.related_files. "
+            "A daemon archives the related bars that its config names when it retrains."
         )
     if not can_build(timeframe, read.timeframe):
         raise InputError(f"The related {name} needs {timeframe} bars, not {read.timeframe}.")
