@@ -189,6 +189,10 @@ class Audit:
             return
         if held.identifier not in self._ours or held.identifier in self._known_mixed:
             self.fail(f"foreign: a request names position {held.identifier}")
+        if "sl" in request and held.sl_points:
+            stop_points = round(request["sl"] * held.instrument.scale)
+            if not stop_points or held.side * (stop_points - held.sl_points) < 0:
+                self.fail(f"stop: that of position {held.identifier} is loosened")
 
     def _read(self, deal):
         self._deals_read.add(deal.ticket)

@@ -61,6 +61,8 @@ class World:
             reverse=True,
             stop_multiple=draw.choice((12.0, 3.0, 1.0)),
             take_profit_multiple=draw.choice((0.0, 0.0, 1.5)),
+            trailing_multiple=draw.choice((0.0, 0.0, 0.0, 2.0)),
+            break_even_multiple=draw.choice((0.0, 0.0, 0.0, 0.5)),
         )
         self.bundle = _bundle(rule)
         self.host = Host(self, self.config_text())
