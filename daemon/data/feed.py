@@ -151,6 +151,10 @@ class Feed:
         self._fetch_at = now + _REFETCH_SECONDS
         if self.server_time < (next_bar := history.forming + self._timeframe.seconds):
             self._next_bar = next_bar
+        if not calm and any(
+            history.closed.time[-1] < time < history.forming for time in self._reported_bars
+        ):
+            return None  # The bar that has just closed is unsound, and the one before is too old.
         # Training takes splits out of its bars, so the models must not meet one here.
         return history.closed if calm or self._keep_splits else adjust_for_splits(history.closed)[0]
 

@@ -186,6 +186,15 @@ def test_a_new_time_zone_is_accepted_within_seconds(rig, hours):
     assert rig.exposure == [0.1]
 
 
+def test_an_absurd_bar_does_not_revive_the_signal_before_it(rig):
+    absurd = int(rig.server_time // HOUR + 1) * HOUR
+    symbol(rig).bad_data.bars[absurd] = {"low": 0.0}
+    rig.signal = BUY
+
+    assert rig.skip_to(absurd + HOUR, seconds=5).exposure == []
+    assert rig.next_bar().exposure == [0.1]
+
+
 def test_a_new_time_zone_is_accepted_straight_after_false_ticks(rig):
     symbol(rig).bad_data.tick_ahead_seconds = 30 * DAY
     rig.run(3).mt5.back_office.change_time_zone(1)
