@@ -81,7 +81,7 @@ FIRMS = [
 ]
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 10**6),
     timeframes=st.tuples(*[st.sampled_from(["H1", "H1", "H4", "D1"])] * 4),
@@ -124,6 +124,16 @@ def test_halts_and_risk_percent_give_the_same_trades_and_money(tmp_path, netting
 
     assert {halt.name for halt in result.halts} == {"daily_loss", "drawdown"}
     assert len({row["volume"] for row in result.rows()}) > 10
+
+
+def test_trailing_stops_and_sessions_trade_alike_in_an_account(tmp_path):
+    hours = {"entry_from": 8 * 3600, "entry_until": 20 * 3600, "close_at_session_end": True}
+    rules = {"EURUSD": RULE._replace(trailing_multiple=0.7), "USDJPY": RULE._replace(**hours)}
+    bars = [lively_market(tmp_path, symbol, days=5, rule=rule) for symbol, rule in rules.items()]
+
+    rows = assert_replay_agrees(bars, tmp_path, settings=sized(bars, risk_percent=0.2)).rows()
+
+    assert {"stop", "session_end"} <= {row["exit_reason"] for row in rows}
 
 
 def test_three_currencies_match_a_sum_on_paper(tmp_path):

@@ -198,4 +198,6 @@ class AccountResult:
     def _made_by(self, name: str, times: Ints) -> Floats:
         money = self.markets[name].money
         made = np.r_[0.0, money.equity if money else ()]
+        if np.array_equal(times, self._closes[name]):  # as is usual, and far quicker
+            return np.asarray(made[1:])
         return np.asarray(made[self._closes[name].searchsorted(times, side="right")])

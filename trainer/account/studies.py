@@ -53,4 +53,5 @@ def _scaled(test: MarketTest, factor: float) -> dict[str, float | None]:
             "risk_percent": min(float(f"{sizing.risk_percent * factor:.3g}"), _MOST_RISK_PERCENT)
         }
     lots = instrument.round_volume(min(sizing.volume * factor, instrument.volume_max))
-    return {"volume": lots if lots >= sizing.least else None}
+    raised = {"risk.max_volume": lots} if lots > test.market.risk.max_volume else {}
+    return {"volume": lots if lots >= sizing.least else None, **raised}

@@ -73,7 +73,7 @@ def backtest_account(
 
     `bars` is a list of files or frames, or a folder. Without it, the config's markets are tested.
     """
-    account = _Setup(bars, options, models=models)
+    account = _Setup(bars, options, models=models, bundle=bundle)
     tester = account.tester([account.bundle_test(data, bundle) for data in account.markets])
     return account.finish("Backtest", tester, tester.run())
 
@@ -89,7 +89,7 @@ def replay_account(
     """The same test as `backtest_account`, made by the real daemon on a simulated terminal."""
     from metagate.api.account_replay import replay_run  # a backtest need not load the daemon
 
-    account = _Setup(bars, options, models=models)
+    account = _Setup(bars, options, models=models, bundle=bundle)
     tester = account.tester([account.bundle_test(data, bundle) for data in account.markets])
     return account.finish("Replay", tester, replay_run(tester, account.bundles, progress))
 
@@ -143,6 +143,7 @@ class _Setup:
         options: AccountOptions,
         *,
         models: File | None = None,
+        bundle: str | None = None,
         training: dict[str, Any] | None = None,
         label: Label | None = None,
     ) -> None:
@@ -159,6 +160,7 @@ class _Setup:
             symbol=options.get("symbol"),
             models=as_path(models),
             needs_bundle=training is None,
+            bundle=bundle,
             start=start if training is None else settings.training.start,
             until=as_server_time(options.get("until")),
         )

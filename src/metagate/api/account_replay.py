@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from copy import copy
 from functools import partial
+from itertools import count
 
 import numpy as np
 
-from metagate.api.replay_engine import UNLIMITED, Replay, exit_reason
+from metagate.api.replay_engine import UNLIMITED, Replay, exit_reason, simulated_related
 from metagate.core.account_limits import HALT_NAMES
 from metagate.core.bars import Ints
 from metagate.core.bundle import Bundle
@@ -40,13 +41,17 @@ def replay_run(
     times = np.unique(np.concatenate([warm_ups, *(own.ravel() for own in steps)])).tolist()
     order_times = set(np.concatenate([warm_ups, *(own[-1] for own in steps)]))
     order_times |= set(np.concatenate([own[:, :2].ravel() for own in steps]).tolist())
-    terminal, halts = _terminal(tester, times[0]), list[Halt]()
+    read = [simulated_related(b, t.tester.bars) for b, t in zip(bundles, tests, strict=True)]
+    bundles = [_without_expectation(bundle) for bundle, _ in read]
+    related = [symbol for _, symbols in read for symbol in symbols]
+    terminal, halts = _terminal(tester, related, times[0]), list[Halt]()
     with closing(Journal()) as journal:
         replay = Replay(_settings(tester), terminal, journal)
         strategies = replay.engine.strategies
         agenda: dict[int, list[Callable[[], None]]] = defaultdict(list)
-        for test, bundle, own in zip(tests, map(_without_expectation, bundles), steps, strict=True):
+        for test, bundle, own in zip(tests, bundles, steps, strict=True):
             name, proven = test.market.name, test.proven[test.first :]
+            strategies[name].calendar.blackouts = test.tester.bars.blackouts
             for bar in np.flatnonzero(np.r_[True, proven[1:] != proven[:-1]]):
                 deploy = partial(strategies[name].deploy, bundle, _training(bundle, proven[bar]))
                 agenda[own[bar, 0]].append(deploy)
@@ -59,12 +64,14 @@ def replay_run(
                 continue
             for action in agenda.pop(time, ()):
                 action()
-            for second in range(time, int(min(time + 2, following))):
+            for second in count(time):
                 sent, before = len(terminal.sent), journal.account.halts
                 replay.step_at(second)
                 begun = journal.account.halts & ~before
                 halts += [Halt(second, name) for bit, name in HALT_NAMES.items() if begun & bit]
-                if len(terminal.sent) == sent:
+                looks_again = second == time and len(terminal.sent) > sent
+                looks_again |= any(each.related.is_waiting for each in strategies.values())
+                if not looks_again or second + 1 >= following:
                     break
             if progress and not number % 1024:
                 progress(number / len(times))
@@ -84,9 +91,11 @@ def _steps(test: MarketTest) -> Ints:
     return np.column_stack([opens, np.where(sent < later[:, 0], sent, opens), later])
 
 
-def _terminal(tester: AccountTester, start: int) -> SimulatedTerminal:
+def _terminal(
+    tester: AccountTester, related: list[SimulatedSymbol], start: int
+) -> SimulatedTerminal:
     """Each market has a symbol and a profit currency of its own, both under the market's name."""
-    terms, symbols = tester.terms, []
+    terms, symbols = tester.terms, list(related)
     rates = {test.market.name: test.valuation.rates for test in tester.tests}
     for test in tester.tests:
         instrument, per_lot = test.valuation.instrument, test.valuation.commission_per_lot
@@ -132,9 +141,10 @@ def _settings(tester: AccountTester) -> Settings:
     settings, markets = tester.settings, []
     for test in tester.tests:
         market = test.market
-        ages = {"max_bundle_age_days": UNLIMITED}  # a test of one bundle has no retraining
+        # A test of one bundle has no retraining, and the blackouts come with the bars.
+        off = {"max_bundle_age_days": UNLIMITED, "blackouts": None}
         risk = market.risk.model_copy(
-            update=ages | {"max_signal_age_seconds": test.max_signal_age_seconds}
+            update=off | {"max_signal_age_seconds": test.max_signal_age_seconds}
         )
         size = market.model_dump(include={"name", "timeframe", "volume", "risk_percent"})
         markets.append(Market(symbol=market.name, risk=risk, **size))

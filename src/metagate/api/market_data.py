@@ -82,6 +82,8 @@ def load_market_data(
     Faults before `start` and from `until` on do no harm. Unless the bars are wanted `as_written`,
     they are adjusted for splits and the notes are printed.
     """
+    if isinstance(bars, list | tuple):
+        raise InputError("This takes one market's bars. For several, see `backtest_account`.")
     chosen = settings.market(market) if market else None
     costs, terms, notes = CostSettings(), None, list[str]()
     if bars is not None:

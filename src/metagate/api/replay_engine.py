@@ -1,5 +1,9 @@
 """What the replays of one market and of an account share."""
 
+from copy import copy
+
+from metagate.core.bars import Bars
+from metagate.core.bundle import Bundle
 from metagate.core.errors import MetagateError
 from metagate.core.rule import Reason
 from metagate.core.settings import BarSettings, Settings
@@ -8,6 +12,7 @@ from metagate.daemon.engine import Engine
 from metagate.daemon.runtime import logs
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
+from metagate.simulator.symbol import BadData, SimulatedSymbol
 from metagate.simulator.terminal import SimulatedTerminal
 
 UNLIMITED = 10**15
@@ -36,3 +41,22 @@ class Replay:
 def exit_reason(position: Position) -> Reason:
     """A replay ends a market with `flatten`."""
     return Reason.END if position.exit_reason == "flatten" else Reason[position.exit_reason.upper()]
+
+
+def simulated_related(
+    bundle: Bundle, bars: Bars, late_seconds: float = 0
+) -> tuple[Bundle, list[SimulatedSymbol]]:
+    """A symbol of its own for each of the bundle's related series, and the bundle that reads them.
+
+    The simulated terminal has one series of bars for a symbol, and these may cover other dates.
+    """
+    spec, symbols, related = bundle.manifest.features, [], {}
+    for number, (name, described) in enumerate(spec.related.items()):
+        alias = f"{bars.symbol}_{bars.timeframe}_RELATED_{number}"
+        related[name] = described.model_copy(update={"symbol": alias})
+        late = BadData(bars_late_seconds=late_seconds)
+        symbols.append(SimulatedSymbol(bars.related[name], name=alias, bad_data=late))
+    bundle = copy(bundle)
+    features = spec.model_copy(update={"related": related})
+    bundle.manifest = bundle.manifest.model_copy(update={"features": features})
+    return bundle, symbols

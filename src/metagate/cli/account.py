@@ -71,9 +71,10 @@ def _suggestion(summary: dict[str, Any]) -> str:
     if not suggestion["markets"]:
         return "No sizes can be suggested, because the account had no drawdown."
     rows = [
-        (name, f"{key} = {size:g}" if size else "even the smallest volume is too large")
+        (name, ", ".join(f"{key} = {size:g}" for key, size in own.items()))
+        if all(own.values())
+        else (name, "even the smallest volume is too large")
         for name, own in suggestion["markets"].items()
-        for key, size in own.items()
     ]
     wanted = money(suggestion["drawdown"], summary["currency"])
     return f"Sizes that keep the drawdown within {wanted} in 95 of 100 resamples:\n{table(rows)}"

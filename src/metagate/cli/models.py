@@ -19,6 +19,10 @@ app = Typer(
 WithoutStop = Annotated[
     bool, Option("--without-stop", help="Accept a bundle that trades with no stop.")
 ]
+_IN_PRICE_UNITS = {
+    *("unseen_net", "unseen_max_drawdown", "costs.spread_floor", "costs.commission"),
+    *("costs.slippage", "costs.swap_long", "costs.swap_short"),
+}
 
 
 @app.command("list")
@@ -67,7 +71,7 @@ def show(
     )
     manifest, entry = info.manifest, info.summary()
     assert manifest
-    facts = table((entry | info.figures()).items())
+    facts = table((_with_unit(key), value) for key, value in (entry | info.figures()).items())
     text = [*verdict_lines(manifest.verdict), f"  {manifest.verdict.basis}", facts]
     details = {"reasons": manifest.verdict.reasons, "manifest": manifest.model_dump(mode="json")}
     emit(as_json, entry | details, "\n".join(text))
@@ -94,7 +98,11 @@ def compare(
         bundles or (), models, market=market, config=config, settings=parse_overrides(overrides)
     )
     entries = compared.rows
-    rows = [(key, *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"]
+    rows = [
+        (_with_unit(key), *(entry.get(key) for entry in entries))
+        for key in entries[0]
+        if key != "path"
+    ]
     emit(as_json, compared.summary(), table(rows))
 
 
@@ -181,3 +189,8 @@ def _say_current(current: "CurrentBundle", as_json: bool) -> None:
     if (newest := current.newest_verdict) and newest != "proven":
         text += f" The newest verdict is {newest}, so a real account does not enter."
     emit(as_json, current.summary(), text)
+
+
+def _with_unit(key: str) -> str:
+    """A bundle keeps its amounts in price units, which suit bars of any number of decimals."""
+    return f"{key} (price units)" if key in _IN_PRICE_UNITS else key

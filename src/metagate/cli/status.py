@@ -58,7 +58,7 @@ def _market(facts: dict[str, Any], daemon: dict[str, Any]) -> Iterator[tuple[str
 
 def _position(held: dict[str, Any]) -> str:
     parts = [
-        f"{'practice ' * held['practice']}{held['side']} {held['volume']:g} at "
+        f"{'practice ' * held['practice']}{held['side']} {held['volume']:g} lots at "
         f"{held['entry_price'] or 'a price not yet known'}",
         f"stop {held['stop']}" if held["stop"] else "no stop",
         f"profit {held['profit']:+,.2f}" if held["confirmed"] else "not confirmed as still open",
