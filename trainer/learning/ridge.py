@@ -15,27 +15,27 @@ from metagate.core.bars import Floats, Ints
 from metagate.trainer.learning.forest import Columns
 
 HOURS = 7 * 24  # of the week, on the market's clock
-_FRIDAY_CLOSE = 5 * 24 - 1
+_MONDAY_OPEN, _FRIDAY_CLOSE = 2, 5 * 24 - 1
 _PENALTY = 10_000  # an effect is expected to be a hundredth of a move's noise
 _CLIP = 3  # in usual sizes of a feature
 
 
-def _peaks(hours_apart: int) -> Floats:
-    """[HOURS, curves]: each peaks daily at its own hour, and is zero at the next one's."""
-    away = (np.arange(HOURS)[:, None] - np.arange(0, 24, hours_apart)) % 24
-    peaks: Floats = np.maximum(1 - np.minimum(away, 24 - away) / hours_apart, 0)
-    return peaks / float(np.sqrt((peaks**2).sum(axis=1).mean()))
-
-
 def _hour_basis() -> Floats:
-    """[HOURS, curves]: a steady part, one for each end of the week, and three daily ones."""
+    """[HOURS, curves], such that random weights on them vary through the week as real ones may.
+
+    A weight has a steady part, a part for each end of the week, and parts that it shares with the
+    same hour of other days and with the hours near that.
+    """
     hours = np.arange(HOURS)
-    ends = [1.5 * np.exp(-np.abs(hours - end) / 7) for end in (2, _FRIDAY_CLOSE)]
-    parts = np.column_stack(
-        [np.ones(HOURS), *ends, 0.7 * _peaks(4), 0.5 * _peaks(2), 0.5 * _peaks(1)]
-    )
-    curves, sizes, _ = np.linalg.svd(parts, full_matrices=False)
-    basis: Floats = (curves * sizes)[:, sizes > 1e-6]  # the same span and prior, in fewer curves
+    apart = np.abs((np.subtract.outer(hours, hours) + 12) % 24 - 12)
+    covariance = 1 + 0.25 * (apart == 0)
+    for variance, reach in ((0.5, 2.3), (0.25, 1.15)):
+        covariance += variance * np.exp(-((apart / reach) ** 2) / 2)
+    for end in (_MONDAY_OPEN, _FRIDAY_CLOSE):
+        near = 1.5 * np.exp(-np.abs(hours - end) / 7)
+        covariance += np.outer(near, near)
+    variances, curves = np.linalg.eigh(covariance)
+    basis: Floats = curves[:, variances > 1e-3] * np.sqrt(variances[variances > 1e-3])
     return basis
 
 

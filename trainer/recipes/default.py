@@ -22,7 +22,7 @@ from metagate.trainer.recipes.gate import GATE_RULE, Outlook, choose_rule
 
 FAMILIES = {
     "stretch": (8, 16, 27, 40, 60, 90, 140, 240),
-    "momentum": (1, 2, 3, 5, 8, 14, 24, 40, 70, 130, 220),
+    "momentum": (1, 2, 3, 5, 8, 14, 24, 36, 54, 80, 120, 180, 240),
     "cross": (24, 48, 96, 192),
     "channel": (24, 60, 150),
     "midpoint": (1,),

@@ -16,8 +16,9 @@ from metagate.trainer.recipes.ensemble import Ensemble
 _ENSEMBLE_CLIP, _RIDGE_CLIP = 1.3, 3.0
 # The last bar's shape foretells only the next bar, which alone rarely pays for a trade. The
 # ensemble would settle on it and miss what lasts, so only the ridge sees it.
-_BAR_SHAPE = ("midpoint_", "close_location_")
-_RIDGE_FAMILIES = ("momentum_", *_BAR_SHAPE)
+_BAR_SHAPE = ("midpoint_1", "close_location_1")
+# Each period is about twice the last. More long ones would overlap, and add only noise.
+_RIDGE_FEATURES = (*(f"momentum_{n}" for n in (1, 2, 3, 5, 8, 14, 24, 54, 120, 240)), *_BAR_SHAPE)
 _TRENDS = 6  # the slowest directions, within which another direction may matter
 
 
@@ -91,15 +92,14 @@ def _tamed(values: Floats, sizes: float) -> Floats:
 
 def _ridge_inputs(features: Features) -> tuple[Ints, int | None]:
     built_in = features.names[: len(features.names) - len(features.spec.custom)]
-    inputs = [n for n, name in enumerate(built_in) if name.startswith(_RIDGE_FAMILIES)]
-    return np.array(inputs, np.int64), built_in.index(
-        "clock_168"
-    ) if "clock_168" in built_in else None
+    inputs = [n for n, name in enumerate(built_in) if name in _RIDGE_FEATURES]
+    clock = built_in.index("clock_168") if "clock_168" in built_in else None
+    return np.array(inputs, np.int64), clock
 
 
 def _ensemble_roles(features: Features) -> list[Role | None]:
     return [
-        None if role is Role.DIRECTION and name.startswith(_BAR_SHAPE) else role
+        None if name in _BAR_SHAPE else role
         for name, role in zip(features.names, features.roles, strict=True)
     ]
 

@@ -34,14 +34,16 @@ class Exit(NamedTuple):
 
 
 _ENTRIES = [
-    *(Entry(0, bars) for bars in (1, 1.2, 1.4, 1.6, 2, 3, 6, 15)),
+    *(Entry(0, bars) for bars in (1, 1.2, 1.4, 1.6, 1.8, 2.2, 3, 6, 15)),
     *(Entry(margin, bars) for margin in (0.2, 0.4, 0.6, 0.8, 1.1) for bars in (3, 8, 20)),
 ]
 _EXITS = [
-    *(Exit(0, turn) for turn in (0.2, 0, 0.45, 0.7)),
+    *(Exit(0, turn) for turn in (0.25, 0, 0.5)),
     *(Exit(s, s) for s in (0.15, 0.3, 0.5)),
 ]
 _LEAST_SHARPE = 0.001  # for one step; under 0.1 a year on H1, which is not worth any risk
+# A half would rank rules by their Sharpe ratio. A little less prefers the one that earns more.
+_RISK_EXPONENT = 0.42
 
 
 class Outlook(NamedTuple):
@@ -54,7 +56,7 @@ class Outlook(NamedTuple):
 
 
 def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
-    """The rule with the best expected Sharpe ratio after costs, or one that never enters."""
+    """The rule that is expected to earn the most for its risk, or one that never enters."""
     tester, time = dataset.tester, dataset.bars.time
     costs, (p_buy, p_gate) = tester.costs, padded(window, signals)
     steps = np.zeros((2, len(window) + 1))
@@ -75,7 +77,7 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
         )
 
     @cache
-    def sharpe(entry: Entry, exit_: Exit) -> float:
+    def merit(entry: Entry, exit_: Exit) -> float:
         rule = rule_for(entry, exit_)
         trades = tester.trades(rule, p_buy, p_gate, window.start + 1, window.stop)
         side, opened, closed = trades["side"], trades["entry_bar"], trades["exit_bar"]
@@ -87,16 +89,17 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
             return 0.0  # drifts do not last that long, so the weakest entries would not pay
         net += gross
         variance = (variances[closed] - variances[opened]).sum()
-        return float(net / math.sqrt(variance * len(outlook.fills))) if variance > 0 else 0.0
+        worthwhile = net > _LEAST_SHARPE * math.sqrt(variance * len(outlook.fills)) > 0
+        return float(net / variance**_RISK_EXPONENT) if worthwhile else 0.0
 
     abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=0.0, stay_gate=0.0)
     if outlook.usual_drift_atrs < _LEAST_SHARPE:
         return abstain
     exit_ = _EXITS[0]
     for _ in range(2):  # the best entry and the best exit depend a little on each other
-        entry = max(_ENTRIES, key=lambda entry: sharpe(entry, exit_))
-        exit_ = max(_EXITS, key=lambda exit_: sharpe(entry, exit_))
-    return rule_for(entry, exit_) if sharpe(entry, exit_) > _LEAST_SHARPE else abstain
+        entry = max(_ENTRIES, key=lambda entry: merit(entry, exit_))
+        exit_ = max(_EXITS, key=lambda exit_: merit(entry, exit_))
+    return rule_for(entry, exit_) if merit(entry, exit_) else abstain
 
 
 def _score(strength: float) -> float:
