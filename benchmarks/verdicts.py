@@ -1,29 +1,36 @@
-"""How often `default` is proven, with an edge and without one.
+"""How often `default` is proven, with an edge and without one, and whether the verdict holds.
 
-python -m benchmarks.verdicts [edges] [nulls] [flipped] [weekly] [--first-seed N]
+python -m benchmarks.verdicts [PART ...] [--first-seed N] [--count N]
 """
 
 import argparse
+import tempfile
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import edges
-from metagate.trainer.learning.fitting import fit_all, unseen_signals
+from metagate.core.timeframes import to_datetime
+from metagate.data import read_bars
+from metagate.trainer.learning.fitting import out_of_sample_signals
+from metagate.trainer.recipes.base import Job, Purpose
 from metagate.trainer.recipes.default import Default
-from metagate.trainer.validation.verdict import fold_jobs, judge
+from metagate.trainer.validation.verdict import Judge
 
-BARS_A_WEEK = 120
+CLOCKS = ("new-york+7", "UTC", "Europe/London", "Europe/Berlin", "Europe/Athens")
+BOOK_COSTS = {"commission_points": 7}
 
 
-def verdict(bars):
-    """As `train` gives it, without the final fit that follows."""
+def judged(bars, tried=1, **costs):
+    """As `train` judges them, without the final fit that follows."""
     recipe = Default()
-    history = edges.history_of(bars, recipe)
-    jobs = fold_jobs(range(history.first, len(bars)), recipe)
-    signals, _ = unseen_signals(history, jobs, fit_all(history, recipe, jobs, 0, None))
-    return judge(history, signals, jobs[0].window.stop, 1, "")[1]
+    dataset = edges.dataset_of(bars, recipe, **costs)
+    folds = recipe.folds(dataset)
+    fits = recipe.fit(dataset, [Job(fold, Purpose.FOLD) for fold in folds], 0)
+    return Judge(dataset, out_of_sample_signals(dataset, folds, fits)[0], folds[0].stop, tried)
 
 
 def planted(kind, seed):
@@ -41,38 +48,127 @@ def flipped(bars, seed):
     )
 
 
-def tally(name, markets):
-    counts = Counter(verdict(bars).outcome for bars in markets)
+def quoted(seed, timeframe, edge):
+    """A market with true quotes, and its bars. Odd seeds have no spread column."""
+    script = edges.outside("quotes")
+    quotes = script.quotes(seed, CLOCKS[seed % len(CLOCKS)], edge)
+    with tempfile.TemporaryDirectory() as folder:
+        script.write(quotes, timeframe, file := Path(folder, f"EURUSD_{timeframe}.csv"))
+        bars = read_bars(file)
+    return quotes, replace(bars, spread=bars.spread * (1 - seed % 2))
+
+
+def restamped(bars, zone):
+    """From the usual server clock, which is seven hours ahead of New York's."""
+    new_york = pd.to_datetime(bars.time - 7 * 3600, unit="s").tz_localize("America/New_York")
+    time = new_york.tz_convert(zone).tz_localize(None).to_numpy().astype("datetime64[s]")
+    return replace(bars, time=time.astype(np.int64))
+
+
+def tally(name, judges):
+    counts = Counter(judge.outcomes[-1] for judge in judges)
     outcomes = ", ".join(f"{counts[o]} {o}" for o in ("proven", "unproven", "losing"))
     print(f"{name}: of {counts.total()}, {outcomes}", flush=True)
 
 
-def weekly(seeds):
-    ever = 0
+def with_edges(seeds):
+    for kind in edges.EDGES:
+        tally(kind, (judged(planted(kind, seed)) for seed in seeds[:20]))
+
+
+def configs_of_ten(seeds):
+    """One judgement holds every weekly verdict, since later bars do not change earlier ones."""
+    ever = trades = 0
     for seed in seeds:
-        bars = edges.as_bars(edges.market("noise", seed))
-        start = bars.index_of(edges.yardstick().SPLIT)
-        looks = (verdict(bars[: start + week * BARS_A_WEEK]) for week in range(52))
-        ever += any(look.outcome == "proven" for look in looks)
-        print(f"weekly noise, up to seed {seed}: {ever} ever proven in 52 weeks", flush=True)
+        judge = judged(planted(edges.NULLS[seed % 3], seed), tried=10)
+        ever += "proven" in judge.outcomes[-53:]
+        trades += len(judge.result.trades)
+    print(
+        f"no edge: {ever} of {len(seeds)} proven in a year; {trades / len(seeds):.0f} trades each"
+    )
+
+
+def flipped_files(seeds):
+    files = map(edges.real, edges.LONG_FILES)
+    tally("flipped", (judged(flipped(b, [seed, len(b)])) for b in files for seed in seeds[:3]))
+
+
+def true_quotes(seeds):
+    timeframes = list(edges.outside("quotes").TIMEFRAMES)
+    markets = (quoted(seed, timeframes[seed // 2 % 4], False) for seed in seeds[:100])
+    tally("true quotes, no edge", (judged(bars) for _, bars in markets))
+
+
+def true_quotes_with_edge(seeds):
+    judges, excess = [], []
+    for seed in seeds[:20]:
+        quotes, bars = quoted(seed, "H1", True)
+        judges.append(judged(bars))
+        trades = pd.DataFrame(judges[-1].result.rows()).query("exit_reason not in ('stop', 'end')")
+        true = edges.outside("quotes").true_net_points(quotes, trades)
+        excess.append(trades["net"].mean() / bars.point - true.mean())
+    tally("true quotes, with the edge", judges)
+    print(f"points a trade claimed above the true quotes: {min(excess):+.1f} to {max(excess):+.1f}")
+
+
+def clocks(_):
+    files = [*map(edges.real, edges.LONG_FILES), *map(read_bars, edges.book_files())]
+    for bars in files:
+        judges = [judged(b) for b in (bars, *(restamped(bars, zone) for zone in CLOCKS[1:3]))]
+        found = (f"{j.outcomes[-1]} ({len(j.result.trades)} trades)" for j in judges)
+        print(f"{bars.symbol} {bars.timeframe}, {len(bars)} bars:", *found, flush=True)
+
+
+def year_after(_):
+    """The book as one config. Each verdict of a 1 January, and what the next year's trades made."""
+    made, changes = {}, []
+    for file in edges.book_files():
+        judge = judged(bars := read_bars(file), len(edges.book_files()), **BOOK_COSTS)
+        proven = np.array(judge.outcomes) == "proven"
+        changes.append(int(np.convolve(np.diff(proven), np.ones(25)).max()))
+        scorer = edges.outside("book")
+        trades = pd.DataFrame(judge.result.rows())
+        net = scorer.results(scorer.read(file), trades) if len(trades) else pd.Series([], [])
+        for year in range(2018, 2024):
+            stop = bars.index_of(to_datetime(pd.Timestamp(year, 1, 1).timestamp()))
+            own = sum(value for time, value in net.items() if time.year == year)
+            made.setdefault(judge.outcome_at(stop), []).append(own)
+        print(bars.symbol, f"proven in {proven.mean():.0%} of weeks", flush=True)
+    print(f"the most changes of verdict in any 26 weeks: {max(changes)}")
+    for outcome, nets in made.items():
+        error = np.std(nets) / np.sqrt(len(nets))
+        print(f"{outcome}: {len(nets)} years made {np.mean(nets):.1f} (standard error {error:.1f})")
+
+
+def weekly(_):
+    """Each of 26 weeks is trained anew, as a user would, with no memory of the others."""
+    for file in edges.book_files():
+        bars = read_bars(file)
+        looks = judged(bars, **BOOK_COSTS).looks[-26:]
+        proven = [judged(bars[:stop], **BOOK_COSTS).outcomes[-1] == "proven" for stop in looks]
+        print(f"{bars.symbol}: {sum(proven)} proven, {np.diff(proven).sum()} changes", flush=True)
+
+
+PARTS = {
+    "edges": with_edges,
+    "configs": configs_of_ten,
+    "flipped": flipped_files,
+    "quotes": true_quotes,
+    "quotes-edge": true_quotes_with_edge,
+    "clocks": clocks,
+    "year-after": year_after,
+    "weekly": weekly,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["edges", "nulls", "flipped", "weekly"])
-    parser.add_argument("--first-seed", type=int, default=3001)
-    arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + 100)
-    for part, kinds, count in (("edges", edges.EDGES, 30), ("nulls", edges.NULLS, 100)):
-        for kind in kinds if part in arguments.parts else ():
-            tally(kind, (planted(kind, seed) for seed in seeds[:count]))
-    if "flipped" in arguments.parts:
-        files = map(edges.real, edges.LONG_FILES)
-        tally(
-            "flipped", (flipped(bars, [seed, len(bars)]) for bars in files for seed in seeds[:15])
-        )
-    if "weekly" in arguments.parts:
-        weekly(seeds[:30])
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("--first-seed", type=int, default=7001)
+    parser.add_argument("--count", type=int, default=200, help="the most seeds in a part")
+    given = parser.parse_args()
+    for part in given.parts:
+        PARTS[part](range(given.first_seed, given.first_seed + given.count))
 
 
 if __name__ == "__main__":

@@ -39,15 +39,12 @@ def measure_timing(dataset: Dataset, result: Result, p_buy: Floats) -> Timing:
         block, earlier = slice(start, stop), slice(max(start - _NOISE_STEPS, 0), start)
         noise = dataset.noise_by_hour(fills[earlier], moves[earlier])[dataset.hour[fills[block]]]
         # A step counts for more if the model was surer beforehand, which sharpens the test.
-        sureness = np.nan_to_num(np.abs(p_buy[fills[block] - 1] - 0.5)) ** _POWER
+        sureness = np.sqrt(np.nan_to_num(np.abs(p_buy[fills[block] - 1] - 0.5)))
         targets = np.column_stack([moves[block] / noise, position[block]])
         residuals[block] = ridge.residuals(_covariates(dataset, fills[block]), targets, sureness)
     judged = first + _FIRST_BLOCK_STEPS  # nothing earlier could predict the first block
     outcome, treatment = residuals[judged:].T
     return Timing(ends[judged:], outcome * treatment, treatment**2)
-
-
-_POWER = 0.5
 
 
 class ForwardRidge:

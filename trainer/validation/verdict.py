@@ -124,7 +124,7 @@ class Judge:
                 self._late_profit,
             ),
         ):
-            yield Condition(doubt, own.t >= _EARN, own.t >= _ONE_SIDED_95)
+            yield Condition(doubt, own.t >= _TWO_SIDED_95, own.t >= _ONE_SIDED_95)
         yield Condition(
             "The profit may be luck, or the market's own drift.",
             timing.t >= self._needed,
@@ -242,6 +242,3 @@ class Judge:
         span = f"About {years:.0f} years" if years >= 2 else f"About {max(years * 52, 2):.0f} weeks"
         span = "More than 100 years" if years > 100 else span
         yield f"{span} of further bars would be needed to prove an edge of this size."
-
-
-_EARN = 1.96
