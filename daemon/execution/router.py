@@ -1,7 +1,5 @@
 """Sends the difference between what a market holds and what it should hold."""
 
-from collections import Counter
-
 from metagate.core.clock import Clock
 from metagate.core.rule import Rule, distance_points
 from metagate.core.settings import TerminalSettings
@@ -15,18 +13,17 @@ from metagate.daemon.broker.records import (
     Refusal,
     Reply,
     ReplyStatus,
-    StopChange,
 )
 from metagate.daemon.data.feed import Feed
 from metagate.daemon.execution.orders import MAX_ATTEMPTS, OrderSender, closing_price, exit_level
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.profit import exceeds_its_order
+from metagate.daemon.execution.retries import Retries
 from metagate.daemon.execution.sizing import UnaffordableError, entry_volume
-from metagate.daemon.execution.trailing import next_stop
+from metagate.daemon.execution.stops import StopKeeper
 from metagate.daemon.risk.exits import risk_exit
 from metagate.daemon.risk.pre_trade import PreTradeChecks
-from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import alert, log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import PRACTICE, Decision, Order, Position
@@ -53,9 +50,8 @@ class Router:
         self._orders, self._checks, self._journal, self._clock = orders, checks, journal, clock
         self._settle_seconds = settings.settle_seconds
         self._sender = OrderSender(broker, settings.deviation_points)
-        self._backoffs: dict[tuple[str, str], tuple[object, Backoff]] = {}
-        self._refused_stops: Counter[str] = Counter()  # by symbol
-        self._closed_symbols: set[str] = set()  # the last reply said that the market is closed
+        self._retries = Retries(clock)
+        self._stops = StopKeeper(broker, connection, portfolio, journal, self._retries, clock)
 
     def send_next_order(self, strategy: Strategy) -> bool:
         """Send the most urgent request: a missing stop, a cancellation, an exit, then the rest."""
@@ -64,7 +60,7 @@ class Router:
             self._mark_for_exit(strategy, position, listed, is_newest=position is held[-1][0])
         unprotected = [(p, listed) for p, listed in held if p.stop and not listed.stop]
         has_quote = strategy.feed.has_quote  # only an exit can do without one
-        if has_quote and unprotected and self._restore_stop(strategy, *unprotected[0]):
+        if has_quote and unprotected and self._stops.restore(strategy, *unprotected[0]):
             return True
         if overdue := self._orders.overdue.get(strategy.name):
             return self._cancel(strategy, overdue)
@@ -75,9 +71,7 @@ class Router:
             # The oldest goes first, as FIFO accounts demand.
             if leaving:
                 return self._close(strategy, *leaving[0])
-            return bool(has_quote and decision and decision.close) and self._move_stop(
-                strategy, *held[-1]
-            )
+            return has_quote and self._stops.move(strategy, *held[-1])
         return bool(
             has_quote and decision and decision.to_enter and self._enter(strategy, decision)
         )
@@ -105,7 +99,7 @@ class Router:
             self._journal.put(position)
 
     def _enter(self, strategy: Strategy, decision: Decision) -> bool:
-        backoff = self._backoff(strategy, "enter", decision.bar_time)
+        backoff = self._retries.backoff(strategy, "enter", decision.bar_time)
         if not backoff.ready(self._clock.monotonic()) or not strategy.bundle:
             return False
         self._refresh(strategy.feed)
@@ -157,8 +151,8 @@ class Router:
 
     def _close(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         feed = strategy.feed
-        backoff = self._backoff(strategy, "close", (position.id, listed.volume))
-        if not self._may_retry(strategy, backoff):
+        backoff = self._retries.backoff(strategy, "close", (position.id, listed.volume))
+        if not self._retries.may_retry(strategy, backoff):
             return False
         if strategy.in_thin_time and not risk_exit(strategy, self._journal.account):
             return False
@@ -183,69 +177,8 @@ class Router:
             alert("exit_refused", strategy.name, message)
         return True
 
-    def _restore_stop(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
-        """Set it at its old level, or as near to the price as is allowed if that was passed."""
-        feed, side = strategy.feed, position.side
-        backoff = self._backoff(strategy, "stop", position.id)
-        # On a netting account a foreign deal clears the stop, and the position is no longer ours.
-        # After a split the old level is wrong, and only the deals tell by how much.
-        may_have_split = listed.ticket != position.id and listed.volume != position.volume
-        must_wait = self._connection.account.netting or may_have_split
-        if must_wait and self._portfolio.is_disputed(position):
-            return False
-        if not self._may_retry(strategy, backoff):
-            return False
-        self._refresh(feed)
-        away = feed.spec.instrument.to_points(side * (feed.quote.price_for(-side) - position.stop))
-        # Some brokers enforce a distance that they do not publish, so each refusal widens ours.
-        least = 2 * max(feed.spread_points, 1) * (1 + self._refused_stops[position.symbol])
-        stop = exit_level(feed.spec, feed.quote, side, -side, max(away, least))
-        reply = self._broker.send(StopChange(listed, stop, position.magic))
-        self._note_if_closed(position.symbol, reply)
-        if reply.refusal is Refusal.INVALID_STOPS:
-            self._refused_stops[position.symbol] += 1
-        # Back off even after success, because the position list can take time to show the stop.
-        backoff.fail(self._clock.monotonic())
-        message = f"Position {position.id} had no stop. Setting one: {reply.meaning}."
-        alert("stop_missing", strategy.name, message, stop=stop)
-        return True
-
-    def _move_stop(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
-        """Trail it, or move it to break-even, once for each closed bar."""
-        feed, decision, bundle = strategy.feed, strategy.decision, strategy.bundle
-        if not decision or not bundle or decision.fill_time != feed.forming:
-            return False
-        backoff = self._backoff(strategy, "trail", decision.bar_time)
-        if strategy.in_thin_time or not self._may_retry(strategy, backoff):
-            return False
-        self._refresh(feed)
-        stop = next_stop(bundle.manifest.rule, decision, position, listed, feed)
-        if stop is None:
-            return False
-        if stop == listed.stop:
-            strategy.stop_is_settled()
-            return False
-        # With the level in the journal first, no crash or lost reply can lead to a looser one.
-        before, position.stop = position.stop, stop
-        self._journal.put(position)
-        self._journal.flush(durable=True)
-        reply = self._broker.send(StopChange(listed, stop, position.magic))
-        self._note_if_closed(position.symbol, reply)
-        backoff.fail(self._clock.monotonic())
-        if reply.rules_out_a_fill:
-            position.stop = before
-            self._journal.put(position)
-        if reply.status is ReplyStatus.DONE:
-            strategy.stop_is_settled()
-        elif backoff.failures == MAX_ATTEMPTS:
-            message = f"The broker has not moved a stop: {reply.meaning}. It is tried again."
-            alert("stop_not_moved", strategy.name, message, stop=stop)
-        strategy.record_outcome(f"Stop to {stop:.{feed.spec.instrument.digits}f}: {reply.meaning}.")
-        log.info("stop_moved", market=strategy.name, stop=stop, retcode=reply.retcode)
-        return True
-
     def _cancel(self, strategy: Strategy, order: BrokerOrder) -> bool:
-        backoff = self._backoff(strategy, "cancel", order.ticket)
+        backoff = self._retries.backoff(strategy, "cancel", order.ticket)
         if not backoff.ready(self._clock.monotonic()):
             return False
         self._connection.check()
@@ -307,7 +240,7 @@ class Router:
         self._orders.track(order)
         reply = self._sender.send(request, strategy.feed.spec)
         self._orders.record_reply(order, reply)
-        self._note_if_closed(order.symbol, reply)
+        self._retries.note_if_closed(order.symbol, reply)
         self._journal.flush()
         log.info(
             "order",
@@ -321,26 +254,6 @@ class Router:
             reply=reply.text,
         )
         return reply
-
-    def _backoff(self, strategy: Strategy, task: str, subject: object) -> Backoff:
-        """A market's backoff for one task. It starts afresh with each subject, such as a bar."""
-        known = self._backoffs.get((strategy.name, task))
-        if known is None or known[0] != subject:
-            known = self._backoffs[strategy.name, task] = (subject, Backoff(0.25, 60))
-        return known[1]
-
-    def _note_if_closed(self, symbol: str, reply: Reply) -> None:
-        if reply.refusal is Refusal.MARKET_CLOSED:
-            self._closed_symbols.add(symbol)
-        else:
-            self._closed_symbols.discard(symbol)
-
-    def _may_retry(self, strategy: Strategy, backoff: Backoff) -> bool:
-        """Once the broker says that the market is closed, the next try waits for a quote."""
-        is_silent = strategy.feed.quote_age_seconds > backoff.longest_seconds
-        was_refused = backoff.failures and strategy.market.symbol in self._closed_symbols
-        market_is_closed = was_refused and is_silent and not strategy.feed.quote_fault
-        return backoff.ready(self._clock.monotonic()) and not market_is_closed
 
 
 def _asked_for_exit(decision: Decision | None, position: Position) -> bool:

@@ -72,6 +72,14 @@ class TestTrailing:
         assert stop_points(rig) == round(rig.strategy.feed.quote.bid * 1e5) - 1_101
         assert rig.strategy.decision.outcome.endswith("done.")
 
+    def test_it_finds_a_stop_level_that_the_broker_does_not_publish(self, tmp_path):
+        rig = Rig(tmp_path).start(rule=RULE._replace(trailing_multiple=0.1)).next_bar(BUY)
+        rig.mt5.instruments["EURUSD"].floating_stops_level = 50
+
+        rig.next_bar(seconds=10)
+
+        assert stop_points(rig) == round(rig.strategy.feed.quote.bid * 1e5) - 60
+
 
 class TestBlackouts:
     def rig(self, folder, events, **risk):
