@@ -136,6 +136,16 @@ def test_trailing_stops_and_sessions_trade_alike_in_an_account(tmp_path):
     assert {"stop", "session_end"} <= {row["exit_reason"] for row in rows}
 
 
+def test_markets_may_begin_and_end_at_different_times(tmp_path):
+    early, late = (lively_market(tmp_path, symbol, days=19) for symbol in ("EURUSD", "XAUUSD"))
+    weekly = lively_market(tmp_path, "USDJPY", "W1", days=40)
+    bars = [early[:200], late[220:], weekly]
+
+    result = assert_replay_agrees(bars, tmp_path, settings=sized(bars, risk_percent=2))
+
+    assert all(len(market.trades) for market in result.markets.values())
+
+
 def test_three_currencies_match_a_sum_on_paper(tmp_path):
     swap = Costs(swap_long=-0.02)
     bars = [

@@ -94,7 +94,7 @@ def _judge(
     limits: AccountLimits, ledger: Ledger, now: int, firm_day: int, seen_value: float
 ) -> None:
     state = ledger.account[0]
-    equity, profit = state.equity, state.equity - state.starting_balance
+    equity, profit = state.equity, state.equity - state.initial_balance
     halts = limit.judge_own(limits, state, state.halts, now // DAY, profit, equity, state.profit)
     if firm_day:
         is_flat = not state.positions

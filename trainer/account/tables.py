@@ -57,7 +57,6 @@ class MarketProgress(NamedTuple):
 class AccountProgress(NamedTuple):
     """What changes in the account. It too describes a row."""
 
-    starting_balance: float
     balance: float
     equity: float
     margin: float

@@ -139,8 +139,7 @@ class AccountTester:
             market["next_time"] = times[later] if later < len(times) else NEVER
             market["rate"] = terms["first_rate"]
         state = np.zeros(1, tables.ACCOUNT_ROW)
-        state["balance"] = state["starting_balance"] = account.balance
-        state["initial_balance"] = self.settings.funded.initial_balance or account.balance
+        state["balance"] = state["initial_balance"] = account.balance
         ledger = Ledger(
             markets,
             state,

@@ -148,12 +148,11 @@ def _settings(tester: AccountTester) -> Settings:
         )
         size = market.model_dump(include={"name", "timeframe", "volume", "risk_percent"})
         markets.append(Market(symbol=market.name, risk=risk, **size))
-    initial_balance = settings.funded.initial_balance or tester.terms.balance
     return Settings(
         allow_real_money=True,
         markets=markets,
         account=settings.account,
-        funded=settings.funded.model_copy(update={"initial_balance": initial_balance}),
+        funded=settings.funded.model_copy(update={"initial_balance": tester.terms.balance}),
         # The simulated server keeps UTC, so its measured offset says nothing about these bars.
         bars=BarSettings(server_zone=settings.bars.server_zone or TYPICAL_SERVER_ZONE),
     )

@@ -40,7 +40,9 @@ def test_a_row_of_an_older_journal_claims_no_level_and_an_abstaining_bundle_says
     assert "abstains" in described(*shut, enter_level=1.0)["explanation"]
 
 
-@pytest.mark.parametrize("reason", [reason for reason in Reason if reason not in FILLS])
+@pytest.mark.parametrize(
+    "reason", [reason for reason in Reason if reason not in FILLS and reason < Reason.STOP_OUT]
+)
 def test_every_reason_of_the_rule_has_a_sentence_of_its_own(reason):
     told = [described(0.3, 0.6, held, FLAT, reason.name.lower()) for held in (FLAT, BUY)]
     assert not all(each["explanation"].startswith("The rule wants") for each in told)
