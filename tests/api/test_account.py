@@ -298,3 +298,23 @@ def test_a_walk_forward_trades_each_markets_own_signals(tmp_path):
     alone = metagate.walk_forward(bars[1], **options).result.rows()
     assert alone
     assert account.markets["GBPUSD.r_H1"].rows() == alone
+
+
+def test_a_calendar_and_related_symbols_trade_alike_in_an_account(tmp_path):
+    files = [
+        write_export(
+            generate(4_150, edge=0.5, symbol=name, seed=seed, end=datetime(2024, 3, 9)),
+            tmp_path / f"{name}_H1.csv",
+        )
+        for seed, name in enumerate(("EURUSD", "GBPUSD"))
+    ]
+    events = "".join(f"2024-03-05 {hour:02}:00,USD,high\n" for hour in range(24))
+    (tmp_path / "events.csv").write_text(f"time,currency,impact\n{events}")
+    calendar, models = {"risk.blackouts": str(tmp_path / "events.csv")}, tmp_path / "models"
+    for file, related in zip(files, (["GBPUSD"], []), strict=True):
+        metagate.train(file, models, until=START, settings={"training.related": related})
+
+    result = assert_replay_agrees(files, models, settings=calendar)
+
+    assert all(len(market.trades) for market in result.markets.values())
+    assert result.rows() != metagate.backtest_account(files, models).rows()
