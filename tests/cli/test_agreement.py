@@ -219,22 +219,24 @@ def coarser(bars, timeframe):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["article", "default"])
 @pytest.mark.parametrize(
-    ("name", "timeframe", "until"),
+    ("recipe", "name", "timeframe", "until"),
     [
-        ("GBPUSD_H1", None, "2020-01-01"),
-        ("USDJPY_H1", None, "2020-01-01"),
-        ("XAUUSD_H1", None, "2020-01-01"),
-        ("EURUSD_M15", None, "2021-07-01"),
-        ("XAUUSD_H1", Timeframe.H4, "2020-01-01"),
-        ("EURUSD_M15", Timeframe.H4, "2021-07-01"),
-        ("GBPUSD_H1", Timeframe.D1, "2020-01-01"),
-        ("XAUUSD_H1", Timeframe.D1, "2020-01-01"),
+        ("article", "bars/USDJPY_H1", None, "2021-01-01"),
+        ("article-fast", "bars/EURUSD_M15", None, "2021-07-01"),
+        ("article-fast", "bars/XAUUSD_H1", Timeframe.H4, "2020-01-01"),
+        ("article-fast", "bars/EURUSD_M15", Timeframe.H4, "2021-07-01"),
+        ("article-fast", "bars/GBPUSD_H1", Timeframe.D1, "2020-01-01"),
+        ("article-fast", "bars/XAUUSD_H1", Timeframe.D1, "2020-01-01"),
+        # On most real files `default` abstains, which leaves no trade to compare.
+        ("default", "bars/EURGBP_H1", None, "2020-01-01"),
+        ("default", "bars/EURUSD_M15", None, "2021-07-01"),
+        ("default", "book/AUDNZD_H1", None, "2022-01-01"),
+        ("default", "book/AUDNZD_H1", Timeframe.H4, "2020-01-01"),
     ],
 )
 def test_real_bars(shared, cli, tmp_path, recipe, name, timeframe, until):
-    path = shared / "data" / "bars" / f"{name}.csv"
+    path = shared / "data" / f"{name}.csv"
     if timeframe:
         bars = coarser(metagate.read_bars(path), timeframe)
         path = write_export(bars, tmp_path / f"{bars.symbol}_{timeframe}.csv")

@@ -9,7 +9,8 @@ from sklearn.linear_model import Ridge
 from metagate.core.timeframes import DAY, HOUR
 from metagate.simulator.markets import generate
 from metagate.trainer.validation import timing
-from metagate.trainer.validation.verdict import FALSE_PROOF_CHANCE, PROBATION_WEEKS, Judge, t_needed
+from metagate.trainer.validation.conditions import FALSE_PROOF_CHANCE, t_needed
+from metagate.trainer.validation.verdict import PROBATION_WEEKS, Judge
 from tests.trainer.making import prepared
 
 BARS, FIRST = 20_000, 500

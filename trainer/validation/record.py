@@ -8,6 +8,8 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.timeframes import FIRST_MONDAY, WEEK
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.dataset import Dataset
+from metagate.trainer.learning.models import Signals
+from metagate.trainer.validation.timing import measure_timing
 
 
 class RunningSum(NamedTuple):
@@ -40,7 +42,40 @@ class RunningSum(NamedTuple):
         return RunningSum(self.total - record, variance)
 
 
-def weekly_looks(dataset: Dataset, result: Result) -> Ints:
+class WeeklyRecord(NamedTuple):
+    """Each array has one value for each look."""
+
+    result: Result
+    looks: Ints
+    trades: Ints  # entered so far
+    steps: Ints  # chances to trade so far
+    profit: RunningSum
+    late_profit: RunningSum  # with every order a bar late, where its true price is not known
+    timing: RunningSum
+    exposure: Floats  # the timing effect is its total over this
+
+    @classmethod
+    def of(cls, dataset: Dataset, signals: Signals, first: int) -> Self:
+        """Trades the signals from bar `first` on."""
+        result = late = dataset.tester.run(dataset.rule, *signals, first)
+        if dataset.tester.quotes.approximate:
+            signals = dataset.delayed(signals[0]), dataset.delayed(signals[1])
+            late = dataset.tester.run(dataset.rule, *signals, first)
+        looks, timing = _weekly_looks(dataset, result), measure_timing(dataset, late, signals[0])
+        steps = timing.ends.searchsorted(looks)
+        return cls(
+            result,
+            looks,
+            result.trades["entry_bar"].searchsorted(looks),
+            steps,
+            RunningSum.of(np.diff(result.equity, prepend=0), looks - first),
+            RunningSum.of(np.diff(late.equity, prepend=0), looks - first),
+            RunningSum.of(timing.gains, steps),
+            RunningSum.of(timing.exposures, steps).total,
+        )
+
+
+def _weekly_looks(dataset: Dataset, result: Result) -> Ints:
     """The bars before which a weekly training would have stopped, and last the end of `result`."""
     stop = result.first + len(result.equity)
     weeks = (dataset.market_time[result.first : stop] - FIRST_MONDAY) // WEEK
