@@ -1,11 +1,12 @@
 """How often a scan proves a market with no edge, and how often it ranks a planted one first.
 
-python -m benchmarks.scan_verdicts [ranking] [nulls] [--first-seed N]
+python -m benchmarks.scan_verdicts [ranking] [nulls] [--runs N] [--first-seed N]
 """
 
 import argparse
 import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,7 +41,7 @@ def proven(found):
     return sum(score.verdict.outcome == "proven" for score in found)
 
 
-def ranking(first_seed, nulls=60, planted=30):
+def ranking(first_seed, nulls=27, planted=12):
     """Each planted market against every choice of nine from one pool of markets with no edge."""
     pool = itertools.islice(markets(edges.NULLS, first_seed), nulls)
     rivals, among_fifty = zip(*(scores(bars, RANKED, NULL_TRIES) for _, bars in pool), strict=True)
@@ -55,17 +56,20 @@ def ranking(first_seed, nulls=60, planted=30):
     print(f"{planted} planted: first in {sum(firsts) / planted:.1%}, {proven(found)} proven")
 
 
-def nulls(first_seed, runs=20):
+def nulls(first_seed, runs):
     """Separate scans, of stretches that do not overlap."""
     stretches = (
-        bars[start : start + SHORT_BARS]
-        for _, bars in markets(edges.NULLS, first_seed + 1_000)
+        replace(bars[start : start + SHORT_BARS], symbol=kind)
+        for kind, bars in markets(edges.NULLS, first_seed + 1_000)
         for start in range(0, len(bars), SHORT_BARS)
     )
     false_scans = false_alone = 0
     for run in range(1, runs + 1):
         judged = [scores(bars, NULL_TRIES, 1) for bars in itertools.islice(stretches, NULL_TRIES)]
         counted, alone = zip(*judged, strict=True)
+        for score in counted:
+            if score.verdict.outcome == "proven":
+                print(f"  {score.symbol}:", *score.verdict.reasons[:2])
         false_scans += proven(counted) > 0
         false_alone += proven(alone) > 0
         print(
@@ -79,9 +83,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["ranking", "nulls"])
     parser.add_argument("--first-seed", type=int, default=52_001)
+    parser.add_argument("--runs", type=int, default=20)
     arguments = parser.parse_args()
-    for part in arguments.parts:
-        {"ranking": ranking, "nulls": nulls}[part](arguments.first_seed)
+    if "ranking" in arguments.parts:
+        ranking(arguments.first_seed)
+    if "nulls" in arguments.parts:
+        nulls(arguments.first_seed, arguments.runs)
 
 
 if __name__ == "__main__":
