@@ -143,11 +143,15 @@ def test_the_terminals_symbols_are_scanned_without_touching_the_state_folder(
     monkeypatch.setattr(terminal, "SYSTEM_CLOCK", rig.clock)
 
     found = cli("scan", "--symbols", "*usd,!GBP*", "--timeframes", "H1,H2,D1", "--json").json
+    related = cli(
+        "scan", "--symbols", "EURUSD", "--vary", 'training.related=[],["GBPUSD"]', "--json"
+    )
     unknown = cli("scan", "--symbols", "EURUS")
 
     assert sorted(each["market"] for each in found["results"]) == ["EURUSD_H1", "EURUSD_H2"]
     assert [each["name"] for each in found["skipped"]] == ["EURUSD D1"]
     assert not Path("state").exists()
+    assert (len(related.json["results"]), related.json["skipped"]) == (2, [])
     assert (unknown.status, "It has EURUSD" in unknown.err) == (2, True)
 
 

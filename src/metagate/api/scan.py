@@ -112,7 +112,7 @@ def scan(
             from metagate.api.scanning.terminal import markets_in_terminal
 
             apart = loaded.settings.model_copy(update={"state_dir": Path(archives)})
-            found = markets_in_terminal(replace(loaded, settings=apart), symbols, wanted)
+            found = markets_in_terminal(replace(loaded, settings=apart), symbols, wanted, choices)
         else:
             found = markets_in_files(files, wanted, loaded.settings)
         sources = _without_skipped(found, skipped)
