@@ -48,6 +48,19 @@ def as_last_run(config: Config) -> Config:
     return replace(config, settings=last_applied(config.settings))
 
 
+def with_last_run_markets(config: Config) -> Config:
+    """Adds the markets that the daemon last ran and that the file no longer has.
+
+    The journal knows them too, but it may be lost.
+    """
+    settings = config.settings
+    names = {market.name for market in settings.markets}
+    gone = [market for market in last_applied(settings).markets if market.name not in names]
+    return replace(
+        config, settings=settings.model_copy(update={"markets": settings.markets + gone})
+    )
+
+
 def last_applied(started_with: Settings) -> Settings:
     """The supervisor reads the config only once, so it learns of a reload from here."""
     with suppress(InputError):

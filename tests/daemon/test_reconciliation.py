@@ -10,6 +10,8 @@ from metagate.daemon.execution.reconciliation.decision_table import (
     PositionStatus,
     position_status,
 )
+from metagate.daemon.execution.reconciliation.profit import has_foreign_deal
+from metagate.daemon.state.records import OUR_ORDER, Deal
 
 EVERY_CASE = [PositionFacts(*row) for row in product((False, True), repeat=7)]
 
@@ -41,3 +43,20 @@ def test_a_filled_order_cannot_be_put_in_flight_again(rig):
 
     with pytest.raises(ValueError, match="from filled to sent"):
         order.move_to("sent")
+
+
+@pytest.mark.parametrize(
+    ("fills", "is_foreign"),
+    [
+        ([(1, OUR_ORDER), (-1, "hand")], False),
+        ([(1, OUR_ORDER), (-3, OUR_ORDER), (2, "hand")], False),  # a late entry reversed it
+        ([(2, OUR_ORDER), (-1, "hand")], True),
+        ([(1, OUR_ORDER), (1, "hand"), (-2, "hand")], True),
+    ],
+)
+def test_only_closing_all_of_a_netted_position_by_hand_is_no_foreign_deal(fills, is_foreign):
+    deals = [
+        Deal(ticket, 1, ticket, 0, lots // abs(lots), abs(lots), 1.0, 0.0, 0.0, 0.0, cause)
+        for ticket, (lots, cause) in enumerate(fills, 1)
+    ]
+    assert has_foreign_deal(deals) is is_foreign

@@ -24,7 +24,7 @@ class Audit:
         self._barred = {}  # by market: the last such side and bar, of a position ours alone
         self.volumes = {market.name: {market.volume} for market in world.settings.markets}
         self.restamped_seconds = 0  # bars are known here by the times that they had at first
-        self._practice = {}  # the positions that are practice trades, and by which deal
+        self._practice = set()  # the positions that are practice trades
         self._ordered = {}  # by position: the volume of the entry that opened it
         self._forgotten = set()  # our positions from before the journal was last replaced
         self._sent_read, self._deals_read, self._acted_on = 0, set(), None
@@ -206,7 +206,7 @@ class Audit:
                 elif self.traces_are_timely:
                     self.fail(f"exposure: a second entry went into position {identifier}")
             if request.comment == _PRACTICE:
-                self._practice[identifier] = deal.ticket
+                self._practice.add(identifier)
             self._ordered.setdefault(identifier, request.volume)
             self._ours.setdefault(identifier, (self.markets[request.magic], 1 - 2 * deal.type))
         elif not request and identifier in self._ours and deal.reason != _ROLLOVER:
@@ -218,5 +218,5 @@ class Audit:
                 self._mixed.setdefault(identifier, deal.ticket)
             if ends:
                 self._last_forced[market.name, side] = self.closed_bar(market)
-                if identifier not in self._mixed | self._practice:
+                if identifier not in {*self._mixed, *self._practice, *self._forgotten}:
                     self._barred[market.name] = (side, self.closed_bar(market, deal.time))

@@ -119,3 +119,13 @@ def test_a_halt_outlasts_a_power_cut():
         world.host.disk.cut_power()
         with Journal.reading(world.host.folder.journal) as journal:
             assert "Someone else traded" in journal.market("EURUSD_M1").halt
+
+
+def test_flatten_needs_neither_the_journal_nor_a_market_in_the_config():
+    with World(2, "hedging", plain=True) as world:
+        run(world, 1, BUY)
+        assert world.mt5.books.positions
+        lose_journal(world)
+        world.host.save_config("")
+        assert world.command("flatten")
+        assert not world.mt5.books.positions

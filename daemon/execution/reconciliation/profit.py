@@ -39,10 +39,12 @@ def has_foreign_deal(deals: Collection[Deal]) -> bool:
     foreign = [d for d in deals if d.side and d.cause in (DealReason.HAND, DealReason.PROGRAM)]
     if not foreign or not any(deal.cause == OUR_ORDER for deal in deals):
         return False
+
+    def reduces(deal: Deal) -> bool:
+        return deal.side * net_volume(d for d in deals if d.ticket < deal.ticket) < -VOLUME_NOISE
+
     closed = abs(net_volume(deals)) < VOLUME_NOISE
-    first = min(deals, key=lambda deal: deal.ticket)
-    by_hand = all(deal.cause == DealReason.HAND and deal.side != first.side for deal in foreign)
-    return not (closed and by_hand)
+    return not (closed and all(deal.cause == DealReason.HAND and reduces(deal) for deal in foreign))
 
 
 def is_round_trip(deals: Iterable[Deal]) -> bool:

@@ -17,6 +17,7 @@ from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import folder_in_use, market_named
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.last_good_config import with_last_run_markets
 from metagate.daemon.state.paths import StateFolder
 
 _FLATTEN_SECONDS = 30
@@ -78,7 +79,7 @@ def flatten(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None
 ) -> Acknowledgement:
     """Close metagate's own positions and pause. It returns only once the broker shows none."""
-    loaded = load_for_control(config, settings)
+    loaded = with_last_run_markets(load_for_control(config, settings))
     name, folder = market_named(loaded.settings, market), folder_in_use(loaded.settings)
     done = _flatten(loaded, folder, name)
     real = StateFolder(folder.root)
