@@ -36,8 +36,7 @@ risk_percent = 0.5
 rule.stop_multiple = 6
 ```
 
-A bundle carries its own `training`, `rule` and `costs`, so changes to those wait for the next
-training, and `status` lists them until then. The rest apply when the daemon starts.
+[Operations](operations.md#changing-the-config) says when a change takes effect.
 
 Secrets come from the environment, or from `NAME=value` lines in `secrets.env` beside the config:
 `METAGATE_PASSWORD` for `terminal.login`, `METAGATE_TOKEN` for the status page,
@@ -56,7 +55,7 @@ def tables(model, path=()):
             rows.append(f"| `{field.alias or name}` | {default(field)} | {field.description} |")
     title = f"`[{'.'.join(path)}]`" if path else "Top level"
     return [
-        "\n".join([f"## {title}\n", "| key | default | meaning |", "|---|---|---|", *rows, ""]),
+        "\n".join([f"## {title}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""]),
         *sections,
     ]
 

@@ -26,3 +26,15 @@ def test_every_link_and_source_file_that_a_page_names_exists(page):
     named += [ROOT / path for path in re.findall(rf"`((?:{packages})/[\w/.]*)", text)]
 
     assert [path for path in named if not path.exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_every_link_to_a_section_finds_its_heading(page):
+    def anchors(path):
+        headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8"))
+
+    for file, anchor in links:
+        assert anchor in anchors(page.parent / file if file else page), file

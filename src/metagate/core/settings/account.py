@@ -18,29 +18,38 @@ FIRMS_WEEKEND_FROM = "fri 21:00"
 
 class AccountSettings(Section):
     max_daily_loss_percent: float = setting(
-        5.0, "Our own loss in a server day that flattens and halts until the next.", gt=0, le=100
-    )
-    max_drawdown_percent: float = setting(
-        20.0,
-        "Our own fall from a peak that flattens and halts until `resume --halt drawdown`.",
+        5.0,
+        "If metagate's own positions lose this share of equity in a server day, it closes them "
+        "and halts until the next day.",
         gt=0,
         le=100,
     )
-    max_open_positions: int = setting(10, "Over all markets.", ge=1)
+    max_drawdown_percent: float = setting(
+        20.0,
+        "If their profit falls this share of equity from its peak, it closes them and halts until "
+        "`resume --halt drawdown`.",
+        gt=0,
+        le=100,
+    )
+    max_open_positions: int = setting(
+        10, "The most positions that may be open, over all markets.", ge=1
+    )
     balance: float | None = setting(
         None,
-        "What a test of the account starts with. Unset: `funded.initial_balance`, or 10,000.",
+        "The balance that a test of the account starts with. Unset: `funded.initial_balance`, or "
+        "10,000.",
         gt=0,
         le=1e12,
     )
     currency: Currency | None = setting(
-        None, "The currency of a test's money. Unset: the terminal's, or `USD`."
+        None, "The account's currency in a test. Unset: the terminal's, or `USD`."
     )
     leverage: int | None = setting(
-        None, "For a test's margin: 30 means 1:30. Unset: the terminal's, or 100.", ge=1
+        None, "The leverage in a test, where 30 means 1:30. Unset: the terminal's, or 100.", ge=1
     )
     netting: bool | None = setting(
-        None, "Test an account that holds one position in a symbol. Unset: as the terminal's does."
+        None,
+        "Test a netting account, which holds one position in a symbol. Unset: the terminal's kind.",
     )
     rate_bars: list[ConfigPath] = setting(
         [], "Files or folders of currency pairs that a test uses only as exchange rates."
@@ -59,15 +68,20 @@ class FundedSettings(Section):
         None, "The firm's limit on the whole account's loss in one of its days.", gt=0, le=100
     )
     max_loss_percent: float | None = setting(
-        None, "How far the firm's floor lies below the initial balance.", gt=0, le=100
+        None,
+        "The firm's overall loss limit. It sets the floor that equity must stay above.",
+        gt=0,
+        le=100,
     )
     floor: Annotated[Literal["fixed", "trailing"], recased(str.lower)] = setting(
-        "fixed", "`fixed`, or `trailing` if the floor rises with the highest equity."
+        "fixed", "The floor is `fixed`, or `trailing` if it rises with the highest equity."
     )
     profit_target_percent: float | None = setting(
-        None, "The gain that passes the challenge. The daemon then flattens and halts.", gt=0
+        None,
+        "The gain that passes the challenge. The daemon then closes its positions and halts.",
+        gt=0,
     )
-    reset_time: TimeOfDay = setting(time(0), "When the firm's day begins.")
+    reset_time: TimeOfDay = setting(time(0), "The time at which the firm's day begins.")
     reset_zone: ShiftedZone | None = setting(
         None, "The zone of that time, such as `Europe/Prague`. Unset: server time."
     )

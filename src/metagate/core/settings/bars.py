@@ -20,16 +20,20 @@ ColumnName = str | Annotated[int, Field(ge=1)] | None
 
 class ColumnSettings(Section):
     date: ColumnName = setting(
-        None, "The name or number of the column of dates, with or without times."
+        None,
+        "The column of dates, with or without times. Give each column's name, or its number from "
+        "1. Unset: it is found by its usual names.",
     )
-    time: ColumnName = setting(None, "That of the times of day, if they stand apart.")
-    open: ColumnName = setting(None, "That of the opens. Unset: found by its usual names.")
-    high: ColumnName = setting(None, "That of the highs.")
-    low: ColumnName = setting(None, "That of the lows.")
-    close: ColumnName = setting(None, "That of the closes.")
-    volume: ColumnName = setting(None, "That of the volumes.")
-    spread: ColumnName = setting(None, "That of the spreads.")
-    symbol: ColumnName = setting(None, "That of the symbol.")
+    time: ColumnName = setting(
+        None, "The column of times of day, if they are apart from the dates."
+    )
+    open: ColumnName = setting(None, "The column of opens.")
+    high: ColumnName = setting(None, "The column of highs.")
+    low: ColumnName = setting(None, "The column of lows.")
+    close: ColumnName = setting(None, "The column of closes.")
+    volume: ColumnName = setting(None, "The column of volumes.")
+    spread: ColumnName = setting(None, "The column of spreads.")
+    symbol: ColumnName = setting(None, "The column that names the symbol.")
 
 
 class BarSettings(Section):
@@ -40,15 +44,21 @@ class BarSettings(Section):
         None, "`point` or `comma`, for a file whose numbers could be read either way."
     )
     zone: ShiftedZone | None = setting(
-        None, "The zone of a file's times, to convert from: `UTC`, `UTC-5`, `Europe/London`."
+        None, "The time zone that a file is in, such as `UTC`, `UTC-5` or `Europe/London`."
     )
     server_zone: ShiftedZone | None = setting(
-        None, "The broker's clock, to convert to. Unset: `America/New_York+7`, as most keep."
+        None, "The broker's time zone, to which files are converted. Unset: `America/New_York+7`."
     )
     timeframe: Annotated[Timeframe, recased(str.upper)] | None = setting(
-        None, "Unset: the usual step between the file's bars."
+        None, "The file's timeframe, from `M1` to `MN1`. Unset: the usual step between its bars."
     )
-    digits: int | None = setting(None, "Of a point. Unset: the file's decimals.", ge=0, le=15)
+    digits: int | None = setting(
+        None,
+        "The symbol's number of digits, which sets the size of a point. Unset: the decimals of "
+        "the file's prices.",
+        ge=0,
+        le=15,
+    )
     sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = setting(
         None, "The sheet to read, in a workbook of several."
     )
@@ -59,6 +69,6 @@ class BarSettings(Section):
         None, "Files or folders that hold `training.related`. Unset: the folder of the bars."
     )
     related_zone: ShiftedZone | None = setting(
-        None, "The zone of those files' times, to convert from. Unset: `zone`."
+        None, "The time zone that those files are in. Unset: the same as `zone`."
     )
     columns: ColumnSettings = Field(default_factory=ColumnSettings)

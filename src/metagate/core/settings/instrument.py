@@ -10,12 +10,13 @@ class InstrumentSettings(Section):
         gt=0,
     )
     profit_currency: Currency | None = setting(
-        None, "The currency of its prices. Unset: the terminal's, or the one in its name."
+        None,
+        "The currency that the symbol is priced in. Unset: the terminal's, or the one in its name.",
     )
     exchange_rate: float | None = setting(
         None,
-        "What a unit of that currency is worth in the account's, for all time. Unset: the rate of "
-        "each trade's time, from the bars at hand.",
+        "A fixed value for one unit of that currency, in the account's currency. Unset: the rate "
+        "at the time of each trade.",
         gt=0,
     )
     volume_min: float | None = setting(

@@ -39,16 +39,30 @@ _MOST_BARS_IN_ONE = 10_000  # the daemon must fetch that many to tell a stale re
 
 
 class Market(Section):
-    symbol: Annotated[str, recased(str)] = setting(..., "As the broker spells it, case and all.")
-    timeframe: Annotated[Timeframe, recased(str.upper)] = setting(..., "`M1` to `MN1`.")
-    volume: float | None = setting(None, "Lots for each entry. Unset: the smallest.", gt=0)
+    symbol: Annotated[str, recased(str)] = setting(
+        ..., "The symbol, exactly as the broker spells it."
+    )
+    timeframe: Annotated[Timeframe, recased(str.upper)] = setting(
+        ..., "The timeframe, from `M1` to `MN1`."
+    )
+    volume: float | None = setting(
+        None, "The lots of each entry. Unset: the broker's smallest volume.", gt=0
+    )
     risk_percent: float | None = setting(
-        None, "In place of `volume`: the share of equity lost if the stop is hit.", gt=0, le=20
+        None,
+        "Use this in place of `volume` to size each entry so that its stop loses this share of "
+        "equity.",
+        gt=0,
+        le=20,
     )
     name: str = setting(
-        "", "Names its folders. Unset: like `EURUSD_H1`.", pattern=r"^\w[\w.#!+-]{0,63}$"
+        "",
+        "The market's name in commands and folders. Unset: a name like `EURUSD_H1`.",
+        pattern=r"^\w[\w.#!+-]{0,63}$",
     )
-    magic: int = setting(0, "Marks its orders. Unset: derived from the name.", ge=1, lt=2**63)
+    magic: int = setting(
+        0, "The magic number of its orders. Unset: it is derived from the name.", ge=1, lt=2**63
+    )
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     rule: RuleSettings = Field(default_factory=RuleSettings)
     costs: CostSettings = Field(default_factory=CostSettings)

@@ -28,10 +28,16 @@ _COMMISSIONS = {"commission_per_lot", "commission_points"}
 class Settings(Section):
     format: Literal[1] = setting(CONFIG_FORMAT, "The version of this file's layout.")
     state_dir: ConfigPath = setting(
-        Path("state"), "Holds the journal, bars, bundles and logs.", validate_default=True
+        Path("state"), "The folder for the journal, bars, bundles and logs.", validate_default=True
     )
-    allow_real_money: bool = setting(False, "Run on an account that is not a demo.")
-    treat_as_real: bool = setting(False, "For a funded account that reports itself as a demo.")
+    allow_real_money: bool = setting(
+        False, "Allow the daemon to run on an account that is not a demo."
+    )
+    treat_as_real: bool = setting(
+        False,
+        "Treat the account as real money, even if it reports itself as a demo. Funded accounts "
+        "often do.",
+    )
     practice_trades: bool = setting(
         True, "On a demo account, a market that rarely enters takes a small trade every few days."
     )

@@ -49,36 +49,49 @@ def _days(names: list[str]) -> list[str]:
 
 class RuleSettings(Section):
     stop_multiple: float = setting(
-        12.0, "The stop's distance, in ATRs of 100 bars. 0 is no stop.", ge=0
+        12.0, "The stop's distance, in ATRs. With 0 there is no stop.", ge=0
     )
-    take_profit_multiple: float = setting(0.0, "The same for a take-profit. 0 is none.", ge=0)
+    take_profit_multiple: float = setting(
+        0.0, "The take-profit's distance, in ATRs. With 0 there is none.", ge=0
+    )
     pause_from: TimeOfDay | None = setting(
-        None, "Besides the market's thin times, the rule sends no order from this server time"
+        None,
+        "The server time at which a daily pause of your own begins. It adds to the thin times. "
+        "Unset: 23:55 if `pause_until` is set.",
     )
     pause_until: TimeOfDay | None = setting(
-        None, "until this one. If only one is set, the other is 23:55 or 01:00."
+        None, "The time at which that pause ends. Unset: 01:00 if `pause_from` is set."
     )
     sides: Annotated[Literal["both", "buy", "sell"], recased(str.lower)] = setting(
-        "both", "`both`, or only `buy` or `sell`."
+        "both", "Trade `both` sides, or only `buy` or only `sell`."
     )
     entry_hours: Annotated[str, AfterValidator(_hours)] | None = setting(
-        None, "Enter only in these server hours, such as `10:00-18:00`. Exits are free."
+        None, "Enter only in these server hours, such as `10:00-18:00`. Exits are made at any hour."
     )
     entry_days: Annotated[list[str], LISTED, AfterValidator(_days)] | None = setting(
         None, "Enter only on these server days, such as `mon-thu`."
     )
     close_at_session_end: bool = setting(False, "Hold no position outside those hours and days.")
     max_hold_bars: int | None = setting(
-        None, "Close after this many bars. 0 is no limit. Unset: the recipe's.", ge=0, le=10_000
+        None,
+        "Close a position after this many bars. With 0 there is no limit. Unset: the recipe's "
+        "limit.",
+        ge=0,
+        le=10_000,
     )
     trailing_multiple: float = setting(
-        0.0, "After each bar, move the stop to this many ATRs from its close. 0 is never.", ge=0
+        0.0,
+        "After each bar, move the stop to this many ATRs from its close. 0 turns this off.",
+        ge=0,
     )
     break_even_multiple: float = setting(
-        0.0, "Move the stop to the entry once a bar closes this many ATRs ahead. 0 is never.", ge=0
+        0.0,
+        "Move the stop to the entry price once a bar closes this many ATRs in profit. 0 turns "
+        "this off.",
+        ge=0,
     )
     skip_unfamiliar: bool = setting(
-        False, "No entry while a feature lies far outside what the bundle was trained on."
+        False, "Do not enter while a feature lies far outside what the bundle was trained on."
     )
 
     @model_validator(mode="after")

@@ -19,27 +19,51 @@ if TYPE_CHECKING:
 
 
 class ArticleSettings(Section):
-    candidates: int = setting(25, "Pairs of final models.", ge=1, le=500)
-    fold_candidates: int = setting(2, "The most in each of the verdict's folds.", ge=1, le=500)
-    trade: Literal["mean", "best"] = setting("mean", "`mean` of the candidates, or the `best`.")
-    min_horizon: int = setting(1, "A label looks ahead at least this many bars,", ge=1)
-    max_horizon: int = setting(25, "and at most this many.", ge=1, le=10_000)
-    learners: int | None = setting(
-        None, "Meta-learners for each candidate. Unset: 15, or 5 in `article-fast`.", ge=1, le=1000
+    candidates: int = setting(
+        25, "How many pairs of main and meta models are trained.", ge=1, le=500
     )
-    iterations: int | None = setting(None, "Of a meta-learner. Unset: 25, or 10.", ge=1, le=5000)
-    depth: int | None = setting(None, "Of a meta-learner. Unset: 2, or 1.", ge=1, le=8)
-    learner_share: float = setting(0.5, "Of the rows, to fit a meta-learner.", ge=0.05, le=0.95)
+    fold_candidates: int = setting(
+        2, "The most candidates in each fold of the verdict.", ge=1, le=500
+    )
+    trade: Literal["mean", "best"] = setting(
+        "mean", "Trade the `mean` of the candidates, or the `best` one."
+    )
+    min_horizon: int = setting(1, "The fewest bars that a label looks ahead.", ge=1)
+    max_horizon: int = setting(25, "The most bars that a label looks ahead.", ge=1, le=10_000)
+    learners: int | None = setting(
+        None,
+        "The meta-learners of each candidate. Unset: 15, or 5 in `article-fast`.",
+        ge=1,
+        le=1000,
+    )
+    iterations: int | None = setting(
+        None, "The trees of a meta-learner. Unset: 25, or 10 in `article-fast`.", ge=1, le=5000
+    )
+    depth: int | None = setting(
+        None, "The depth of those trees. Unset: 2, or 1 in `article-fast`.", ge=1, le=8
+    )
+    learner_share: float = setting(
+        0.5, "The share of the rows that a meta-learner is fitted on.", ge=0.05, le=0.95
+    )
     bad_fraction: float | None = setting(
-        None, "Drop rows missed more than this times the mean. Unset: 0.3, or 0.4.", ge=0
+        None,
+        "Drop the rows that were missed more than this times the mean. Unset: 0.3, or 0.4 in "
+        "`article-fast`.",
+        ge=0,
     )
     main_iterations: int = setting(200, "The most trees in a main model.", ge=1, le=5000)
-    main_early_stop: int = setting(25, "Its trees without better accuracy.", ge=1)
+    main_early_stop: int = setting(
+        25, "A main model stops after this many trees without better accuracy.", ge=1
+    )
     meta_iterations: int = setting(100, "The most trees in a meta model.", ge=1, le=5000)
-    meta_early_stop: int = setting(15, "Its trees without better F1.", ge=1)
-    final_depth: int = setting(6, "Of both final models.", ge=1, le=8)
-    final_share: float = setting(0.8, "Of the rows, to fit a final model.", ge=0.05, le=0.95)
-    borders: int = setting(32, "Places at which a tree may split a feature.", ge=1, le=254)
+    meta_early_stop: int = setting(
+        15, "A meta model stops after this many trees without a better F1 score.", ge=1
+    )
+    final_depth: int = setting(6, "The depth of the trees in the main and meta models.", ge=1, le=8)
+    final_share: float = setting(
+        0.8, "The share of the rows that those two are fitted on.", ge=0.05, le=0.95
+    )
+    borders: int = setting(32, "How many places a tree may split a feature at.", ge=1, le=254)
     gate: float = setting(0.5, "The meta probability that opens the gate.", ge=0, lt=1)
 
     @model_validator(mode="after")
@@ -51,12 +75,13 @@ class ArticleSettings(Section):
 
 class TrainingSettings(Section):
     recipe: Annotated[str, recased(str.lower)] = setting(
-        "default", "`default`, `article` or `article-fast`."
+        "default", "How to train: `default`, `article` or `article-fast`."
     )
-    seed: int = setting(0, "The same seed and bars give the same models.", ge=0)
+    seed: int = setting(0, "The random seed. The same seed and bars give the same models.", ge=0)
     tries: int = setting(
         1,
-        "How many markets and settings this one was picked from. Its verdicts allow for them.",
+        "How many markets and settings this one was picked from. The more there were, the more "
+        "evidence `proven` needs.",
         ge=1,
         le=10**9,
     )
@@ -65,15 +90,23 @@ class TrainingSettings(Section):
     history_bars: int = setting(
         50_000, "How many of the archive's newest bars a retraining uses.", ge=1
     )
-    min_bars: int = setting(1_000, "With fewer bars there is no training.", ge=500)
-    timeout_minutes: float = setting(60.0, "A longer retraining is ended and fails.", gt=0)
-    keep_bundles: int = setting(12, "The daemon deletes older bundles.", ge=2)
+    min_bars: int = setting(1_000, "The fewest bars that a training accepts.", ge=500)
+    timeout_minutes: float = setting(
+        60.0, "A retraining that takes longer is ended, and counts as failed.", gt=0
+    )
+    keep_bundles: int = setting(
+        12, "How many bundles the daemon keeps for each market. It deletes older ones.", ge=2
+    )
     features: dict[str, Periods] | None = setting(
-        None, "Periods by feature family, in place of the recipe's own."
+        None,
+        "The periods of each [feature family](experiments.md#features), in place of the recipe's "
+        "own.",
     )
     extension: ConfigPath | None = setting(None, "A Python file of your own features and label.")
     related: Annotated[list[str], LISTED] = setting(
-        [], "Other symbols and timeframes as features: `GBPUSD`, `D1`, `XAUUSD_H4`.", max_length=20
+        [],
+        "Other symbols and timeframes to use as features, such as `GBPUSD`, `D1` or `XAUUSD_H4`.",
+        max_length=20,
     )
     article: ArticleSettings = Field(default_factory=ArticleSettings)
     _functions: "Extension | None" = None  # passed from Python, which no config can do
