@@ -13,9 +13,10 @@ SLOW = pytest.mark.slow
 
 
 def led_by(leader, share, seed):
-    """A market that repeats this share of the leader's last move."""
+    """A market that follows the leader's last move by this share of its own usual move."""
     own = generate(len(leader), seed=seed)
-    added = np.r_[0, share * (leader.close - leader.open)[:-1]].cumsum().round(5)
+    usual = np.convolve(np.abs(own.close - own.open), np.full(50, 1 / 50))[: len(own) - 1]
+    added = np.r_[0, share * usual * np.sign(leader.close - leader.open)[:-1]].cumsum().round(5)
     opens, closes = (own.open + np.r_[0, added[:-1]]).round(5), (own.close + added).round(5)
     high = np.maximum(own.high + added, np.maximum(opens, closes)).round(5)
     low = np.minimum(own.low + added, np.minimum(opens, closes)).round(5)
@@ -26,7 +27,7 @@ def led_by(leader, share, seed):
 def test_a_lead_is_proven_with_the_related_market_and_not_without(cli, tmp_path, seed):
     leader = generate(10_000, seed=100 + seed, symbol="GBPUSD")
     write_export(leader, tmp_path / "GBPUSD_H1.csv")
-    write_export(led_by(leader, 0.2, seed), tmp_path / "EURUSD_H1.csv")
+    write_export(led_by(leader, 0.25, seed), tmp_path / "EURUSD_H1.csv")
     source = ("--bars", "EURUSD_H1.csv", "--models", "models", "--json")
     until = ("--until", "2016-07-01")
 
