@@ -44,7 +44,9 @@ class Watchdog:
         ):
             return "The terminal's quotes are behind its bars."
         if feed.server_time < decision.fill_time:
-            return "The server's clock went back, and the bars up to its old time are decided."
+            return (
+                "The server's clock went back, so it waits for a bar that it has not yet decided."
+            )
         return "The newest bar cannot be used." if feed.forming > decision.fill_time else ""
 
     def _quotes_are_missing(self, now: float) -> bool:

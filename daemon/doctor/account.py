@@ -73,4 +73,5 @@ def _judge_offset(seconds: float, server_zone: str | None, now: float) -> Findin
         return Finding("clock", "warn", f"{offset} Correct bars.server_zone, which says otherwise.")
     if hours in _USUAL_OFFSET_HOURS:
         return Finding("clock", "ok", offset)
-    return Finding("clock", "warn", f"{offset} Few do; if yours does not: {_SET_CLOCK}")
+    unusual = "Few brokers use that zone, so the host's clock may be wrong."
+    return Finding("clock", "warn", f"{offset} {unusual} {_SET_CLOCK}")

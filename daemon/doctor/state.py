@@ -22,7 +22,7 @@ def check_journal(folder: StateFolder, *, daemon_runs: bool) -> Iterator[Finding
     except MetagateError as error:
         yield Finding("journal", "fail", str(error))
         return
-    yield Finding("journal", "ok", "Every page is whole.")
+    yield Finding("journal", "ok", "It is not damaged.")
     if daemon_runs and warning:
         yield Finding("config", "fail", warning)
 

@@ -9,8 +9,8 @@ from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.broker.records import Account, BrokerPosition, SymbolSpecification
 
 _REFUSALS = {
-    Obstacle.BELOW_LEAST_VOLUME: "The size is below the broker's least, {least:g} lots.",
-    Obstacle.ABOVE_MOST_VOLUME: "{lots:g} lots is above risk.max_volume or the broker's most.",
+    Obstacle.BELOW_LEAST_VOLUME: "The size is below the broker's minimum of {least:g} lots.",
+    Obstacle.ABOVE_MOST_VOLUME: "{lots:g} lots is above risk.max_volume or the broker's maximum.",
     Obstacle.MARGIN: "The account has too little free margin for {lots:g} lots.",
     Obstacle.FIRM_LIMIT: "With {lots:g} more lots, the stops together could pass the firm's limit.",
 }

@@ -76,7 +76,7 @@ def _about_entering(decision: Decision) -> str:
     if decision.reason == "side_barred":
         return (
             f"No entry: {gate}, but the last {side} was closed by a stop or by hand, and its "
-            "signal has not lapsed since."
+            "signal has not ended since."
         )
     if level is not None and level >= 1:
         return "No entry: the bundle abstains, because no signal is expected to pay its costs."

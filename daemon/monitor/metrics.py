@@ -30,11 +30,11 @@ def _account(facts: Facts) -> dict[str, tuple[str, float | None]]:
         "up": ("1 while the daemon runs.", facts["running"]),
         "connected": ("1 while the terminal answers it.", facts["connected"]),
         "halted": ("1 while a loss limit halts the account.", bool(facts["halt"])),
-        "updated_timestamp_seconds": ("The worker's last word.", _seconds(facts["updated"])),
+        "updated_timestamp_seconds": ("When the worker last reported.", _seconds(facts["updated"])),
         "balance": ("In the account's currency.", facts["balance"]),
         "equity": ("In the account's currency.", facts["equity"]),
-        "profit": ("Of our own positions, closed and open.", facts["profit"]),
-        "profit_today": ("The same in this server day.", facts["profit_today"]),
+        "profit": ("The profit of our own positions, closed and open.", facts["profit"]),
+        "profit_today": ("Our own profit in this server day.", facts["profit_today"]),
         "drawdown": ("The fall of our own profit from its peak.", facts["drawdown"]),
     }
 
@@ -47,18 +47,18 @@ def _market(facts: Facts, connected: bool) -> dict[str, tuple[str, float | None]
     return {
         "trading": ("1 while the market may enter.", facts["trading"]),
         "position_lots": ("Negative if short.", lots if is_confirmed else None),
-        "p_buy": ("Of the last decision.", scores.get("p_buy")),
-        "p_gate": ("Of the last decision.", scores.get("p_gate")),
-        "gate_needed": ("The level that p_gate was held against.", scores.get("needed")),
+        "p_buy": ("The main model's last score; above 0.5 is a buy.", scores.get("p_buy")),
+        "p_gate": ("The gate's last score.", scores.get("p_gate")),
+        "gate_needed": ("The score that the gate needed.", scores.get("needed")),
         "last_bar_timestamp_seconds": (
-            "Of the last decision, in server time.",
+            "The last bar that was decided, in server time.",
             _seconds(f"{last['bar_time']}+00:00" if last else None),
         ),
         "proven": ("1 if the bundle's verdict is proven.", facts["verdict"] == "proven"),
-        "bundle_age_days": ("Since its last training bar.", facts["bundle_age_days"]),
-        "training_failures": ("In a row.", facts["training_failures"]),
+        "bundle_age_days": ("Days since the last training bar.", facts["bundle_age_days"]),
+        "training_failures": ("Trainings that failed in a row.", facts["training_failures"]),
         "next_training_timestamp_seconds": (
-            "Left out while one is due.",
+            "The time of the next training, unless one is due now.",
             _seconds(facts["next_training"]),
         ),
     }

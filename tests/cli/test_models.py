@@ -66,7 +66,7 @@ def test_show_gives_the_current_bundle_and_compare_the_settings_that_differ(cli,
 
     assert [entry["training.seed"] for entry in compared] == [0, 1]
     assert "training.recipe" not in compared[0]
-    assert "unseen_sharpe" in cli("models", "compare").out
+    assert "out_of_sample_sharpe" in cli("models", "compare").out
 
 
 def test_an_unknown_bundle_or_an_empty_folder_gets_a_remedy(cli, ids):

@@ -118,7 +118,7 @@ def test_sizing_falls_between_the_steps(make_rig, lots, step, exposure):
     lost_on_one_lot = 12 * 100 + 10  # the stop's distance and the spread
     rig = make_rig(one_market(risk_percent=lots * lost_on_one_lot / 100), instruments)
     assert rig.start().next_bar(BUY).exposure == exposure
-    assert ("below the broker's least" in rig.strategy.decision.outcome) == (not exposure)
+    assert ("below the broker's minimum" in rig.strategy.decision.outcome) == (not exposure)
 
 
 @pytest.mark.parametrize(("fills", "exposure"), [(1.0, [0.1]), (0.0, [])])

@@ -153,6 +153,7 @@ class BundleTest:
             key for key in self.market.moved_on_from(manifest.settings) if key.startswith("rule.")
         ]:
             caveats.append(
-                f"The bundle's own rule was used; {', '.join(changed)} waits for a new training."
+                "The bundle's own rule was used. These settings differ from it, and count only "
+                f"in a new training: {', '.join(changed)}."
             )
         return caveats

@@ -128,7 +128,7 @@ class OrderReconciler:
         if order.state == "sent":
             order.move_to("lapsed")
             self._journal.put(order)
-            message = "An order left no trace. Trading goes on, and it is still looked for."
+            message = "An order left no trace. The daemon trades on, and keeps looking for it."
             alert("order_lapsed", order.market, message, order=order.id)
         elif self._server_time - order.sent_at > GIVE_UP_SECONDS:
             self._settle(order, "lost")

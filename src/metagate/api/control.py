@@ -93,7 +93,7 @@ def _control(action: commands.Action, market: str | None, config: Config) -> Ack
     with Delivery(config.settings, folder_in_use(config.settings), action, name) as delivery:
         delivery.require_taken()
         if delivery.journal and delivery.journal.trouble:
-            note(f"{delivery.journal.trouble} The command is kept apart from it, and holds.")
+            note(f"{delivery.journal.trouble} The command is stored elsewhere, and holds.")
     return Acknowledgement(action, name, running=not delivery.journal)
 
 

@@ -31,5 +31,5 @@ def in_money(result: Result, data: MarketData) -> tuple[Result, list[str]]:
         return result, [f"The result is not given in money. {error}"]
     market.check_volume(valuation.instrument)
     lots = market.sizing(valuation.instrument).volume
-    unsized = f"Its money is for {lots:g} lots. Give --balance to size it by risk_percent."
+    unsized = f"The amounts are for {lots:g} lots. Give --balance to size it by risk_percent."
     return result.at_volume(valuation, lots), [unsized] * bool(market.risk_percent)

@@ -11,7 +11,9 @@ from metagate.core.overrides import parse_overrides
 
 
 def bars(
-    file: Annotated[Path | None, Argument(metavar="FILE", help="Or give --market.")] = None,
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="A file of bars, unless you give --market.")
+    ] = None,
     market: MarketName = None,
     symbol: Symbol = None,
     config: Config = None,

@@ -38,7 +38,7 @@ def resume(
     config: Config = None,
     overrides: Set = None,
 ) -> None:
-    """End a pause, or clear the loss halt that is named. That limit then counts from now.
+    """End a pause. With --halt, clear a loss halt, whose limit then counts from now.
 
     Example: metagate resume --halt drawdown
     """
@@ -66,7 +66,7 @@ def flatten(
 def retrain(
     market: MarketName = None, as_json: Json = False, config: Config = None, overrides: Set = None
 ) -> None:
-    """Have the daemon pull history and train now.
+    """Have the daemon fetch history and train now.
 
     Example: metagate retrain --market EURUSD_H1
     """

@@ -17,13 +17,17 @@ def decisions(
     until: Until = None,
     limit: Annotated[
         int | None,
-        Option("--limit", metavar="N", help="The latest N a market. Default: 20, or all --from."),
+        Option(
+            "--limit",
+            metavar="N",
+            help="How many for each market. Default: 20, or all with --from.",
+        ),
     ] = None,
     as_json: Json = False,
     config: Config = None,
     overrides: Set = None,
 ) -> None:
-    """Why each bar did or did not trade: its scores, the level needed, and what followed.
+    """Show why each bar did or did not trade, with its scores and what followed.
 
     Example: metagate decisions --market EURUSD_H1 --from 2026-01-05
     """

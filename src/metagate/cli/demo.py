@@ -11,7 +11,7 @@ _FOLDER = Path("metagate-demo")
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For its files.")] = _FOLDER,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for its files.")] = _FOLDER,
     as_json: Json = False,
     config: Config = None,
     overrides: Set = None,

@@ -13,34 +13,45 @@ from metagate.core.overrides import parse_overrides
 
 def effect(
     file: Annotated[Path, Argument(metavar="FILE", help="A table with a header.")],
-    outcome: Annotated[str, Option(metavar="COL", help="What may be changed.")],
-    treatment: Annotated[list[str], Option(metavar="A[,B]", help="What may change it.")],
+    outcome: Annotated[str, Option(metavar="COL", help="The column that may be affected.")],
+    treatment: Annotated[
+        list[str], Option(metavar="A[,B]", help="The columns whose effect you want.")
+    ],
     covariates: Annotated[
-        list[str] | None, Option(metavar="C,D", help="What may drive both; or all, or none.")
+        list[str] | None,
+        Option(metavar="C,D", help="Columns that may drive both, or all, or none."),
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="dml aipw s t x r match naive")] = "dml",
+    method: Annotated[
+        str, Option(metavar="NAME", help="dml, aipw, s, t, x, r, match or naive.")
+    ] = "dml",
     cluster: Annotated[
-        str | None, Option(metavar="COL", help="Names a repeated unit, or none.")
+        str | None,
+        Option(metavar="COL", help="The column of a repeated unit, such as a firm, or none."),
     ] = None,
     folds: Annotated[
         str | None, Option(metavar="N|loo|time", help="Default: 5, or loo up to 50 rows.")
     ] = None,
-    gap: Annotated[int | None, Option(metavar="ROWS", help="Between time blocks.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Of the random folds.")] = 0,
+    gap: Annotated[
+        int | None, Option(metavar="ROWS", help="Rows left out between time blocks.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The seed of the random folds.")] = 0,
     exact: Annotated[
-        list[str] | None, Option(metavar="C,D", help="A match agrees in these.")
+        list[str] | None, Option(metavar="C,D", help="Columns in which matched rows must agree.")
     ] = None,
     metric: Annotated[
-        str, Option(metavar="NAME", help="Of a match: euclidean minkowski mahalanobis")
+        str, Option(metavar="NAME", help="For matching: euclidean, minkowski or mahalanobis.")
     ] = "euclidean",
-    power: Annotated[float, Option(metavar="P", help="Of the Minkowski distance.")] = 2.0,
+    power: Annotated[float, Option(metavar="P", help="The Minkowski distance's power.")] = 2.0,
     neighbours: Annotated[int, Option(metavar="N", help="Matches for each row.")] = 1,
     plot: Annotated[Path | None, Option(metavar="HTML", help="Write the plots.")] = None,
     colour: Annotated[
-        str | None, Option("--colour", "--color", metavar="COL", help="Colours the residuals.")
+        str | None,
+        Option("--colour", "--color", metavar="COL", help="The covariate that colours the plot."),
     ] = None,
     units: Annotated[Path | None, Option(metavar="CSV", help="Write each row's effect.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The workbook's sheet to read.")
+    ] = None,
     as_json: options.Json = False,
     config: options.Config = None,
     overrides: options.Set = None,

@@ -27,7 +27,7 @@ _QUESTIONS = {
 def init(
     symbols: Annotated[
         list[str] | None,
-        Option("--symbol", metavar="A[,B]", help="Default: EURUSD, as the broker spells it."),
+        Option("--symbol", metavar="A[,B]", help="The symbols to trade. Default: EURUSD."),
     ] = None,
     timeframe: Annotated[str, Option(metavar="NAME", help="M1 to MN1.")] = "H1",
     funded: Annotated[
@@ -36,10 +36,12 @@ def init(
     ] = None,
     offline: Annotated[bool, Option("--offline", help="Do not ask the terminal.")] = False,
     as_json: Json = False,
-    config: Annotated[Path, Option(metavar="FILE", help="To write.")] = Path("config.toml"),
+    config: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path(
+        "config.toml"
+    ),
     overrides: Set = None,
 ) -> None:
-    """Write a commented config, with the running terminal's volumes and costs.
+    """Write a first config, with the broker's own symbol names and smallest volumes.
 
     Example: metagate init --symbol EURUSD,XAUUSD --timeframe H1
     """

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from metagate.api.models import CurrentBundle
 
 app = Typer(
-    help="The bundles, and which one trades.\n\nExample: metagate models list --models models",
+    help="List and compare bundles, and choose which one trades.\n\n"
+    "Example: metagate models list --models models",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -33,7 +34,7 @@ def list_bundles(
     overrides: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Every bundle, oldest first.
+    """List every bundle, oldest first.
 
     Example: metagate models list --market EURUSD_H1
     """
@@ -60,7 +61,7 @@ def show(
     overrides: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """One bundle: its verdict, and how it was made.
+    """Show one bundle's verdict, and how it was made.
 
     Example: metagate models show --market EURUSD_H1
     """
@@ -71,7 +72,7 @@ def show(
     )
     manifest, entry = info.manifest, info.summary()
     assert manifest
-    facts = table((_with_unit(key), value) for key, value in (entry | info.figures()).items())
+    facts = table((_label(key), value) for key, value in (entry | info.figures()).items())
     text = [*verdict_lines(manifest.verdict), f"  {manifest.verdict.basis}", facts]
     details = {"reasons": manifest.verdict.reasons, "manifest": manifest.model_dump(mode="json")}
     emit(as_json, entry | details, "\n".join(text))
@@ -88,7 +89,7 @@ def compare(
     overrides: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bundles side by side: their out-of-sample results, and the settings that differ.
+    """Compare bundles by their out-of-sample results, and show the settings that differ.
 
     Example: metagate models compare 20260103-060012-481 20260110-060009-052
     """
@@ -99,9 +100,7 @@ def compare(
     )
     entries = compared.rows
     rows = [
-        (_with_unit(key), *(entry.get(key) for entry in entries))
-        for key in entries[0]
-        if key != "path"
+        (_label(key), *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"
     ]
     emit(as_json, compared.summary(), table(rows))
 
@@ -191,6 +190,7 @@ def _say_current(current: "CurrentBundle", as_json: bool) -> None:
     emit(as_json, current.summary(), text)
 
 
-def _with_unit(key: str) -> str:
+def _label(key: str) -> str:
     """A bundle keeps its amounts in price units, which suit bars of any number of decimals."""
-    return f"{key} (price units)" if key in _IN_PRICE_UNITS else key
+    label = key.replace("unseen_", "out_of_sample_")
+    return f"{label} (price units)" if key in _IN_PRICE_UNITS else label

@@ -7,7 +7,9 @@ from metagate.core.overrides import parse_overrides
 
 
 def run(
-    dry_run: Annotated[bool, Option("--dry-run", help="Follow prices; send nothing.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Trade on paper, and send no order.")
+    ] = False,
     config: Config = None,
     overrides: Set = None,
 ) -> None:

@@ -20,7 +20,11 @@ def scan(
     ] = None,
     symbols: Annotated[
         str | None,
-        Option("--symbols", metavar="PATTERN", help='The terminal\'s, such as "*USD*,!EUR*".'),
+        Option(
+            "--symbols",
+            metavar="PATTERN",
+            help='Scan the terminal\'s symbols, such as "*USD*,!EUR*".',
+        ),
     ] = None,
     timeframes: Annotated[
         str | None,

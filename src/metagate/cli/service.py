@@ -14,8 +14,15 @@ app = typer.Typer(
 )
 
 
-Name = Annotated[str, typer.Option("--name", metavar="NAME", help="Another for a second daemon.")]
-Print = Annotated[bool, typer.Option("--print", help="Only show; change nothing.")]
+Name = Annotated[
+    str,
+    typer.Option(
+        "--name", metavar="NAME", help="The service's name. A second daemon needs its own."
+    ),
+]
+Print = Annotated[
+    bool, typer.Option("--print", help="Show what would be done, and change nothing.")
+]
 
 
 @app.command()
@@ -23,14 +30,16 @@ def install(
     name: Name = "metagate",
     print_only: Print = False,
     system: Annotated[
-        str | None, typer.Option(metavar="windows|linux", help="Whose definition --print shows.")
+        str | None, typer.Option(metavar="windows|linux", help="The system that --print is for.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Serve `run --dry-run`.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Have the service trade on paper.")
+    ] = False,
     as_json: Json = False,
     config: Config = None,
     overrides: Set = None,
 ) -> None:
-    """Install the service and start it. Run it again to restart with a changed config.
+    """Install the service and start it. Run this again to restart the daemon.
 
     Example: metagate service install --print
     """

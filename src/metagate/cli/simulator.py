@@ -15,14 +15,16 @@ def simulator(
         list[str] | None, Argument(metavar="[SYMBOL]...", help="Default: EURUSD.")
     ] = None,
     timeframe: Annotated[str, Option(metavar="NAME", help="M1 to D1.")] = "M1",
-    netting: Annotated[bool, Option("--netting", help="Otherwise the account hedges.")] = False,
+    netting: Annotated[
+        bool, Option("--netting", help="Simulate a netting account, not a hedging one.")
+    ] = False,
     config: Config = None,
     overrides: Set = None,
 ) -> None:
     """Serve a simulated terminal, to try any command without a real one.
 
     Set the variables that it prints in another console, and run metagate there. The prices are
-    generated, with a planted edge, and the markets never close. No setting bears on it.
+    generated, with a planted edge, and the markets never close. It ignores the config.
 
     Example: metagate simulator EURUSD XAUUSD --timeframe M1
     """

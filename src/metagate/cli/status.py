@@ -9,7 +9,7 @@ from metagate.core.overrides import parse_overrides
 def status(
     market: MarketName = None, as_json: Json = False, config: Config = None, overrides: Set = None
 ) -> None:
-    """What each market holds, its last decision and, if it is not trading, why.
+    """Show what each market holds, its last decision, and why it is not trading.
 
     Example: metagate status --json
     """

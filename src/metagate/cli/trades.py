@@ -30,13 +30,13 @@ def trades(
     ] = None,
     report: ReportHtml = None,
     compare: Annotated[
-        bool, Option("--compare", help="Set them against the tester's, in place of the list.")
+        bool, Option("--compare", help="Compare them with a backtest of the same dates.")
     ] = False,
     as_json: Json = False,
     config: Config = None,
     overrides: Set = None,
 ) -> None:
-    """The daemon's closed trades, with the broker's own prices, commission and swap.
+    """List the daemon's closed trades, with the broker's own prices, commission and swap.
 
     Example: metagate trades --from 2026-01-01 --csv trades.csv
     """

@@ -23,7 +23,7 @@ def reload(as_json: Json = False, config: Config = None, overrides: Set = None) 
     elif done.applied:
         text = f"Applied {', '.join(done.applied)}."
     else:
-        text = "The daemon is up to date with all that it can apply."
+        text = "The daemon has nothing new to apply."
     if done.needs_restart:
         text += f" Restart the daemon to apply {', '.join(done.needs_restart)}."
     emit(as_json, done.summary(), text)

@@ -23,11 +23,14 @@ def walk_forward(
     seed: options.Seed = None,
     every: Annotated[
         str | None,
-        Option("--every", metavar="SPAN", help="Such as 30d or 13w, in place of the schedule."),
+        Option("--every", metavar="SPAN", help="Retrain this often, such as 30d or 13w."),
     ] = None,
     growing: Annotated[
         bool,
-        Option("--growing/--rolling", help="All earlier bars, or training.history_bars of them."),
+        Option(
+            "--growing/--rolling",
+            help="Train on all earlier bars, or the newest training.history_bars.",
+        ),
     ] = False,
     volume: options.Volume = None,
     currency: options.Currency = None,

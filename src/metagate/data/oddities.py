@@ -94,7 +94,7 @@ def _suspect_spreads(bars: Bars) -> Iterator[str]:
         yield "No spread is recorded. Set costs.spread_points to your broker's usual one."
         return
     if zero_share >= 0.01:
-        yield f"{zero_share:.0%} of the spreads are zero. Tests charge the floor on those bars."
+        yield f"{zero_share:.0%} of the spreads are zero. Tests use an earlier spread there."
     values, counts = np.unique(bars.spread[bars.spread >= 3 * median], return_counts=True)
     if values.size and counts.max() >= max(0.03 * len(bars), counts.sum() / 2):
         value = values[counts.argmax()]
