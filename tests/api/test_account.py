@@ -242,6 +242,17 @@ def test_the_suggested_volumes_give_the_drawdown_that_was_named(tmp_path):
     assert 2_800 < rerun.drawdown_range[-1] <= 3_000
 
 
+def test_the_range_of_drawdowns_counts_a_fall_that_is_made_good_within_the_day(tmp_path):
+    bars = steady_market(tmp_path, "EURUSD", 5, [1.1] * 5)
+    at_noon = bars.time % DAY == DAY // 2
+    bars.low[at_noon] = bars.close[at_noon] = 1.099
+
+    result = metagate.backtest_account([bars], tmp_path, volume=1)
+
+    assert result.summary()["max_drawdown_money"] == 100
+    assert result.drawdown_range == (100, 100, 100)
+
+
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "bars").mkdir()

@@ -107,12 +107,20 @@ class AccountResult:
 
     @cached_property
     def drawdown_range(self) -> tuple[float, float, float]:
-        """The 5th, 50th and 95th percentiles of the largest drawdown, with the days drawn anew."""
-        daily, random = self.daily_profits.sum(axis=0), np.random.default_rng(0)
-        block = np.arange(min(_BLOCK_DAYS, math.isqrt(len(daily))))
-        starts = random.integers(len(daily), size=(_RESAMPLES, -(-len(daily) // len(block)), 1))
+        """The 5th, 50th and 95th percentiles of the largest drawdown, with the days drawn anew.
+
+        Each day keeps its course, because equity can fall far within a day that ends level.
+        """
+        profit = self.equity - self.terms.balance
+        firsts = self.times.searchsorted(self.days, side="right")
+        openings = np.r_[0.0, profit][firsts]
+        courses = map(np.subtract, np.split(profit, firsts[1:]), openings)
+        days = np.array([(day[-1], day.max(), day.min(), drawdown(day).max()) for day in courses])
+        random = np.random.default_rng(0)
+        block = np.arange(min(_BLOCK_DAYS, math.isqrt(len(days))))
+        starts = random.integers(len(days), size=(_RESAMPLES, -(-len(days) // len(block)), 1))
         largest = [
-            drawdown(daily.take((own + block).ravel()[: len(daily)], mode="wrap").cumsum()).max()
+            _largest_drawdown(*days[(own + block).ravel()[: len(days)] % len(days)].T)
             for own in starts
         ]
         low, middle, high = map(cents, np.percentile(largest, (5, 50, 95)))
@@ -201,3 +209,10 @@ class AccountResult:
         if np.array_equal(times, self._closes[name]):  # as is usual, and far quicker
             return np.asarray(made[1:])
         return np.asarray(made[self._closes[name].searchsorted(times, side="right")])
+
+
+def _largest_drawdown(profits: Floats, highs: Floats, lows: Floats, falls: Floats) -> float:
+    """Of a run of days. Highs and lows count from their day's start, and `falls` lie within it."""
+    openings = profits.cumsum() - profits
+    earlier_peaks = np.maximum.accumulate(np.r_[0.0, (openings + highs)[:-1]])
+    return float(max((earlier_peaks - openings - lows).max(), falls.max()))
