@@ -76,6 +76,8 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
             return lambda share: bar.update(task, completed=share)
 
         yield lambda share: started()(share)
+        if started.cache_info().currsize:  # the last step of the work reports nothing
+            started()(1)
 
 
 def _plain(value: Any) -> Any:
