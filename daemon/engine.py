@@ -19,7 +19,8 @@ from metagate.daemon.execution.reconciliation.orders import OrderReconciler
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler
 from metagate.daemon.execution.reconciliation.timeouts import Timeouts
 from metagate.daemon.execution.router import Router
-from metagate.daemon.markets import check_separable, retired_markets
+from metagate.daemon.market_checks import check_at_start, check_change
+from metagate.daemon.markets import retired_markets
 from metagate.daemon.risk.calendar import Calendar
 from metagate.daemon.risk.drift import watch_drift
 from metagate.daemon.risk.loss_limits import LossLimits
@@ -29,7 +30,7 @@ from metagate.daemon.risk.weekend import FlatWeekend
 from metagate.daemon.runtime.logs import Alarm, alert, is_logging, log
 from metagate.daemon.state.database import JournalError
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.records import Position
+from metagate.daemon.state.records import CONFIG_REFUSED, Position
 from metagate.daemon.strategy import SignalSource, Strategy, model_signal
 
 T = TypeVar("T")
@@ -51,12 +52,11 @@ class Engine:
     ) -> None:
         """At a `first_start`, a config that does not fit the account raises `InputError`.
 
-        Later the user may be nowhere near, so the engine alerts and waits instead. A replay is
+        Later, or with a position to manage, the engine alerts and goes on instead. A replay is
         `never_down`: it skips only time in which no price changes.
         """
         self._journal, self._clock, self._first_start = journal, clock, first_start
         self._broker = broker
-        self._practice_trades = settings.practice_trades
         self.connection = BrokerConnection(broker, settings, journal.account.identity, clock)
         timeouts = Timeouts(clock, settings.terminal.settle_seconds)
         positions = PositionReconciler(
@@ -68,7 +68,7 @@ class Engine:
         self._loss_limits = LossLimits(settings, broker, self.portfolio, journal, clock, never_down)
         self._valuations = ValuationFilter(clock)
         self._checks = PreTradeChecks(
-            settings.account,
+            settings,
             self.connection,
             self.portfolio,
             journal,
@@ -145,15 +145,9 @@ class Engine:
 
     def check_fits(self, settings: Settings) -> None:
         """Raises `InputError` unless an engine with these settings could take over from this."""
-        retired = retired_markets(settings, self._journal)
-        check_separable([*settings.markets, *retired], self.connection.account)
-        running = {(each.market.symbol, each.market.volume) for each in self.strategies.values()}
-        for market in settings.markets:
-            if (market.symbol, market.volume) not in running:
-                try:
-                    market.check_volume(self._broker.subscribe(market.symbol).instrument)
-                except UnavailableError as error:
-                    raise InputError(str(error)) from None
+        fitting = [] if self._journal.account.exits_only else self.strategies.values()
+        markets = [strategy.market for strategy in fitting]
+        check_change(settings, markets, self._broker, self.connection.account, self._journal)
 
     def failure(self, market: str) -> str:
         """The error that is keeping this market from working, if any."""
@@ -229,11 +223,7 @@ class Engine:
         self.server_time = max(times, default=0)
 
     def _decide(self, strategy: Strategy) -> bool:
-        may_practise = (
-            self._practice_trades
-            and not self.connection.real_money
-            and self.portfolio.is_flat(strategy.name)
-        )
+        may_practise = self._checks.allows_practice and self.portfolio.is_flat(strategy.name)
         decided = strategy.decide(*self.portfolio.exposure(strategy.name), may_practise)
         self._market_alarms[strategy.name].report("")
         return decided
@@ -277,13 +267,15 @@ class Engine:
         return True
 
     def _check_markets(self) -> None:
-        strategies = self.strategies.values()
-        if strategies and not any(strategy.feed.is_subscribed for strategy in strategies):
-            raise InputError(" ".join(map(self.failure, self.strategies)))
-        for strategy in strategies:
-            if strategy.feed.is_subscribed and not strategy.state.retired:
-                strategy.market.check_volume(strategy.feed.spec.instrument)
-        check_separable([strategy.market for strategy in strategies], self.connection.account)
+        try:
+            check_at_start(self.strategies.values(), self.connection.account, self.failure)
+        except InputError as error:
+            if not self._journal.busy_markets():
+                raise
+            account = self._journal.account
+            account.exits_only, account.config_fault = True, f"{CONFIG_REFUSED} {error}"
+            self._journal.put(account)
+            alert("config_refused", "", account.config_fault)
 
     def _position_ended(self, position: Position) -> None:
         strategy = self.strategies[position.market]

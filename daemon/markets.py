@@ -1,13 +1,11 @@
-"""Which markets a daemon runs, and whether they fit the account."""
+"""Which markets a daemon runs: those in its config, and any other with something open."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from metagate.core.errors import InputError
 from metagate.core.settings import Market, Settings
-from metagate.core.settings.market import check_one_market_a_symbol
 from metagate.core.timeframes import Timeframe
-from metagate.daemon.broker.records import Account
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Order, Position
 
@@ -53,11 +51,6 @@ def remember_markets(journal: Journal, active: Sequence[Market], retired: Sequen
         if (state.config, state.retired) != (config, market in retired):
             state.config, state.retired = config, market in retired
             journal.put(state)
-
-
-def check_separable(markets: Sequence[Market], account: Account) -> None:
-    if account.one_position_per_symbol:
-        check_one_market_a_symbol(markets)
 
 
 def _open_business(journal: Journal) -> list[Position | Order]:

@@ -1,9 +1,12 @@
 """The broker of a dry run: prices are live, and orders are filled in memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import count
 
 from metagate.core.bars import Bars
+from metagate.core.clock import Clock
 from metagate.core.instrument import Instrument
 from metagate.core.timeframes import DAY, Timeframe
 from metagate.daemon.broker.protocol import Broker, DisconnectedError, UnavailableError
@@ -24,6 +27,7 @@ from metagate.daemon.broker.records import (
     SymbolSpecification,
     TerminalStatus,
 )
+from metagate.daemon.data.quote_filter import BARS_FOR_A_QUOTE, QuoteFilter
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Position
 
@@ -37,9 +41,10 @@ class PaperBroker:
     The account keeps its real kind and permissions, so the guards treat it as in a real run.
     """
 
-    def __init__(self, live: Broker, journal: Journal) -> None:
+    def __init__(self, live: Broker, journal: Journal, clock: Clock) -> None:
         """The dry run's own journal carries its positions and profit over a restart."""
-        self._live = live
+        self._live, self._clock = live, clock
+        self._filters: dict[str, QuoteFilter] = {}  # by symbol
         self._tickets = count(journal.highest_ticket() + 1)
         self._realised = journal.realised_profit()
         self._positions = {held.id: _restored(held) for held in journal.open_positions()}
@@ -75,7 +80,9 @@ class PaperBroker:
     def quote(self, symbol: str) -> Quote:
         """Each quote that is read also values the symbol's positions and triggers their stops."""
         quote = self._live.quote(symbol)
-        if quote.is_valid:
+        if symbol not in self._filters:
+            self._filters[symbol] = QuoteFilter(self._clock, partial(self._recent_bars, symbol))
+        if self._filters[symbol].believes(quote):  # a real server does not trade on a false one
             for held in [held for held in self._positions.values() if held.symbol == symbol]:
                 self._mark_to_market(held, quote)
         return quote
@@ -121,12 +128,18 @@ class PaperBroker:
     def confirms(self, retcode: int | None) -> bool:
         return False  # a paper reply has no return code
 
+    def _recent_bars(self, symbol: str) -> BarHistory | None:
+        with suppress(UnavailableError):
+            instrument = self._live.specification(symbol).instrument
+            return self._live.bars(instrument, Timeframe.H1, BARS_FOR_A_QUOTE)
+        return None
+
     def _fill(self, order: MarketOrder) -> Reply:
         try:
             quote = self.quote(order.symbol)
         except (DisconnectedError, UnavailableError):
             quote = None
-        if not quote or not quote.is_valid:
+        if not quote or self._filters[order.symbol].fault:
             return Reply(ReplyStatus.RETRY, "no quote")
         if not order.closes_ticket:
             return Reply(ReplyStatus.DONE, _DONE, ticket=self._open(order, quote))

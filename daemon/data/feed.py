@@ -14,13 +14,18 @@ from metagate.core.timeframes import MINUTE, Timeframe, to_iso
 from metagate.daemon.broker.protocol import Broker, UnavailableError
 from metagate.daemon.broker.records import BarHistory, Quote, SymbolSpecification
 from metagate.daemon.data.history import is_calm, sound_history
-from metagate.daemon.data.quote_filter import NO_PRICE, SLACK_SECONDS, WATCHING_SECONDS, QuoteFilter
+from metagate.daemon.data.quote_filter import (
+    BARS_FOR_A_QUOTE,
+    NO_PRICE,
+    SLACK_SECONDS,
+    WATCHING_SECONDS,
+    QuoteFilter,
+)
 from metagate.daemon.runtime.logs import Alarm, alert
 
 _REFETCH_SECONDS = 10
 _BAR_DELAY_SECONDS = 5  # a new bar can show this much later than its first tick
 _BLANK_SECONDS = 5  # a quote is zero for a moment after its symbol is selected
-_BARS_FOR_A_QUOTE = 100  # against which a surprising quote is judged
 _MOST_SPARE_BARS = 1_000
 _LAST_PRINTABLE_TIME = 253_402_300_799  # the end of the year 9999
 
@@ -32,7 +37,7 @@ class Feed:
         self._broker, self._clock = broker, clock
         self.symbol, self._timeframe, self._market = market.symbol, market.timeframe, market.name
         self._keep_splits = keep_splits
-        self._filter = QuoteFilter(clock, lambda: self.peek(market.timeframe, _BARS_FOR_A_QUOTE))
+        self._filter = QuoteFilter(clock, lambda: self.peek(market.timeframe, BARS_FOR_A_QUOTE))
         self.quote_alarm = Alarm("bad_quote", market.name)
         self._reported_bars: set[int] = set()  # the times of the unsound ones
         self._spare_bars = 0  # asked for in addition, to make up for those

@@ -21,6 +21,7 @@ FALSE_TIME = (
 )
 FALSE_PRICE = "A quote is absurdly far from the prices before it, so it is ignored."
 
+BARS_FOR_A_QUOTE = 100  # against which a surprising quote is judged
 SLACK_SECONDS = 5 * MINUTE  # by which a server time may miss the one expected
 WATCHING_SECONDS = 30  # after a longer gap between polls, a changed quote may already be old
 _EASTMOST_ZONE = 15 * HOUR  # with an hour to spare

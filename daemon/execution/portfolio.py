@@ -79,6 +79,11 @@ class Portfolio:
             return True
         return any(map(self.is_disputed, self._positions.of_market(market)))
 
+    def awaits_listing(self) -> bool:
+        """Might we hold a position, in any market, that the broker does not list yet?"""
+        unlisted = (p for p in self._positions.open.values() if p.id not in self._positions.listed)
+        return bool(self._entries_in_flight()) or any(map(self.is_disputed, unlisted))
+
     def has_unsettled_order(self, market: str) -> bool:
         """One that is in flight, or has lapsed and is still looked for."""
         return any(order.market == market for order in self._orders.unsettled.values())

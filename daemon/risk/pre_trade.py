@@ -7,8 +7,8 @@ A check returns a sentence to block an entry. To add one, write it and name it i
 from dataclasses import dataclass
 
 from metagate.core.eligibility import real_money_block
-from metagate.core.rule import SIDE_NAMES, spread_is_wide
-from metagate.core.settings import AccountSettings
+from metagate.core.rule import SIDE_NAMES, entry_level, spread_is_wide
+from metagate.core.settings import Settings
 from metagate.core.timeframes import to_datetime
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.data.valuations import ValuationFilter
@@ -23,7 +23,7 @@ from metagate.daemon.strategy import Strategy
 
 @dataclass(frozen=True, slots=True)
 class PreTradeChecks:
-    _settings: AccountSettings
+    _settings: Settings
     _connection: BrokerConnection
     _portfolio: Portfolio
     _journal: Journal
@@ -55,9 +55,17 @@ class PreTradeChecks:
             or _mistimed(strategy, decision)
             or _side_barred(strategy, decision)
             or _wide_spread(strategy, decision)
+            or _does_not_pay(strategy, decision)
             or self._cap_reached(strategy, decision)
-            or self._practice_with_real_money(decision)
+            or self._stop_not_listed()
+            or self._practice_barred(decision)
         )
+
+    @property
+    def allows_practice(self) -> bool:
+        """A prop firm counts every trade, even on an account that calls itself a demo."""
+        is_at_stake = self._connection.real_money or self._settings.funded.applies
+        return self._settings.practice_trades and not is_at_stake
 
     def room_to_lose(self) -> float:
         """The money that all stops together may put at risk."""
@@ -68,6 +76,8 @@ class PreTradeChecks:
             return "It is no longer in the config, so it only exits."
         if strategy.state.paused:
             return "Paused. `metagate resume` lets it enter again."
+        if self._journal.account.exits_only:
+            return "It was started with a wrong config, so it only exits until you mend that."
         return strategy.state.halt or self._journal.account.halt or self._loss_limits.fault
 
     def _journal_failing(self) -> str | None:
@@ -88,14 +98,20 @@ class PreTradeChecks:
             return "Someone else holds this symbol, and this account cannot keep the two apart."
         return None
 
-    def _practice_with_real_money(self, decision: Decision) -> str | None:
-        barred = decision.practice and self._connection.real_money
-        return "Practice trades are never made with real money." if barred else None
+    def _stop_not_listed(self) -> str | None:
+        """The risk of all stops is read from the position list, which can lag an entry."""
+        if self._settings.funded.has_loss_limit and self._portfolio.awaits_listing():
+            return "Waiting for the broker to list a position that counts towards the firm's limit."
+        return None
+
+    def _practice_barred(self, decision: Decision) -> str | None:
+        barred = decision.practice and not self.allows_practice
+        return "Practice trades are no longer allowed on this account." if barred else None
 
     def _cap_reached(self, strategy: Strategy, decision: Decision) -> str | None:
         if (
             self._portfolio.position_count(with_practice=decision.practice)
-            >= self._settings.max_open_positions
+            >= self._settings.account.max_open_positions
         ):
             return "As many positions are open as account.max_open_positions allows."
         sent = self._portfolio.orders_in_last_hour(strategy.name)
@@ -161,3 +177,13 @@ def _wide_spread(strategy: Strategy, decision: Decision) -> str | None:
     feed, point = strategy.feed, strategy.feed.spec.instrument.point
     wide = spread_is_wide(strategy.limits, feed.spread_points, point, decision.atr)
     return "The spread is too wide." if wide else None
+
+
+def _does_not_pay(strategy: Strategy, decision: Decision) -> str | None:
+    """The spread can widen between the decision and an entry that had to wait."""
+    if decision.practice or not strategy.bundle or decision.p_gate is None:
+        return None
+    spread = strategy.feed.spread_points * strategy.feed.spec.instrument.point
+    if decision.p_gate >= entry_level(strategy.bundle.manifest.rule, spread, decision.atr):
+        return None
+    return "The spread has widened, and the trade is not expected to pay it."

@@ -1,7 +1,7 @@
 """The config of a running daemon: noticing that it was saved, and what of it can be applied."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from os import PathLike
 from typing import NamedTuple
 
@@ -11,6 +11,10 @@ from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError
 from metagate.core.overrides import Overrides, dotted
 from metagate.core.settings import Settings
+from metagate.daemon.markets import retired_markets
+from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.last_good_config import as_last_run, load_despite_faults
+from metagate.daemon.state.paths import StateFolder
 
 #: The supervisor, the terminal's connection and the choice of account are set up only once.
 NEEDS_RESTART = ("state_dir", "allow_real_money", "treat_as_real", "terminal", "monitor", "alerts")
@@ -57,6 +61,28 @@ def load_for_trading(config: str | PathLike[str] | None, settings: Overrides | N
         raise InputError("There is no market to trade. `metagate init` writes a config with one.")
     Schedule(loaded.settings.schedule)  # refuses a wrong cron line
     return loaded
+
+
+def load_for_start(
+    config: str | PathLike[str] | None, settings: Overrides | None, *, dry_run: bool
+) -> tuple[Config, bool]:
+    """The config to start with, and whether it only stands in for a wrong one.
+
+    After a reboot nobody may be there to mend a typo, and an open position must still be managed.
+    """
+    try:
+        loaded = load_for_trading(config, settings)
+        folder = StateFolder(loaded.settings.state_dir, dry_run)
+        with closing(Journal.salvaged(folder.journal)) as journal:
+            retired_markets(loaded.settings, journal)  # refuses a new symbol under a position
+    except InputError:
+        last = as_last_run(load_despite_faults(config, settings)[0])
+        folder = StateFolder(last.settings.state_dir)
+        with closing(Journal.salvaged(folder.journal)) as journal:
+            if dry_run or not journal.busy_markets() or not folder.last_good_config.exists():
+                raise
+        return last, True
+    return loaded, False
 
 
 def change_from(running: Settings, saved: Settings) -> ConfigChange:

@@ -40,8 +40,12 @@ class Worker:
         first_start: bool = True,
         signal: SignalSource = model_signal,
         config_file: ConfigFile | None = None,
+        config_is_wrong: bool = False,
     ) -> None:
-        """With a `config_file`, it follows the user's edits."""
+        """With a `config_file`, it follows the user's edits.
+
+        If the `config_is_wrong`, it only exits until that file has been read without a fault.
+        """
         self._broker, self._clock = broker, clock
         self._start_training, self._signal = start_training, signal
         self._poll_seconds = settings.terminal.poll_seconds
@@ -49,10 +53,13 @@ class Worker:
         self.journal = journal = Journal.for_trading(self.folder.journal)
         restore_marks(self.folder, journal)
         _recall_time_limits(settings, journal)
+        if first_start or config_is_wrong:
+            journal.account.exits_only = config_is_wrong
+            journal.put(journal.account)
         self._trading_broker = broker
         if dry_run:
             journal.tie_to_account("")
-            self._trading_broker = PaperBroker(broker, journal)
+            self._trading_broker = PaperBroker(broker, journal, clock)
         self._assemble(settings, first_start=first_start)
         self._reloading = config_file and Reloading(config_file, settings, journal, self._apply)
         self._upkeep_at = 0.0

@@ -5,6 +5,7 @@ from contextlib import suppress
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 
+_MARKET_FLAGS = ("paused", "underperforming")
 _HALT_FIELDS = {
     "daily_loss": "daily_halt",
     "drawdown": "drawdown_halt",
@@ -17,8 +18,8 @@ def restore_marks(folder: StateFolder, journal: Journal) -> None:
     account = journal.account
     for mark in _marks(folder):
         kind, _, subject = mark.partition(",")
-        if kind == "paused" and not (state := journal.market(subject)).paused:
-            state.paused = True
+        if kind in _MARKET_FLAGS and not getattr(state := journal.market(subject), kind):
+            setattr(state, kind, True)
             journal.put(state)
         elif kind in _HALT_FIELDS and subject.isdigit():
             is_over = kind == "daily_loss" and int(subject) < account.day
@@ -32,7 +33,12 @@ def restore_marks(folder: StateFolder, journal: Journal) -> None:
 def update_marks(folder: StateFolder, journal: Journal) -> None:
     """Whatever the disk refuses is tried again at the next call."""
     account = journal.account
-    wanted = {f"paused,{state.name}" for state in journal.markets() if state.paused}
+    wanted = {
+        f"{flag},{state.name}"
+        for state in journal.markets()
+        for flag in _MARKET_FLAGS
+        if getattr(state, flag)
+    }
     for kind, field in _HALT_FIELDS.items():
         if getattr(account, field):
             wanted.add(f"{kind},{account.day if kind == 'daily_loss' else 0}")

@@ -23,6 +23,8 @@ ORDER_TRANSITIONS: dict[OrderState, tuple[OrderState, ...]] = {
 OUR_ORDER = "order"
 #: The exit reason of a practice trade whose bar has ended.
 PRACTICE = "practice"
+#: How `AccountState.config_fault` begins.
+CONFIG_REFUSED = "The saved config is not used."
 #: Exits that we did not send. They bar the side until its signal has lapsed.
 FORCED_EXITS = frozenset({"hand", "program", "stop", "take_profit", "stop_out"})
 #: The field of `AccountState` that holds the message of each halt while it is in force.
@@ -49,7 +51,7 @@ class Decision:
     held: int
     target: int
     reason: str
-    atr: float  # only worked out for an entry
+    atr: float
     to_enter: bool  # an entry is wanted, and nothing sent for it can have been filled
     attempts: int = 0
     outcome: str = ""  # what became of the target, in words
@@ -208,6 +210,7 @@ class AccountState:
     identity: str = ""  # of the first account traded
     adopt: bool = False  # accept the account under its server's new name
     reload: bool = False  # read the config now
+    exits_only: bool = False  # it was started with a wrong config, which is not mended yet
     # What became of the config when it was last read. The lists hold dotted keys.
     config_fault: str = ""
     config_applied: list[str] = field(default_factory=list)

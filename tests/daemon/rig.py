@@ -99,7 +99,16 @@ class Rig:
         last_bar = fields.pop("last_bar", to_datetime(self.server_time))
         return write_bundle(self.store(market), last_bar, **fields)
 
-    def start(self, *, bundles=True, dry_run=False, first_start=True, config=None, **bundle_fields):
+    def start(
+        self,
+        *,
+        bundles=True,
+        dry_run=False,
+        first_start=True,
+        config=None,
+        config_is_wrong=False,
+        **bundle_fields,
+    ):
         """Starts a daemon. Any earlier one is dropped as in a crash, with nothing flushed.
 
         With a loaded `config`, it runs by that and follows the file.
@@ -118,6 +127,7 @@ class Rig:
             first_start=first_start,
             signal=self._signal,
             config_file=config and ConfigFile(config),
+            config_is_wrong=config_is_wrong,
         )
         return self.run(2)
 

@@ -77,3 +77,16 @@ def test_paper_deals_do_not_teach_a_training_that_trading_is_free(make_rig):
 
     costs = read_archive(archive_path(rig.settings.state_dir, "EURUSD_H1")).costs
     assert (len(rig.journal.trades()), costs.commission_points) == (1, None)
+
+
+@pytest.mark.parametrize("side", [BUY, SELL])
+@pytest.mark.parametrize("fault", ["tenfold", "zero"])
+def test_a_false_quote_reaches_no_paper_stop_or_take_profit(make_rig, side, fault):
+    rig = make_rig().start(dry_run=True, rule=RULE._replace(take_profit_multiple=12)).next_bar(side)
+    bad_data = rig.mt5.instruments["EURUSD"].bad_data
+    bad_data.quote = fault
+    rig.run(3)
+    bad_data.quote = None
+
+    assert held(rig.run(3)) == [side]
+    assert not rig.journal.account.halt

@@ -140,8 +140,9 @@ def test_two_timeframes_of_a_symbol_trade_apart_on_a_hedging_account_only(make_r
 
     assert rig.next_bar().exposure == [0.1]
     assert rig.next_bar().exposure == [0.1, -0.1]
+    fresh = {"markets": markets, "state_dir": rig.settings.state_dir / "another"}
     with pytest.raises(InputError, match="netting"):
-        make_rig({"markets": markets}, account=SimulatedAccount(hedging=False)).start()
+        make_rig(fresh, account=SimulatedAccount(hedging=False)).start()
 
 
 def test_a_restarted_worker_never_nets_one_market_against_another(make_rig):

@@ -184,3 +184,12 @@ def test_garbled_text_in_a_whole_page_counts_as_damage(rig):
 
     assert rig.start().next_bar(SELL).exposure == []
     assert "damaged" in rig.why()
+
+
+def test_a_lost_journal_does_not_end_the_pause_for_underperforming(rig):
+    rig.strategy.state.underperforming = True
+    rig.run(2).worker.close()
+    rig.worker.folder.journal.unlink()
+
+    assert rig.start().strategy.state.underperforming
+    assert not rig.command("resume").start().strategy.state.underperforming

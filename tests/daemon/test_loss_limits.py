@@ -148,6 +148,16 @@ def test_an_entry_is_refused_if_the_stops_together_could_pass_the_firms_limit(ma
     assert "stops together" in rig.heard("entry_skipped")[0]
 
 
+@pytest.mark.parametrize("history_lag_seconds", [0, 2])
+def test_a_stop_counts_before_the_terminal_lists_its_position(make_rig, history_lag_seconds):
+    symbols = [SimulatedSymbol(still_bars(name)) for name in "ABCD"]
+    rig = make_rig({"funded": FIRM}, symbols).start(rule=RULE._replace(stop_multiple=12))
+    rig.mt5.faults.positions_lag_seconds = 2
+    rig.mt5.faults.history_lag_seconds = history_lag_seconds
+
+    assert rig.next_bar(BUY, seconds=20).exposure == [0.1, 0.1, 0.1]
+
+
 def test_no_weekends_applies_to_every_market(make_rig):
     (market,) = make_rig({"funded": {"no_weekends": True}}).settings.markets
 

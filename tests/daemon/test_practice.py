@@ -81,7 +81,12 @@ def test_closing_it_by_hand_bars_no_side(rig):
 
 @pytest.mark.parametrize(
     ("config", "demo"),
-    [({}, False), ({"treat_as_real": True}, True), ({"practice_trades": False}, True)],
+    [
+        ({}, False),
+        ({"treat_as_real": True}, True),
+        ({"practice_trades": False}, True),
+        ({"funded": {"max_loss_percent": 10}}, True),
+    ],
 )
 def test_none_is_made_with_real_money_or_when_switched_off(make_rig, config, demo):
     rig = make_rig({"allow_real_money": True} | config, account=SimulatedAccount(demo=demo))
@@ -90,9 +95,12 @@ def test_none_is_made_with_real_money_or_when_switched_off(make_rig, config, dem
     assert rig.next_bar(BUY).exposure == [0.1]
 
 
-def test_one_that_was_waiting_is_dropped_when_the_account_turns_real(make_rig):
+@pytest.mark.parametrize(
+    "change", [{"allow_real_money": True, "treat_as_real": True}, {"practice_trades": False}]
+)
+def test_one_that_was_waiting_is_dropped_once_they_are_not_allowed(make_rig, change):
     rig = make_rig().start(outcome="proven", **BUNDLE).command("pause").next_bar(STRONG_BUY)
-    rig.config |= {"allow_real_money": True, "treat_as_real": True}
+    rig.config |= change
 
     assert rig.start().command("resume").exposure == []
 

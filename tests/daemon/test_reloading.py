@@ -3,7 +3,9 @@
 import pytest
 
 from metagate.core.config import load_config
+from metagate.core.errors import InputError
 from metagate.core.rule import BUY, FLAT, SELL
+from metagate.daemon.runtime.config_file import load_for_start
 from metagate.daemon.state.last_good_config import as_last_run, keep_as_last_good
 from metagate.simulator.terminal import SimulatedSymbol
 from tests.daemon.rig import hourly_bars
@@ -120,3 +122,39 @@ def test_the_stored_settings_are_the_same_but_hold_no_secret(file):
     assert as_last_run(config).settings == config.settings
     (stored,) = config.settings.state_dir.iterdir()
     assert "SECRET" not in stored.read_text()
+
+
+@pytest.mark.parametrize("fault", [fault for fault in WRONG if "lacks" not in fault])
+def test_a_start_with_a_wrong_file_still_exits_and_enters_once_it_is_mended(rig, file, fault):
+    keep_as_last_good(load_config(file).settings, file)
+    file.unlink() if WRONG[fault] is None else file.write_text(WRONG[fault])
+
+    config, is_wrong = load_for_start(file, None, dry_run=False)
+    rig.start(config=config, config_is_wrong=is_wrong).run(3)
+
+    assert len(rig.heard("config_refused")) == 1
+    assert rig.next_bar(SELL).exposure == []
+    assert "config" in rig.why()
+    rig.start(config=as_last_run(config), first_start=False, config_is_wrong=is_wrong)
+    assert rig.next_bar(SELL).exposure == []
+
+    file.write_text(EURUSD)
+    assert rig.run(3).next_bar(BUY).exposure == [0.1]
+
+
+def test_a_start_with_a_wrong_file_and_nothing_open_is_refused(rig, file):
+    keep_as_last_good(load_config(file).settings, file)
+    rig.next_bar(FLAT)
+    file.write_text(WRONG["a typo"])
+    with pytest.raises(InputError, match="volumee"):
+        load_for_start(file, None, dry_run=False)
+
+    file.write_text(WRONG["a volume off the broker's steps"])
+    with pytest.raises(InputError, match="does not allow a volume"):
+        rig.start(config=load_config(file))
+
+
+def test_a_changed_rule_is_said_to_wait_for_a_training(rig, file):
+    file.write_text("rule.stop_multiple = 3\n" + EURUSD)
+
+    assert "next training" in rig.run(3).heard("config_applied")[0]

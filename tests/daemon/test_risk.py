@@ -205,3 +205,15 @@ def test_training_on_older_bars_does_not_undo_a_bad_verdict(make_rig):
 
     assert rig.run(2).next_bar(SELL).exposure == []
     assert "newest verdict is losing" in rig.why()
+
+
+def test_a_late_entry_waits_while_its_signal_would_not_pay_the_spread(make_rig):
+    symbol = SimulatedSymbol(still_bars())
+    rig = make_rig(None, [symbol]).start(rule=RULE._replace(cost_weight=10))
+    rig.command("pause").next_bar((0.9, 0.75))  # enough for a spread of 20 points
+    symbol.extra_spread_points = 15
+
+    assert rig.command("resume").exposure == []
+    assert "not expected to pay" in outcome(rig)
+    symbol.extra_spread_points = 0
+    assert rig.run(2).exposure == [0.1]

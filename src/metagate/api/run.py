@@ -15,7 +15,7 @@ from metagate.core.overrides import Overrides
 from metagate.core.settings import Market
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.child import Child
-from metagate.daemon.runtime.config_file import ConfigFile, load_for_trading
+from metagate.daemon.runtime.config_file import ConfigFile, load_for_start
 from metagate.daemon.runtime.supervisor import Lifeline, supervise
 from metagate.daemon.state.last_good_config import as_last_run, keep_as_last_good
 from metagate.daemon.state.paths import BusyError, StateFolder
@@ -36,7 +36,7 @@ def run(
     """
     from metagate.daemon.monitor.status import end_orphaned_worker
 
-    loaded = load_for_trading(config, settings)
+    loaded, is_wrong = load_for_start(config, settings, dry_run=dry_run)
     require_package()
     folder = StateFolder(loaded.settings.state_dir)
     monitor = build_monitor(loaded)
@@ -47,7 +47,8 @@ def run(
         keep_as_last_good(loaded.settings, loaded.path)
         with monitor:
             silence_seconds = loaded.settings.terminal.timeout_seconds + _SLACK_SECONDS
-            supervise(partial(_work, loaded, dry_run), silence_seconds, monitor.on_alert)
+            work = partial(_work, loaded, is_wrong, dry_run)
+            supervise(work, silence_seconds, monitor.on_alert)
 
 
 def build_monitor(config: Config) -> "Monitor":
@@ -71,7 +72,7 @@ def _start_command(config: Config, *arguments: str) -> Child:
     return Child([sys.executable, "-X", "utf8", "-m", "metagate", *arguments, *pinned.options()])
 
 
-def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
+def _work(config: Config, config_is_wrong: bool, dry_run: bool, lifeline: Lifeline) -> None:
     """The worker process."""
     from metagate.daemon.runtime.worker import Worker
 
@@ -91,6 +92,7 @@ def _work(config: Config, dry_run: bool, lifeline: Lifeline) -> None:
                 dry_run=dry_run,
                 first_start=lifeline.first_start,
                 config_file=ConfigFile(config),
+                config_is_wrong=config_is_wrong,
             )
 
             def keep_going() -> bool:
