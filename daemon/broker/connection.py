@@ -93,9 +93,11 @@ class BrokerConnection:
                 f"{self.identity or f'account {wanted}'}. Switch back, or use another state_dir."
             )
         if self.real_money and not self._settings.allow_real_money:
+            is_demo = account.kind is AccountKind.DEMO
+            remedy = "Unset treat_as_real if it is not funded" if is_demo else "Open a demo account"
             raise WrongAccountError(
-                f"The terminal has {identity} open, which counts as real money. Open a demo "
-                "account, or set allow_real_money = true."
+                f"The terminal has {identity} open, which counts as real money. {remedy}, or set "
+                "allow_real_money = true."
             )
         self.identity = identity
 

@@ -167,7 +167,7 @@ def _mistimed(strategy: Strategy, decision: Decision) -> str | None:
 def _side_barred(strategy: Strategy, decision: Decision) -> str | None:
     side = SIDE_NAMES[decision.target]
     if decision.target == strategy.state.barred:
-        return f"The last {side} was stopped or closed by hand, and its signal has not lapsed."
+        return f"The last {side} was stopped or closed by hand, and its signal has not ended."
     if not strategy.feed.spec.trade_mode.allows_entry(decision.target):
         return f"The broker allows no new {side} in this symbol."
     return None

@@ -112,10 +112,10 @@ class BundleTest:
         if first >= stop:
             raise InputError(
                 f"No bars are left to trade from {start:%Y-%m-%d %H:%M}"
-                f"{f' until {until:%Y-%m-%d %H:%M}' if until else ''}: they can trade from "
-                f"{to_iso(bars.time[lookback])} to {to_iso(bars.time[-1])}, and training ended at "
-                f"{manifest.last_bar.isoformat()}. Give newer bars, other dates, or train with "
-                "--until."
+                f"{f' until {until:%Y-%m-%d %H:%M}' if until else ''}. The bars allow a test from "
+                f"{to_iso(bars.time[lookback])} to {to_iso(bars.time[-1])}, and the training ended "
+                f"at {manifest.last_bar.isoformat()}. Give newer bars or other dates, train with "
+                "--until, or use walk-forward."
             )
         costs = resolve_costs(market.costs, bars, manifest.costs)
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
