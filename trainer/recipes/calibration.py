@@ -8,6 +8,9 @@ from metagate.core.bars import Floats, Ints
 
 # What is believed of the ensemble's slope and of the ridge's, before there is any record.
 _PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.9]), np.array([0.25, 0.3])
+# The ensemble learns little until it suddenly finds an edge, so its record understates what it
+# knows now. The ridge must beat it by this much, in the log of the odds.
+_HEAD_START = np.array([3.0, 0.0])
 _HALF_LIFE_STEPS = 15_000  # edges fade, so old forecasts count for less
 _REMEMBERED_STEPS = 6 * _HALF_LIFE_STEPS
 _WEIGHTS = 0.5 ** (np.arange(_REMEMBERED_STEPS, 0, -1) / _HALF_LIFE_STEPS)
@@ -34,7 +37,7 @@ class TrackRecord(NamedTuple):
         precision = (weighted * forecasts).sum(axis=1) + prior_precision
         agreement = weighted @ moves + _PRIOR_SLOPES * prior_precision
         slopes = (agreement / precision).clip(0, 1)
-        log_evidence = slopes * agreement - slopes**2 * precision / 2
+        log_evidence = slopes * agreement - slopes**2 * precision / 2 + _HEAD_START
         log_evidence -= (
             prior_precision * _PRIOR_SLOPES**2 + np.log(precision / prior_precision)
         ) / 2

@@ -21,7 +21,7 @@ from metagate.trainer.recipes.forecasters import FORECASTERS, Forecaster, label,
 from metagate.trainer.recipes.gate import GATE_RULE, Outlook, choose_rule
 
 FAMILIES = {
-    "stretch": (8, 16, 27, 40, 60, 90, 140, 240),
+    "stretch": (8, 12, 17, 24, 30, 37, 45, 55, 67, 82, 100, 130, 175, 240),
     "momentum": (1, 2, 3, 5, 8, 14, 24, 36, 54, 80, 120, 180, 240),
     "cross": (24, 48, 96, 192),
     "channel": (24, 60, 150),
