@@ -153,6 +153,20 @@ def test_good_timing_is_not_enough_when_the_profit_could_be_luck(bars):
     assert "not clearly above zero" in verdict.reasons[2]
 
 
+def test_the_profit_must_be_clearer_among_many_markets_however_good_the_timing(bars):
+    side = knowing(bars, 0.5)
+    free = verdict_of(bars, side)
+    error = (free.net_interval[1] - free.unseen["net"]) / 1.645
+    costs = {
+        "commission_points": (free.unseen["net"] - 2.2 * error) / free.expected.trades / bars.point
+    }
+    alone, among = (judge_of(bars, side, tried, costs=costs) for tried in (1, 1_000))
+
+    assert "proven" in alone.outcomes
+    assert "proven" not in among.outcomes
+    assert (effect := among.verdict("", "").effect).t > effect.t_needed
+
+
 def test_a_result_too_good_to_be_true_names_the_feature(bars):
     verdict = verdict_of(bars, knowing(bars, 1, span=1))
 

@@ -1,6 +1,7 @@
 """What an out-of-sample record must show to be `proven`."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ from metagate.trainer.validation.record import RunningSum, WeeklyRecord
 
 FALSE_PROOF_CHANCE = 0.05
 MIN_TRADES = 30
-_TYPICAL_EFFECT = 0.03  # in standard deviations of a step; the test is sharpest for this size
+_TYPICAL_EFFECT = 0.02  # in standard deviations of a step; the test is sharpest for this size
 ONE_SIDED_95, TWO_SIDED_95 = 1.645, 1.96  # in standard errors
 SLACK = 1.0  # by which the timing's t may fall once a market is proven
 _BEST_WEEK_SLACK = 0.5
 _LATEST = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # shares of the record in which the edge must persist
+_FADE_WEEKS = 8  # any edge has weak spells that are shorter
 _FADED = 2.58  # standard errors, since there are many looks
 _LEAST_LIKELY_COST = 0.6e-4  # of the price: 7 points on EURUSD, a raw account's usual commission
 _IMPLAUSIBLE_EFFECT = 0.35  # in standard deviations of a step; real edges are under a tenth
@@ -42,12 +44,13 @@ def t_needed(steps: Ints, tried: int) -> Floats:
     return needed
 
 
-def conditions(dataset: Dataset, record: WeeklyRecord, needed: Floats) -> Iterator[Condition]:
-    """`needed` is the timing's t at each look."""
-
+def conditions(dataset: Dataset, record: WeeklyRecord, tried: int) -> Iterator[Condition]:
     def always(doubt: str, holds: Mask) -> Condition:
         return Condition(doubt, holds, holds)
 
+    needed = t_needed(record.steps, tried)
+    # Real markets can often be timed before costs, so the profit allows for the tries as well.
+    clear = -NormalDist().inv_cdf(FALSE_PROOF_CHANCE / 2 / tried)
     entries = record.result.trades["entry_bar"]
     costs, profit, timing = dataset.round_trip_costs(entries), record.profit, record.timing
     yield always(
@@ -69,7 +72,7 @@ def conditions(dataset: Dataset, record: WeeklyRecord, needed: Floats) -> Iterat
             record.late_profit,
         ),
     ):
-        yield Condition(doubt, own.t >= TWO_SIDED_95, own.t >= ONE_SIDED_95)
+        yield Condition(doubt, own.t >= clear, own.t >= clear - (TWO_SIDED_95 - ONE_SIDED_95))
     yield Condition(
         "The profit may be luck, or the market's own drift.",
         timing.t >= needed,
@@ -106,5 +109,5 @@ def _has_faded(record: WeeklyRecord, turns: Ints) -> Mask:
         before.total * ratio - after.total, before.variance * ratio**2 + after.variance
     )
     gone = (after.t < TWO_SIDED_95) | (record.profit.since(turns).total <= 0)
-    faded: Mask = (shortfall.t > _FADED) & gone
+    faded: Mask = (shortfall.t > _FADED) & gone & (np.arange(len(turns)) - turns >= _FADE_WEEKS)
     return faded

@@ -36,7 +36,7 @@ class Judge:
         self._record = record = WeeklyRecord.of(dataset, signals, first)
         self.result, self.looks = record.result, record.looks
         self._needed = t_needed(record.steps, tried)
-        self._conditions = list(conditions(dataset, record, self._needed))
+        self._conditions = list(conditions(dataset, record, tried))
         #: The verdict at each look.
         self.outcomes = list(self._outcomes())
 
