@@ -44,13 +44,17 @@ def t_needed(steps: Ints, tried: int) -> Floats:
     return needed
 
 
+def profit_t_needed(tried: int) -> float:
+    """Real markets can often be timed before costs, so the profit allows for the tries as well."""
+    return -NormalDist().inv_cdf(FALSE_PROOF_CHANCE / 2 / tried)
+
+
 def conditions(dataset: Dataset, record: WeeklyRecord, tried: int) -> Iterator[Condition]:
     def always(doubt: str, holds: Mask) -> Condition:
         return Condition(doubt, holds, holds)
 
     needed = t_needed(record.steps, tried)
-    # Real markets can often be timed before costs, so the profit allows for the tries as well.
-    clear = -NormalDist().inv_cdf(FALSE_PROOF_CHANCE / 2 / tried)
+    clear = profit_t_needed(tried)
     entries = record.result.trades["entry_bar"]
     costs, profit, timing = dataset.round_trip_costs(entries), record.profit, record.timing
     yield always(

@@ -20,6 +20,7 @@ from metagate.trainer.validation.conditions import (
     SLACK,
     TWO_SIDED_95,
     conditions,
+    profit_t_needed,
     t_needed,
 )
 from metagate.trainer.validation.record import WeeklyRecord
@@ -134,9 +135,8 @@ class Judge:
 
     def _more_data(self) -> Iterator[str]:
         """Evidence grows with the root of the bars, if the result so far is the true one."""
-        nearest = min(
-            self._record.timing.t[-1] / self._needed[-1], self._record.profit.t[-1] / TWO_SIDED_95
-        )
+        timing, profit = self._record.timing.t[-1], self._record.profit.t[-1]
+        nearest = min(timing / self._needed[-1], profit / profit_t_needed(self._tried))
         if not 0 < nearest < 1:
             return
         years = (nearest**-2 - 1) * np.ptp(self.result.times) / DAY / 365
