@@ -115,7 +115,7 @@ def _trade(config: Config, bars: Bars, say: Callable[[str], None]) -> list[Posit
         while clock.time() < end:
             worker.step()
             if child := worker.retraining.child:
-                tell("Retraining on schedule." if strategy.bundle else "No model yet: training.")
+                tell("Scheduled retraining." if strategy.bundle else "No model yet: training.")
                 while child.poll() is None:
                     time.sleep(0.05)
             in_flight = worker.engine.portfolio.orders_in_flight()
