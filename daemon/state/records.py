@@ -1,6 +1,7 @@
 """What the journal holds. Times are server seconds, and money is in the account's currency."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal, Self
 
 from metagate.core import account_limits
@@ -35,6 +36,7 @@ HALT_FIELDS = {
     account_limits.DAILY_LOSS: "daily_halt",
     account_limits.PROFIT_TARGET: "profit_target_halt",
 }
+_halt_messages = attrgetter(*HALT_FIELDS.values())  # These are read several times a bar.
 
 
 @dataclass(slots=True)
@@ -242,12 +244,14 @@ class AccountState:
 
     @property
     def halts(self) -> int:
+        if not any(_halt_messages(self)):
+            return 0
         return sum(halt for halt, field in HALT_FIELDS.items() if getattr(self, field))
 
     @property
     def halt(self) -> str:
         """The message of the gravest halt in force."""
-        return next(filter(None, (getattr(self, field) for field in HALT_FIELDS.values())), "")
+        return next(filter(None, _halt_messages(self)), "")
 
     def clear_halt(self, name: str) -> None:
         """The limit then counts from now. A fixed floor that is still passed halts again."""
