@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metagate.core.errors import InputError
-from metagate.core.features import FAMILIES, Features, Role
+from metagate.core.feature_families import FAMILIES, Role
+from metagate.core.features import Features
 from metagate.core.manifest import FeatureSpec
 from metagate.core.thin_times import ThinTimes
 from metagate.simulator.markets import generate

@@ -8,7 +8,7 @@ from metagate.core.costs import Costs
 from metagate.core.errors import InputError
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.timeframes import DAY
-from metagate.daemon.broker.mt5 import RETCODES, reply_for
+from metagate.daemon.broker.mt5.retcodes import RETCODES, reply_for
 from metagate.daemon.broker.records import ReplyStatus
 from metagate.daemon.state.records import Deal
 from metagate.simulator.constants import CONSTANTS, mt5

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from metagate.core.rule import BUY, SELL
-from metagate.daemon.broker.mt5 import RETCODES
+from metagate.daemon.broker.mt5.retcodes import RETCODES
 from metagate.daemon.broker.records import Reply, ReplyStatus
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.execution.reconciliation.positions import PositionReconciler

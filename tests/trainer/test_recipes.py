@@ -6,7 +6,7 @@ from catboost import CatBoostClassifier
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import Ridge
 
-from metagate.core.features import Role
+from metagate.core.feature_families import Role
 from metagate.core.rule import abstains
 from metagate.core.settings import ArticleSettings
 from metagate.core.timeframes import DAY, HOUR, Timeframe

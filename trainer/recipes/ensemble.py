@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import Floats, Ints
-from metagate.core.features import Role
+from metagate.core.feature_families import Role
 from metagate.trainer.learning.forest import Columns
 from metagate.trainer.recipes import shapes
 from metagate.trainer.recipes.shapes import BINS, Bins

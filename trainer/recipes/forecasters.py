@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metagate.core.bars import Floats, Ints
-from metagate.core.features import Features, Role
+from metagate.core.feature_families import Role
+from metagate.core.features import Features
 from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.ridge import HourlyRidge
 from metagate.trainer.recipes.ensemble import Ensemble

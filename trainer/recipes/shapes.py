@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from metagate.core.bars import Floats
-from metagate.core.features import Role
+from metagate.core.feature_families import Role
 from metagate.trainer.learning.forest import Columns
 
 Bins = NDArray[np.uint8]

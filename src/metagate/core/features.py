@@ -1,219 +1,22 @@
-"""Features of closed bars.
-
-Sums run over whole numbers, where they are exact. So the daemon's short history and the tester's
-long one give the same float32 row, bit for bit. To add a family, add a function to `FAMILIES`.
-"""
-
-from collections.abc import Callable
-from enum import Enum, auto
-from functools import cached_property
-from typing import Any, NamedTuple
+"""The features of closed bars that a bundle names: built in, related and the user's own."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats, Ints, to_points
+from metagate.core.bars import Bars, Floats, to_points
 from metagate.core.errors import InputError, suggestion
 from metagate.core.extension import Extension
-from metagate.core.manifest import FeatureSpec, MarketClock, MarketHours
-from metagate.core.market_clock import market_time
+from metagate.core.feature_families import FAMILIES, Role, Window
+from metagate.core.manifest import FeatureSpec, MarketHours
 from metagate.core.related import bars_in_one, feature_names, related_features
 from metagate.core.thin_times import ThinTimes
-from metagate.core.timeframes import FIRST_MONDAY, HOUR
+from metagate.core.timeframes import HOUR
 
 Rows = NDArray[np.float32]
 
 MAX_FEATURES = 200
 ATR_BARS = 100
-USUAL_BARS = 240  # what scale-free features count as the usual size of a move
-_RETURN_UNIT = 1e7  # fine enough for a minute's move, while 10,000 squares still fit an int64
 _CHUNK_ROWS = 4_096  # keeps the float64 intermediates in the processor's cache
-
-
-class Window:
-    """The bars behind a run of rows. Row 0 is the bar at `first`, and a value a row is a column.
-
-    The daemon pays for each numpy call on every bar, so families share what they can. For a single
-    row, a column is a plain number, which spares numpy the broadcasting.
-    """
-
-    def __init__(self, bars: Bars, first: int, digits: int, clock: MarketClock) -> None:
-        self.clock = clock
-        self.bars, self.digits, self.single = bars, digits, first == len(bars) - 1
-        self.rows: Any = first if self.single else np.s_[first:, None]
-        self.close = to_points(bars.close, digits)
-        self.now: Ints = self.close[self.rows]
-        self._ends = len(bars) if self.single else np.arange(first + 1, len(bars) + 1)[:, None]
-
-    def sums(self, totals: Ints, periods: Ints) -> Ints:
-        """One column a period: the sum of each row's latest values, its own included."""
-        sums: Ints = totals[self._ends] - totals[self._ends - periods]
-        return sums
-
-    def earlier(self, periods: Ints) -> Ints:
-        """One column a period: the close that many bars before each row's."""
-        return self.close[self._ends - 1 - periods]
-
-    def mean_gap(self, periods: Ints) -> Floats:
-        """The mean of the close, minus the close, in points."""
-        gap: Ints = self.sums(self.close_totals, periods) - periods * self.now
-        return gap / periods
-
-    @cached_property
-    def close_totals(self) -> Ints:
-        return _totals(self.close)
-
-    @cached_property
-    def ranges(self) -> Ints:
-        return to_points(self.bars.high - self.bars.low, self.digits)
-
-    @cached_property
-    def midpoint_totals(self) -> Ints:
-        """Of each bar's high plus its low, which is twice its midpoint."""
-        return _totals(to_points(self.bars.high + self.bars.low, self.digits))
-
-    @cached_property
-    def square_totals(self) -> Ints:
-        """Of each bar's squared return. The 1 keeps a standstill from dividing by zero."""
-        close = self.bars.close
-        returns = (close[1:] - close[:-1]) * _RETURN_UNIT / np.maximum(close[1:], close[:-1])
-        return _totals((returns * returns + 1).astype(np.int64), missing=1)
-
-    @cached_property
-    def variance(self) -> Floats:
-        return self.usual(self.square_totals)
-
-    @cached_property
-    def move(self) -> Floats:
-        """The usual move from close to close, in points."""
-        scale: Floats = self.bars.close[self.rows] * (10.0**self.digits / _RETURN_UNIT)
-        return np.sqrt(self.variance) * scale
-
-    def usual(self, totals: Ints) -> Floats:
-        usual: Floats = (totals[self._ends] - totals[self._ends - USUAL_BARS]) / USUAL_BARS
-        return usual
-
-    def against_usual(self, series: Ints, periods: Ints) -> Floats:
-        totals = _totals(series + 1)
-        return self.sums(totals, periods) / (periods * self.usual(totals))
-
-
-def _totals(series: Ints, missing: int = 0) -> Ints:
-    """Running totals from zero. They may wrap around; their differences are exact all the same."""
-    totals = np.zeros(len(series) + 1 + missing, np.int64)
-    np.add.accumulate(series, out=totals[1 + missing :])
-    return totals
-
-
-class Role(Enum):
-    DIRECTION = auto()  # changes sign if the chart is turned upside down
-    CONTEXT = auto()  # does not
-    CYCLE = auto()  # a context that ends where it began
-    UNKNOWN = auto()
-
-
-class Family(NamedTuple):
-    compute: Callable[[Window, Ints], Floats]  # one column a period
-    lookback: Callable[[int], int]  # the bars that a row needs, given the longest period
-    role: Role
-
-
-def _mean_gap(window: Window, periods: Ints) -> Floats:
-    """The rolling mean of the close, minus the close."""
-    return window.mean_gap(periods) / 10.0**window.digits
-
-
-def _stretch(window: Window, periods: Ints) -> Floats:
-    """How far the close is above its mean, in usual moves."""
-    return window.mean_gap(periods) / -window.move
-
-
-def _momentum(window: Window, periods: Ints) -> Floats:
-    """The change of the close, in usual moves."""
-    return (window.now - window.earlier(periods)) / window.move
-
-
-def _cross(window: Window, periods: Ints) -> Floats:
-    """How far the mean of the latest quarter is above that of the period, in usual moves."""
-    return (window.mean_gap((periods + 3) // 4) - window.mean_gap(periods)) / window.move
-
-
-def _channel(window: Window, periods: Ints) -> Floats:
-    """Where the close is between the lowest close, -1, and the highest, 1."""
-    high, low = (_extremes(pick, window, periods) for pick in (np.maximum, np.minimum))
-    place: Floats = (window.now - low - (high - window.now)) / np.maximum(high - low, 1)
-    return place
-
-
-def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:
-    extremes: Ints
-    if window.single:
-        extremes = pick.accumulate(window.close[::-1])[periods - 1]
-        return extremes
-    extremes = np.empty((len(window.now), len(periods)), np.int64)
-    running, span = window.close, 1  # the extreme of `span` bars, which at most doubles a step
-    for column in np.argsort(periods):
-        while step := min(span, periods[column] - span):
-            running, span = pick(running[step:], running[:-step]), span + step
-        extremes[:, column] = running[-len(extremes) :]
-    return extremes
-
-
-def _midpoint(window: Window, periods: Ints) -> Floats:
-    """How far the close is above the mean of the bars' midpoints, in usual moves."""
-    doubled = window.sums(window.midpoint_totals, periods)
-    above: Floats = (2 * periods * window.now - doubled) / (2 * periods * window.move)
-    return above
-
-
-def _close_location(window: Window, periods: Ints) -> Floats:
-    """Where the bars closed between their lows, -1, and their highs, 1."""
-    above = 2 * window.sums(window.close_totals, periods)
-    above -= window.sums(window.midpoint_totals, periods)
-    location: Floats = above / np.maximum(window.sums(_totals(window.ranges), periods), 1)
-    return location
-
-
-def _unrest(window: Window, periods: Ints) -> Floats:
-    """The variance of returns, against the usual."""
-    ratio: Floats = window.sums(window.square_totals, periods) / (periods * window.variance)
-    return ratio
-
-
-def _range(window: Window, periods: Ints) -> Floats:
-    """The mean distance from low to high, against the usual."""
-    return window.against_usual(window.ranges, periods)
-
-
-def _volume(window: Window, periods: Ints) -> Floats:
-    """The mean volume, against the usual."""
-    return window.against_usual(window.bars.volume.astype(np.int64), periods)
-
-
-def _clock(window: Window, periods: Ints) -> Floats:
-    """The hours into a cycle of that many, on the market's clock: 24 is its day, 168 its week."""
-    time = market_time(window.clock, window.bars.time)
-    hours: Floats = (time[window.rows] - FIRST_MONDAY) / HOUR
-    return hours % periods
-
-
-def _and_usual(period: int) -> int:
-    return max(period, USUAL_BARS) + 1
-
-
-FAMILIES: dict[str, Family] = {
-    "mean_gap": Family(_mean_gap, lambda period: period, Role.DIRECTION),
-    "stretch": Family(_stretch, _and_usual, Role.DIRECTION),
-    "momentum": Family(_momentum, _and_usual, Role.DIRECTION),
-    "cross": Family(_cross, _and_usual, Role.DIRECTION),
-    "channel": Family(_channel, lambda period: period, Role.DIRECTION),
-    "midpoint": Family(_midpoint, _and_usual, Role.DIRECTION),
-    "close_location": Family(_close_location, lambda period: period, Role.DIRECTION),
-    "unrest": Family(_unrest, _and_usual, Role.CONTEXT),
-    "range": Family(_range, _and_usual, Role.CONTEXT),
-    "volume": Family(_volume, _and_usual, Role.CONTEXT),
-    "clock": Family(_clock, lambda period: 1, Role.CYCLE),
-}
 
 
 class Features:
