@@ -19,6 +19,10 @@ class TerminalStatus(NamedTuple):
     api_trading: bool
     max_bars: int  # a request for this many bars, or more, is refused
 
+    def bars_allowed(self, wanted: int) -> int:
+        """As many of them as one request may ask for."""
+        return min(wanted, self.max_bars - 1)
+
 
 class AccountKind(StrEnum):
     DEMO = auto()

@@ -35,7 +35,7 @@ def sample_intraday_bars(broker: MT5Broker, market: Market, state_dir: Path) -> 
     """Half-hourly bars are nearer to when an order is sent, and hourly ones reach further back."""
     path = samples_path(state_dir, market.name, "intraday")
     instrument = broker.subscribe(market.symbol).instrument
-    count = min(broker.status().max_bars - 1, _MOST_BARS)
+    count = broker.status().bars_allowed(_MOST_BARS)
     for timeframe in (Timeframe.M30, Timeframe.H1):
         with suppress(UnavailableError):
             samples = samples_at_opens(broker.bars(instrument, timeframe, count).closed)

@@ -65,7 +65,7 @@ class BarRecorder:
         feed, timeframe = strategy.feed, strategy.market.timeframe
         since = max(feed.forming - to_seconds(bundle.manifest.last_bar), 0)
         count = min(since // timeframe.seconds, _MOST_BARS) + bundle.features.lookback + 2
-        count = min(max(count, _CHARTED_BARS), self._connection.status.max_bars - 1)
+        count = self._connection.status.bars_allowed(max(count, _CHARTED_BARS))
         bars = feed.history(count).closed
         path = recent_path(self._state_dir, strategy.name)
         write_archive(path, Archive(bars, CostSettings()), durable=False)

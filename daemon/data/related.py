@@ -78,8 +78,7 @@ class RelatedFeed:
         if symbol not in self._instruments:
             self._instruments[symbol] = self._broker.subscribe(symbol).instrument
         count = RELATED_LOOKBACK + 2 + max(server_time - since, 0) // related.timeframe.seconds
-        # The terminal refuses a count that reaches its "Max bars" option.
-        count = min(count, self._broker.status().max_bars - 1)
+        count = self._broker.status().bars_allowed(count)
         read = self._broker.bars_with_forming(self._instruments[symbol], related.timeframe, count)
         return sound_bars(read, server_time + DAY)[0] if len(read) else read
 

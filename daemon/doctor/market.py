@@ -75,7 +75,7 @@ def check_history(
     clock: Clock,
 ) -> Finding:
     check, training = f"{market.name} history", market.training
-    wanted = min(training.history_bars + 1, connection.status.max_bars - 1)
+    wanted = connection.status.bars_allowed(training.history_bars + 1)
     count = max(bars_served(broker, instrument, market.timeframe, wanted, clock) - 1, 0)
     with suppress(InputError):  # there is none before the first run
         count = max(count, len(read_archive(archive_path(settings.state_dir, market.name)).bars))

@@ -82,11 +82,8 @@ class Router:
         """Once a position has an exit reason, it is closed however many tries and bars it takes."""
         decision = strategy.decision
         reason = risk_exit(strategy, self._journal.account) or position.exit_reason
-        if (
-            not reason
-            and position.practice
-            and strategy.feed.forming not in (0, position.entry_bar)
-        ):
+        entry_bar_is_over = strategy.feed.forming not in (0, position.entry_bar)
+        if not reason and position.practice and entry_bar_is_over:
             reason = PRACTICE
         if not reason and decision and decision.bar_time > position.adopted_after:
             reason = decision.reason if decision.target != position.side else ""
@@ -132,8 +129,8 @@ class Router:
     def _entry_order(self, strategy: Strategy, decision: Decision, rule: Rule) -> Order:
         feed, side = strategy.feed, decision.target
         price = feed.quote.price_for(side)
-        stop = _entry_level(feed, decision, rule.stop_multiple, -side)
-        take_profit = _entry_level(feed, decision, rule.take_profit_multiple, side)
+        stop = _level_at_entry(feed, decision, rule.stop_multiple, -side)
+        take_profit = _level_at_entry(feed, decision, rule.take_profit_multiple, side)
         volume = entry_volume(
             self._broker,
             strategy.market.model_copy(update=_SMALLEST) if decision.practice else strategy.market,
@@ -271,7 +268,7 @@ def _entry_refused(strategy: Strategy, decision: Decision, reply: Reply) -> None
         alert("entry_refused", strategy.name, f"The broker refused an entry: {reply.meaning}.")
 
 
-def _entry_level(feed: Feed, decision: Decision, atr_multiple: float, direction: int) -> float:
+def _level_at_entry(feed: Feed, decision: Decision, atr_multiple: float, direction: int) -> float:
     """An entry's stop or take-profit; 0 for none."""
     instrument, quote = feed.spec.instrument, feed.quote
     bid_points = instrument.to_points(quote.bid)

@@ -153,8 +153,7 @@ class Retraining:
         """True once the terminal has given all the history that it is going to."""
         strategy, now = run.loader.strategy, self._clock.monotonic()
         market, patient = strategy.market, now - run.started < _DOWNLOAD_SECONDS
-        # The terminal refuses a count that reaches its "Max bars" option.
-        wanted = min(market.training.history_bars + 1, self._connection.status.max_bars - 1)
+        wanted = self._connection.status.bars_allowed(market.training.history_bars + 1)
         self._connection.check()
         try:
             history, spec = strategy.feed.history(wanted), strategy.feed.spec

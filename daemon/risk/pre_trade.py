@@ -20,6 +20,8 @@ from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Decision
 from metagate.daemon.strategy import Strategy
 
+IN_A_THIN_TIME = "Waiting for a thin time or the pause to end"
+
 
 @dataclass(frozen=True, slots=True)
 class PreTradeChecks:
@@ -139,9 +141,7 @@ def _thin_time(strategy: Strategy) -> str | None:
     now = strategy.feed.server_time
     if (end := strategy.next_order_time(now)) == now:
         return None
-    return (
-        f"Waiting for a thin time or the pause to end, at {to_datetime(end):%a %H:%M} server time."
-    )
+    return f"{IN_A_THIN_TIME}, at {to_datetime(end):%a %H:%M} server time."
 
 
 def _restricted(strategy: Strategy) -> str | None:

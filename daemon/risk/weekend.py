@@ -4,7 +4,7 @@ import numpy as np
 
 from metagate.core.clock import Clock
 from metagate.core.timeframes import MINUTE, WEEK
-from metagate.core.weekend import HISTORY_SECONDS, flat_time, week_of
+from metagate.core.weekend import HISTORY_SECONDS, flat_time, monday_of
 from metagate.daemon.broker.connection import BrokerConnection
 from metagate.daemon.runtime.logs import Alarm
 from metagate.daemon.state.journal import Journal
@@ -26,7 +26,7 @@ class FlatWeekend:
         strategy, feed = self._strategy, self._strategy.feed
         if not strategy.market.risk.flat_weekend_from or not feed.server_time:
             return
-        week = week_of(feed.server_time)
+        week = monday_of(feed.server_time)
         if week != self._week or self._clock.monotonic() >= self._retry_at:
             self._plan(week)
         # No quote tells the time once the market has closed.
@@ -42,7 +42,7 @@ class FlatWeekend:
     def _plan(self, week: int) -> None:
         strategy, timeframe = self._strategy, self._strategy.market.timeframe
         count = (HISTORY_SECONDS + WEEK) // timeframe.seconds + 1
-        history = strategy.feed.peek(timeframe, min(count, self._connection.status.max_bars - 1))
+        history = strategy.feed.peek(timeframe, self._connection.status.bars_allowed(count))
         times = history.closed.time if history else np.empty(0, np.int64)
         is_whole = len(times) > 0 and times[0] < week - HISTORY_SECONDS + WEEK
         self._week = week

@@ -14,6 +14,7 @@ from metagate.daemon.engine import Engine
 from metagate.daemon.models.loader import ModelLoader
 from metagate.daemon.models.retraining import Retraining
 from metagate.daemon.risk.drift import UNDERPERFORMING
+from metagate.daemon.risk.pre_trade import IN_A_THIN_TIME
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.strategy import Strategy
 
@@ -79,7 +80,7 @@ class SnapshotWriter:
             "bundle": strategy.bundle and strategy.bundle.manifest.id,
             "bundle_age_days": round(strategy.bundle_age_days, 1),
             "failure": self._engine.failure(strategy.name),
-            "thin_time": "thin time" in (why or ""),  # only when nothing else is in its way
+            "thin_time": (why or "").startswith(IN_A_THIN_TIME),  # and nothing else is in its way
             "training": None if strategy.state.retired else self._retraining.plan(strategy),
             "listed": {
                 str(p.id): {"volume": p.volume, "stop": p.stop, "profit": p.profit + p.swap}

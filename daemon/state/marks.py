@@ -2,14 +2,15 @@
 
 from contextlib import suppress
 
+from metagate.core.account_limits import DAILY_LOSS, DRAWDOWN, FIRM_MAX_LOSS, HALT_NAMES
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
+from metagate.daemon.state.records import HALT_FIELDS
 
 _MARKET_FLAGS = ("paused", "underperforming")
+# The other halts follow from the account's equity and history, so they come back by themselves.
 _HALT_FIELDS = {
-    "daily_loss": "daily_halt",
-    "drawdown": "drawdown_halt",
-    "firm_max_loss": "firm_max_loss_halt",
+    HALT_NAMES[halt]: HALT_FIELDS[halt] for halt in (DAILY_LOSS, DRAWDOWN, FIRM_MAX_LOSS)
 }
 
 

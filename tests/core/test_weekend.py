@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from metagate.core.timeframes import DAY, HOUR, WEEK, to_datetime, to_seconds
-from metagate.core.weekend import flat_bars, flat_time, week_of
+from metagate.core.weekend import flat_bars, flat_time, monday_of
 from metagate.data import read_bars
 
 FRIDAY_22H = 4 * DAY + 22 * HOUR
 
 
 def flat_in_week_of(day, *, closes_at=24, days=5, last_week_closes_at=None):
-    week = week_of(to_seconds(datetime.fromisoformat(day)))
+    week = monday_of(to_seconds(datetime.fromisoformat(day)))
     times = np.arange(week - 4 * WEEK, week, HOUR)
     times = times[((times - week) % WEEK < days * DAY) & (times % DAY < closes_at * HOUR)]
     if last_week_closes_at:

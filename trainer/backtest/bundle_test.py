@@ -16,7 +16,7 @@ from metagate.core.quotes import Quotes
 from metagate.core.restrictions import calendar_caveats
 from metagate.core.settings import CostSettings, Market
 from metagate.core.timeframes import HOUR, WEEK, to_datetime, to_iso
-from metagate.core.weekend import HISTORY_SECONDS, week_of
+from metagate.core.weekend import HISTORY_SECONDS, monday_of
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
 
@@ -120,7 +120,7 @@ class BundleTest:
         costs = resolve_costs(market.costs, bars, manifest.costs)
         limits = market.risk.limits(manifest.costs.spread_floor, bars.point)
         if limits.weekend_from:  # the weeks before show when the market usually closes
-            since = week_of(int(bars.time[first])) - HISTORY_SECONDS
+            since = monday_of(int(bars.time[first])) - HISTORY_SECONDS
             lookback = max(lookback, first - int(bars.time.searchsorted(since)))
         tester = Tester(bars[first - lookback : stop], costs, limits, manifest.hours, once=once)
         return cls(bundle, market, tester.avoiding(bundle.unfamiliar(tester.bars)), lookback)

@@ -105,7 +105,7 @@ class OrderReconciler:
         )
         filled = bool(fills) or (order.is_entry and order.ticket in self._positions.listed)
         if filled and order.is_entry:
-            self._positions.adopt(order, fills[0].position_id if fills else order.ticket)
+            self._positions.add_opened_by(order, fills[0].position_id if fills else order.ticket)
         for fill in fills:
             self._positions.book(fill, ours=True)
 

@@ -99,7 +99,7 @@ class PositionReconciler:
         for position in list(self.open.values()):
             self._reconcile(position, self.listed.get(position.id))
 
-    def adopt(self, entry: Order, position_id: int) -> None:
+    def add_opened_by(self, entry: Order, position_id: int) -> None:
         """Take on the position that an entry of ours has opened, unless it is known already."""
         if not self._journal.has_position(position_id):
             self.add(Position.opened_by(entry, position_id))
@@ -219,10 +219,8 @@ def _announce(position: Position, deal: Deal) -> None:
         message = f"{verb} {deal.volume:g} {position.symbol} at {deal.price}"
         if deal.side != position.side:
             cause = position.exit_reason if deal.cause == OUR_ORDER else deal.cause
-            message += (
-                f" to close ({cause.replace('_', ' ')})"
-                if cause not in ("", PRACTICE)
-                else " to close"
-            )
+            message += " to close"
+            if cause not in ("", PRACTICE):
+                message += f" ({cause.replace('_', ' ')})"
         message = f"Practice trade. {message}." if position.practice else f"{message}."
         alert("fill", position.market, message, trouble=False, deal=deal.ticket)

@@ -55,11 +55,11 @@ class Bundle:
 
     @classmethod
     def load(
-        cls, store: ModelRegistry, bundle_id: str, extension: Path | Extension | None = None
+        cls, registry: ModelRegistry, bundle_id: str, extension: Path | Extension | None = None
     ) -> Self:
         """`extension` is the config's `training.extension`. It runs only if the bundle needs it."""
-        manifest = store.manifest(bundle_id)
-        main, meta = store.model(manifest, MAIN), store.model(manifest, META)
+        manifest = registry.manifest(bundle_id)
+        main, meta = registry.model(manifest, MAIN), registry.model(manifest, META)
         if not manifest.features.custom:
             return cls(manifest, main, meta)
         recorded = manifest.features.extension or ""

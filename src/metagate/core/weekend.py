@@ -21,8 +21,8 @@ _ZONES = ("America/New_York", "Europe/London")
 _HOLIDAYS = {(1, 1), (5, 1), (6, 19), (7, 3), (7, 4), (12, 24), (12, 25), (12, 26), (12, 31)}
 
 
-def week_of(time: int) -> int:
-    """Its Monday, 00:00."""
+def monday_of(time: int) -> int:
+    """The Monday, 00:00, of its week."""
     return time - (time - FIRST_MONDAY) % WEEK
 
 

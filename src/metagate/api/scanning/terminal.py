@@ -117,7 +117,7 @@ def _size(broker: MT5Broker, market: Market) -> int:
 
 def _wanted(broker: MT5Broker, market: Market) -> int:
     """The terminal refuses a count that reaches its "Max bars" option."""
-    return min(market.training.history_bars + 1, broker.status().max_bars - 1)
+    return broker.status().bars_allowed(market.training.history_bars + 1)
 
 
 def _archived(broker: MT5Broker, market: Market, settings: Settings) -> MarketSource:
