@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from metagate.daemon.state.records import Deal, Position
 
-_DEAL, _ROLLOVER, _NOISE = 1, 7, 1e-9
+_DEAL, _ENTRY_OUT, _ROLLOVER, _NOISE = 1, 1, 7, 1e-9
 _PRACTICE = "metagate practice"
 _ABSURD_MOVE = 0.04  # of the price; the widest true stop is under half of this
 
@@ -41,6 +41,7 @@ class Audit:
         if not self._broker.offline:
             books.hear(self._broker.utc)
         self._shown = {held.identifier for held in books.heard_positions()}
+        self._shown_with_stop = {p.identifier for p in books.heard_positions() if p.sl_points}
         lagging = {change.identifier for change in books.unheard}
         # While history lags, only the list can tell; beyond `settle_seconds` it cannot say who.
         self._known_mixed = {
@@ -74,12 +75,12 @@ class Audit:
             if self.traces_are_timely or identifier in shown & self._shown:
                 yield identifier, self._ours[identifier][0]
 
-    def sending(self, request):
+    def sending(self, request, *, by_command=False):
         self.look()
         if self._mt5.broker is not self._broker:
             self.fail("an order went to another account")
         elif "position" in request:
-            self._touching(request)
+            self._touching(request, by_command)
         elif request["action"] == _DEAL:
             self._entering(request)
 
@@ -183,13 +184,19 @@ class Audit:
                 if held.identifier in self._shown and not self.is_ours_alone(held.identifier):
                     self.fail(f"foreign: an entry beside position {held.identifier}")
 
-    def _touching(self, request):
+    def _touching(self, request, by_command):
         held = self._broker.books.by_ticket(request["position"])
         if not held:
             return
-        if held.identifier not in self._ours or held.identifier in self._known_mixed:
+        is_mixed = held.identifier in self._known_mixed
+        if is_mixed and by_command:  # `flatten` may close what others have only reduced
+            deals = self._broker.books.deals.by_position[held.identifier]
+            foreign = [d for d in deals if d.order not in self._orders and d.reason != _ROLLOVER]
+            is_mixed = any(deal.entry != _ENTRY_OUT for deal in foreign)
+        if held.identifier not in self._ours or is_mixed:
             self.fail(f"foreign: a request names position {held.identifier}")
-        if "sl" in request and held.sl_points:
+        # A stop that the terminal shows as missing is set where the broker allows it just then.
+        if "sl" in request and held.sl_points and held.identifier in self._shown_with_stop:
             stop_points = round(request["sl"] * held.instrument.scale)
             if not stop_points or held.side * (stop_points - held.sl_points) < 0:
                 self.fail(f"stop: that of position {held.identifier} is loosened")

@@ -123,7 +123,7 @@ class World:
 
         def watched_send(request):
             self.seam("before send")
-            self.audit.sending(request)
+            self.audit.sending(request, by_command=not self.host.in_daemon)
             if request.get("sl") and "position" not in request:
                 self.promises.entering(self.audit.markets[request["magic"]])
             reply = send(request)
