@@ -79,7 +79,7 @@ class PreTradeChecks:
         if strategy.state.paused:
             return "Paused. `metagate resume` lets it enter again."
         if self._journal.account.exits_only:
-            return "It was started with a wrong config, so it only exits until you mend that."
+            return "It was started with a wrong config, so it only exits until yours is in force."
         return strategy.state.halt or self._journal.account.halt or self._loss_limits.fault
 
     def _journal_failing(self) -> str | None:

@@ -54,7 +54,8 @@ class Reloading:
         account, before = self._journal.account, self._journal.account.config_warning
         account.config_fault, account.config_needs_restart = fault, needs_restart
         account.config_applied, account.reload = applied, False
-        account.exits_only &= bool(fault)
+        # The stand-in settings may lack the user's alerts, or allow real money that they do not.
+        account.exits_only &= bool(fault or needs_restart)
         self._journal.put(account)
         if account.config_warning not in ("", before):
             event = "config_refused" if fault else "config_needs_restart"

@@ -44,7 +44,7 @@ class Worker:
     ) -> None:
         """With a `config_file`, it follows the user's edits.
 
-        If the `config_is_wrong`, it only exits until that file has been read without a fault.
+        If the `config_is_wrong`, it only exits until all of that file is in force.
         """
         self._broker, self._clock = broker, clock
         self._start_training, self._signal = start_training, signal

@@ -1,4 +1,7 @@
-"""Empty files that repeat each pause and loss halt, so that a lost journal does not end them."""
+"""Empty files whose names repeat each pause, loss halt and figure of a firm's floor.
+
+With them, a lost journal neither ends a halt nor lowers the floor.
+"""
 
 from contextlib import suppress
 
@@ -7,6 +10,7 @@ from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import HALT_FIELDS
 
+_FLOOR_FIGURES = ("initial_balance", "firm_peak")
 _MARKET_FLAGS = ("paused", "underperforming")
 # The other halts follow from the account's equity and history, so they come back by themselves.
 _HALT_FIELDS = {
@@ -22,6 +26,10 @@ def restore_marks(folder: StateFolder, journal: Journal) -> None:
         if kind in _MARKET_FLAGS and not getattr(state := journal.market(subject), kind):
             setattr(state, kind, True)
             journal.put(state)
+        elif kind in _FLOOR_FIGURES:
+            with suppress(ValueError):
+                setattr(account, kind, max(getattr(account, kind), float(subject)))
+                journal.put(account)
         elif kind in _HALT_FIELDS and subject.isdigit():
             is_over = kind == "daily_loss" and int(subject) < account.day
             if not is_over and not getattr(account, _HALT_FIELDS[kind]):
@@ -40,6 +48,7 @@ def update_marks(folder: StateFolder, journal: Journal) -> None:
         for flag in _MARKET_FLAGS
         if getattr(state, flag)
     }
+    wanted |= {f"{name},{value}" for name in _FLOOR_FIGURES if (value := getattr(account, name))}
     for kind, field in _HALT_FIELDS.items():
         if getattr(account, field):
             wanted.add(f"{kind},{account.day if kind == 'daily_loss' else 0}")

@@ -212,7 +212,7 @@ class AccountState:
     identity: str = ""  # of the first account traded
     adopt: bool = False  # accept the account under its server's new name
     reload: bool = False  # read the config now
-    exits_only: bool = False  # it was started with a wrong config, which is not mended yet
+    exits_only: bool = False  # it was started with a wrong config, and no right one is in force
     # What became of the config when it was last read. The lists hold dotted keys.
     config_fault: str = ""
     config_applied: list[str] = field(default_factory=list)

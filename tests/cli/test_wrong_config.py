@@ -1,4 +1,4 @@
-"""Real processes: `run` on a full disk, and `run` whose config is spoilt while it runs."""
+"""Real processes: `run` on a full disk, and `run` whose config is spoilt."""
 
 import os
 import subprocess
@@ -9,7 +9,9 @@ from contextlib import contextmanager, nullcontext
 import psutil
 import pytest
 
+from metagate.core.config import load_config
 from metagate.core.rule import BUY
+from metagate.daemon.state.last_good_config import keep_as_last_good
 from metagate.simulator.remote import serve
 from tests.bundles import logistic_model
 from tests.commands import METAGATE
@@ -63,6 +65,19 @@ def test_run_on_a_full_disk_still_exits(cli, rig):
 
     with daemon(rig, full_disk) as process:
         wait_for(process, lambda: not rig.positions)
+
+    assert rig.exposure == []
+
+
+def test_run_with_a_typo_still_exits(cli, rig, tmp_path):
+    keep_as_last_good(load_config(file := tmp_path / "config.toml").settings, file)
+    file.write_text(CONFIG + "[[")
+    rig.write_bundle(main=logistic_model(bias=-5.0))
+    rig.clock.sleep(3_600)
+
+    with daemon(rig) as process:
+        wait_for(process, lambda: not rig.positions)
+        wait_for(process, lambda: "config is not used" in str(cli("status", "--json").json))
 
     assert rig.exposure == []
 

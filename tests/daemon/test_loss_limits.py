@@ -158,6 +158,23 @@ def test_a_stop_counts_before_the_terminal_lists_its_position(make_rig, history_
     assert rig.next_bar(BUY, seconds=20).exposure == [0.1, 0.1, 0.1]
 
 
+@pytest.mark.parametrize(("floor", "earlier"), [("trailing", 300), ("fixed", -300)])
+def test_a_lost_journal_does_not_lower_the_firms_floor(make_rig, floor, earlier):
+    """The loss is another trader's, and we halt 400 below the peak or the first balance."""
+    funded = {"max_loss_percent": 5, "floor": floor}
+    rig = make_rig({"funded": funded}, [SimulatedSymbol(still_bars())]).start()
+    rig.mt5.user.trade("EURUSD", BUY, 0.1)
+    move(rig, earlier)
+    if floor == "fixed":
+        rig.mt5.user.close(rig.positions[0].identifier)
+        move(rig, 0).mt5.user.trade("EURUSD", BUY, 0.1)
+    move(rig, 0).worker.close()
+    rig.worker.folder.journal.unlink()
+
+    assert not rig.start().journal.account.halt
+    assert move(rig, -150).journal.account.firm_max_loss_halt
+
+
 def test_no_weekends_applies_to_every_market(make_rig):
     (market,) = make_rig({"funded": {"no_weekends": True}}).settings.markets
 

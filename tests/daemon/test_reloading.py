@@ -158,3 +158,13 @@ def test_a_changed_rule_is_said_to_wait_for_a_training(rig, file):
     file.write_text("rule.stop_multiple = 3\n" + EURUSD)
 
     assert "next training" in rig.run(3).heard("config_applied")[0]
+
+
+def test_after_a_start_with_a_wrong_file_what_needs_a_restart_keeps_entries_out(rig, file):
+    keep_as_last_good(load_config(file).settings, file)
+    file.write_text(WRONG["a typo"])
+    rig.start(config=load_for_start(file, None, dry_run=False)[0], config_is_wrong=True).run(3)
+
+    file.write_text("treat_as_real = true\n" + EURUSD)
+
+    assert rig.run(3).next_bar(SELL).exposure == []
