@@ -4,6 +4,7 @@ import gzip
 import hashlib
 from base64 import b64encode
 from functools import cache
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,8 +14,8 @@ _OWN = ("charts.js", "candles.js", "page.js")
 
 
 def plotly_path() -> Path:
-    """The chart library, in the installed package."""
-    return Path(str(files("plotly")), "package_data", "plotly.min.js")
+    """The chart library, in the installed package, which is found without importing it."""
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 
 
 @cache
