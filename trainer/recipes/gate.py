@@ -5,7 +5,7 @@ has no noise in it, so trying many rules cannot find a lucky one.
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +39,9 @@ _ENTRIES = [
 ]
 _EXITS = [
     *(Exit(0, turn) for turn in (0.25, 0, 0.5)),
-    *(Exit(s, s) for s in (0.15, 0.3, 0.5)),
+    *(Exit(s, s) for s in (0.08, 0.15, 0.3, 0.5)),
 ]
+_FIRST_EXITS = Exit(0, 0.25), Exit(0.15, 0.15)  # one that holds through a lull, and one that leaves
 _LEAST_SHARPE = 0.001  # for one step; under 0.1 a year on H1, which is not worth any risk
 # A half would rank rules by their Sharpe ratio. A little less prefers the one that earns more.
 _RISK_EXPONENT = 0.42
@@ -77,7 +78,7 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
         )
 
     @cache
-    def merit(entry: Entry, exit_: Exit) -> float:
+    def merit(entry: Entry, exit_: Exit, /) -> float:
         rule = rule_for(entry, exit_)
         trades = tester.trades(rule, p_buy, p_gate, window.start + 1, window.stop)
         side, opened, closed = trades["side"], trades["entry_bar"], trades["exit_bar"]
@@ -92,13 +93,17 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
         worthwhile = net > _LEAST_SHARPE * math.sqrt(variance * len(outlook.fills)) > 0
         return float(net / variance**_RISK_EXPONENT) if worthwhile else 0.0
 
+    def best_from(exit_: Exit) -> tuple[Entry, Exit]:
+        """Trying every pair would be slow, so the entry and the exit are improved in turn."""
+        for _ in range(2):
+            entry = max(_ENTRIES, key=lambda own: merit(own, exit_))
+            exit_ = max(_EXITS, key=partial(merit, entry))
+        return entry, exit_
+
     abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=0.0, stay_gate=0.0)
     if outlook.usual_drift_atrs < _LEAST_SHARPE:
         return abstain
-    exit_ = _EXITS[0]
-    for _ in range(2):  # the best entry and the best exit depend a little on each other
-        entry = max(_ENTRIES, key=lambda entry: merit(entry, exit_))
-        exit_ = max(_EXITS, key=lambda exit_: merit(entry, exit_))
+    entry, exit_ = max(map(best_from, _FIRST_EXITS), key=lambda pair: merit(*pair))
     return rule_for(entry, exit_) if merit(entry, exit_) else abstain
 
 
