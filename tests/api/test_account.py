@@ -329,3 +329,21 @@ def test_a_calendar_and_related_symbols_trade_alike_in_an_account(tmp_path):
 
     assert all(len(market.trades) for market in result.markets.values())
     assert result.rows() != metagate.backtest_account(files, models).rows()
+
+
+@pytest.mark.parametrize("cause", ["pause", "blackout"])
+def test_an_entry_that_waits_for_a_free_place_is_not_made_in_a_pause_or_blackout(tmp_path, cause):
+    pause = {"pause_from": 4 * 3600 + 60, "pause_until": 6 * 3600} if cause == "pause" else {}
+    bars = [
+        lively_market(tmp_path, "XAUUSD", "M15", days=5, rule=Rule(enter_gate=0, max_age_bars=2)),
+        lively_market(
+            tmp_path, "EURUSD", "H4", days=5, rule=Rule(enter_gate=0, max_age_bars=1, **pause)
+        ),
+    ]
+    chosen = sized(bars, volume=0.01) | {"account": {"max_open_positions": 1}}
+    if cause == "blackout":
+        events = "".join(f"2024-03-0{day} 04:31,EUR,high\n" for day in range(4, 9))
+        (tmp_path / "events.csv").write_text(f"time,currency,impact\n{events}")
+        chosen["risk"] |= {"blackouts": str(tmp_path / "events.csv")}
+
+    assert_replay_agrees(bars, tmp_path, settings=chosen)

@@ -11,7 +11,7 @@ from metagate.core import account_limits as limit
 from metagate.core.account_limits import AccountLimits
 from metagate.core.rule import FLAT, Reason
 from metagate.core.sizing import Obstacle, entry_lots, money_obstacle, size_obstacle
-from metagate.core.timeframes import DAY, HOUR
+from metagate.core.timeframes import DAY, HOUR, MINUTE
 from metagate.trainer.account import books
 from metagate.trainer.account.books import NEVER
 from metagate.trainer.account.tables import Account, Ledger
@@ -154,9 +154,15 @@ def _route(account: Account, limits: AccountLimits, ledger: Ledger, now: int) ->
                 filled = True
         if market.wanted != FLAT and market.side == FLAT:
             waited = now - account.order_times[market.bar]
-            if 0 <= waited <= terms.max_signal_age:
+            if 0 <= waited <= terms.max_signal_age and not _is_paused(account, market, now):
                 filled |= _enter(account, limits, ledger, index, now)
     return filled
+
+
+def _is_paused(account: Account, market: Any, now: int) -> bool:
+    while account.paused_minutes[market.pause] + MINUTE <= now:
+        market.pause += 1
+    return bool(account.paused_minutes[market.pause] <= now)
 
 
 def _halt_reason(halts: int) -> Reason:

@@ -31,6 +31,7 @@ class MarketTerms(NamedTuple):
     commission_per_lot: float
     first_rate: int
     last_rate: int
+    first_pause: int
 
 
 class MarketProgress(NamedTuple):
@@ -42,6 +43,7 @@ class MarketProgress(NamedTuple):
     closes_at: int  # its quotes stop then, until the next bar
     price: int  # at which its position would close now, in points
     rate: int  # the row of the exchange rate in force
+    pause: int  # the row of the paused minute that is running, or comes next
     is_due: bool  # a new bar awaits its decision
     barred: int
     wanted: int  # the side of an entry that has not been made yet
@@ -78,6 +80,7 @@ class Account(NamedTuple):
     signals: tuple[Floats, Floats]
     opens: Floats
     order_times: Ints  # the first moment in each bar that is not thin
+    paused_minutes: Ints  # in which a delayed entry may not be made; each market's end in `NEVER`
     allowed: NDArray[np.bool_]  # by the real-money gate
     rate_times: Ints
     rates: Floats

@@ -12,10 +12,10 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.costs import whole_points
 from metagate.core.firm_days import FirmDays
 from metagate.core.money import Valuation
-from metagate.core.rule import Rule
+from metagate.core.rule import Rule, in_pause
 from metagate.core.settings import Market, Settings
 from metagate.core.sizing import Obstacle
-from metagate.core.timeframes import DAY
+from metagate.core.timeframes import DAY, MINUTE
 from metagate.trainer.account import tables
 from metagate.trainer.account.books import LAST_STEP, NEVER
 from metagate.trainer.account.loop import Ending
@@ -63,6 +63,18 @@ class MarketTest:
         sent_at[skipped] = thin.end(times[skipped])
         return sent_at
 
+    def paused_minutes(self, order_times: Ints) -> Ints:
+        """The minutes in which a signal is still fresh, but its entry may not be sent.
+
+        An entry that waits for a free place can meet a thin time, the pause or a blackout.
+        """
+        fresh = np.arange(int(self.max_signal_age_seconds) // MINUTE + 2)
+        minutes = np.sort((order_times[:, None] // MINUTE + fresh).ravel()) * MINUTE
+        paused = self.tester.thin_times.at(minutes) | in_pause(self.rule, minutes)  # type: ignore[arg-type]
+        if blackouts := self.tester.bars.blackouts:
+            paused |= blackouts.touch(minutes, minutes + 1)
+        return np.asarray(minutes[paused])
+
 
 class Halt(NamedTuple):
     time: int
@@ -89,10 +101,16 @@ class AccountTester:
         self._rows = np.cumsum([0, *(len(test.tester.bars) for test in tests)])
         rates = [test.valuation.rates for test in tests]
         rate_rows = np.cumsum([0, *(len(each.times) for each in rates)])
+        order_times = [test.order_times() for test in tests]
+        pauses = [
+            np.append(test.paused_minutes(own), NEVER)
+            for test, own in zip(tests, order_times, strict=True)
+        ]
+        pause_rows = np.cumsum([0, *map(len, pauses)])
         p_buy, p_gate = zip(*(test.signals for test in tests), strict=True)
         series = zip(*(test.tester.series(test.rule) for test in tests), strict=True)
         self._account = Account(
-            terms=table([_terms(t, self._rows[i], rate_rows[i]) for i, t in enumerate(tests)]),
+            terms=table(list(map(_terms, tests, self._rows, rate_rows, pause_rows))),
             rules=table([test.rule for test in tests]),
             limits=table([test.tester.limits for test in tests]),
             costs=table([test.tester.costs for test in tests]),
@@ -100,7 +118,8 @@ class AccountTester:
             bars=BarSeries(*map(np.concatenate, series)),
             signals=(np.concatenate(p_buy, dtype=float), np.concatenate(p_gate, dtype=float)),
             opens=np.concatenate([test.tester.bars.open for test in tests]),
-            order_times=np.concatenate([test.order_times() for test in tests]),
+            order_times=np.concatenate(order_times),
+            paused_minutes=np.concatenate(pauses),
             allowed=np.concatenate([test.proven for test in tests]) | (not terms.real),
             rate_times=np.concatenate([each.times for each in rates]),
             rates=np.concatenate([each.values for each in rates]),
@@ -137,7 +156,7 @@ class AccountTester:
             later = times.searchsorted(start)
             market["bar"], market["step"] = terms["first"] + later - 1, LAST_STEP
             market["next_time"] = times[later] if later < len(times) else NEVER
-            market["rate"] = terms["first_rate"]
+            market["rate"], market["pause"] = terms["first_rate"], terms["first_pause"]
         state = np.zeros(1, tables.ACCOUNT_ROW)
         state["balance"] = state["initial_balance"] = account.balance
         ledger = Ledger(
@@ -157,7 +176,7 @@ class AccountTester:
         return np.fromiter(map(days.start, numbers), np.int64)
 
 
-def _terms(test: MarketTest, first_row: int, first_rate: int) -> MarketTerms:
+def _terms(test: MarketTest, first_row: int, first_rate: int, first_pause: int) -> MarketTerms:
     bars, costs, per_lot = test.tester.bars, test.tester.costs, test.valuation.commission_per_lot
     return MarketTerms(
         first=first_row + test.first,
@@ -174,4 +193,5 @@ def _terms(test: MarketTest, first_row: int, first_rate: int) -> MarketTerms:
         commission_per_lot=per_lot or 0.0,
         first_rate=first_rate,
         last_rate=first_rate + len(test.valuation.rates.times) - 1,
+        first_pause=first_pause,
     )
