@@ -347,3 +347,26 @@ def test_an_entry_that_waits_for_a_free_place_is_not_made_in_a_pause_or_blackout
         chosen["risk"] |= {"blackouts": str(tmp_path / "events.csv")}
 
     assert_replay_agrees(bars, tmp_path, settings=chosen)
+
+
+@pytest.mark.parametrize(
+    ("size", "most", "volume", "drawdown"),
+    [
+        ({"volume": 0.1}, 0.1, 5.0, 9_000),  # --volume lifts the limit only for that test
+        ({"risk_percent": 0.05}, 0.3, None, 6_000),
+        ({"risk_percent": 1}, 0.5, None, 300),
+    ],
+)
+def test_the_suggested_sizes_allow_for_the_largest_volume(tmp_path, size, most, volume, drawdown):
+    bars = [lively_market(tmp_path, "EURUSD", days=30)]
+    limits = {"account.max_daily_loss_percent": 100, "risk.max_volume": most}
+
+    def tested(markets, **options):
+        return metagate.backtest_account(bars, tmp_path, balance=1e5, settings=markets, **options)
+
+    given = {"markets": sized(bars, **size)["markets"]} | limits
+    sizes = tested(given, volume=volume, drawdown=drawdown).suggestion["markets"]["EURUSD_H1"]
+
+    limits["risk.max_volume"] = sizes.pop("risk.max_volume", most)
+    rerun = tested({"markets": sized(bars, **sizes)["markets"]} | limits)
+    assert 0.9 * drawdown < rerun.drawdown_range[-1] < 1.1 * drawdown

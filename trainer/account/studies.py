@@ -1,6 +1,7 @@
 """What takes further runs of the account: a firm's challenge, and sizes for a drawdown."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from metagate.core.timeframes import DAY
 from metagate.trainer.account.loop import Ending
 from metagate.trainer.account.results import AccountResult
 from metagate.trainer.account.tester import AccountTester, MarketTest
+from metagate.trainer.backtest.results import Result
 
 _MOST_START_DATES = 200
 _MOST_RISK_PERCENT = 20.0
@@ -32,26 +34,40 @@ def study_challenge(tester: AccountTester, days: Ints) -> dict[str, Any]:
     }
 
 
-def suggest_sizes(tester: AccountTester, drawdown: float) -> dict[str, Any]:
+def suggest_sizes(
+    tester: AccountTester, drawdown: float, max_volumes: Mapping[str, float]
+) -> dict[str, Any]:
     """All sizes scaled alike, so that the top of the drawdown's range is this much money.
 
     The run has no loss limits, because a halt would hide how far the account could fall.
+    `max_volumes` holds each market's `risk.max_volume` as the config gives it.
     """
     unlimited = AccountResult.of(tester, tester.run(AccountLimits()))
     high = unlimited.drawdown_range[-1]
-    factor = drawdown / high if high else None
-    sizes = {t.market.name: _scaled(t, factor) for t in tester.tests} if factor else {}
-    return {"drawdown": drawdown, "factor": factor and round(factor, 4), "markets": sizes}
+    if not high:
+        return {"drawdown": drawdown, "factor": None, "markets": {}}
+    factor = drawdown / high
+    sizes = {
+        name: _scaled(unlimited.tests[name], result, factor, max_volumes[name])
+        for name, result in unlimited.markets.items()
+    }
+    return {"drawdown": drawdown, "factor": round(factor, 4), "markets": sizes}
 
 
-def _scaled(test: MarketTest, factor: float) -> dict[str, float | None]:
+def _scaled(
+    test: MarketTest, result: Result, factor: float, max_volume: float
+) -> dict[str, float | None]:
     """The volume is None where even the smallest is too large."""
+    assert result.money
     instrument = test.valuation.instrument
     sizing = test.market.sizing(instrument)
-    if sizing.risk_percent:
-        return {
-            "risk_percent": min(float(f"{sizing.risk_percent * factor:.3g}"), _MOST_RISK_PERCENT)
-        }
-    lots = instrument.round_volume(min(sizing.volume * factor, instrument.volume_max))
-    raised = {"risk.max_volume": lots} if lots > test.market.risk.max_volume else {}
-    return {"volume": lots if lots >= sizing.least else None, **raised}
+    largest = result.money.volumes.max(initial=0) if sizing.risk_percent else sizing.volume
+    lots = instrument.round_volume(min(largest * factor, instrument.volume_max))
+    if largest and lots < sizing.least:
+        return {"volume": None}
+    percent = min(float(f"{sizing.risk_percent * factor:.3g}"), _MOST_RISK_PERCENT)
+    size: dict[str, float | None] = {"risk_percent": percent} if percent else {"volume": lots}
+    # Where the limit cut the trades down, it was their size, so it is scaled as well.
+    if lots > max_volume or (percent and largest >= instrument.round_volume(sizing.most)):
+        size["risk.max_volume"] = lots
+    return size

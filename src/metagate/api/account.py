@@ -164,8 +164,9 @@ class _Setup:
             start=start if training is None else settings.training.start,
             until=as_server_time(options.get("until")),
         )
-        self.markets = []
+        self.markets, self._max_volumes = [], {}
         for data in load_markets(settings, bars, options.get("market"), load):
+            self._max_volumes[data.market.name] = data.market.risk.max_volume
             market = with_functions(data.market, options.get("features", ()), label)
             self.markets.append(data._replace(market=at_volume(market, options.get("volume"))))
         self.bundles: list[Bundle] = []
@@ -208,7 +209,9 @@ class _Setup:
             challenge=study_challenge(tester, traded.days)
             if self.settings.funded.applies
             else None,
-            suggestion=suggest_sizes(tester, self._drawdown) if self._drawdown else None,
+            suggestion=suggest_sizes(tester, self._drawdown, self._max_volumes)
+            if self._drawdown
+            else None,
             caveats=[f"{', '.join(names)}: {text}" for text, names in self._caveats.items()],
         )
         if trades := self._options.get("trades"):
