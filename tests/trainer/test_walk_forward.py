@@ -103,3 +103,11 @@ def test_a_wrong_option_gets_a_remedy(cli, tmp_path, option, value, message):
 
     assert ran.status == 2
     assert message in ran.err
+
+
+def test_the_last_bars_shape_alone_can_be_the_features():
+    chosen = {"training.features": {"midpoint": [1], "close_location": [1]}}
+
+    walked = metagate.walk_forward(BARS[:1_200], settings=chosen)
+
+    assert set(walked.findings.importance) == {"midpoint_1", "close_location_1"}

@@ -16,7 +16,7 @@ from metagate.trainer.recipes.ensemble import Ensemble
 # ensemble, which must tell thousands of learners apart.
 _ENSEMBLE_CLIP, _RIDGE_CLIP = 1.3, 3.0
 # The last bar's shape foretells only the next bar, which alone rarely pays for a trade. The
-# ensemble would settle on it and miss what lasts, so only the ridge sees it.
+# ensemble would settle on it and miss what lasts, so it sees that only if there is nothing else.
 _BAR_SHAPE = ("midpoint_1", "close_location_1")
 # Each period is about twice the last. More long ones would overlap, and add only noise.
 _RIDGE_FEATURES = (*(f"momentum_{n}" for n in (1, 2, 3, 5, 8, 14, 24, 54, 120, 240)), *_BAR_SHAPE)
@@ -99,8 +99,9 @@ def _ridge_inputs(features: Features) -> tuple[Ints, int | None]:
 
 
 def _ensemble_roles(features: Features) -> list[Role | None]:
+    left_out = _BAR_SHAPE if set(features.names).difference(_BAR_SHAPE) else ()
     return [
-        None if name in _BAR_SHAPE else role
+        None if name in left_out else role
         for name, role in zip(features.names, features.roles, strict=True)
     ]
 
