@@ -111,3 +111,18 @@ def test_the_last_bars_shape_alone_can_be_the_features():
     walked = metagate.walk_forward(BARS[:1_200], settings=chosen)
 
     assert set(walked.findings.importance) == {"midpoint_1", "close_location_1"}
+
+
+def test_daily_bars_get_their_caveat_and_each_amount_its_unit(tmp_path, capsys):
+    bars, options = generate(1_100, timeframe="D1"), {"every": timedelta(weeks=52)}
+
+    trained = metagate.train(bars, tmp_path).summary()
+    noted = capsys.readouterr().err
+    walked = metagate.walk_forward(bars, **options).summary()
+    account = metagate.walk_forward_account(bars, **options).summary()
+
+    for told in (noted, *walked["caveats"], *account["caveats"]):
+        assert "the open stands in" in told
+    assert len(walked["caveats"]) == len(account["caveats"]) == 1
+    for told in (trained, walked):
+        assert told["units"]["net_interval"] == told["units"]["costs"] == "price units"

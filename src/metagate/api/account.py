@@ -36,6 +36,7 @@ from metagate.core.timeframes import to_seconds
 from metagate.trainer.account.results import AccountResult
 from metagate.trainer.account.studies import study_challenge, suggest_sizes
 from metagate.trainer.account.tester import AccountRun, AccountTerms, AccountTester, MarketTest
+from metagate.trainer.backtest.bundle_test import pricing_caveats
 
 if TYPE_CHECKING:
     from metagate.trainer.report.windows import Walk
@@ -128,7 +129,7 @@ def walk_forward_account(
         traded = evidence.tester, evidence.rule, signals, result.first
         tests.append(MarketTest(data.market, *traded, valuation, proven))
         about = {"verdict": evidence.verdict.outcome, "trainings": len(evidence.windows)}
-        account.describe(data, about, [])
+        account.describe(data, about, pricing_caveats(result.quotes))
         account.walks[data.market.name] = Walk.of(evidence)
     tester = account.tester(tests)
     return account.finish("Walk-forward", tester, tester.run())

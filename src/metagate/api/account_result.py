@@ -31,7 +31,8 @@ class AccountTestResult(Summarised, AccountResult):
         figures = self.figures()
         markets = {name: self.about[name] | own for name, own in figures["markets"].items()}
         studies = {"challenge": self.challenge, "suggestion": self.suggestion}
-        return figures | {"markets": markets} | studies | {"caveats": self.caveats}
+        units = figures["units"] | {"suggestion": self.terms.currency}
+        return figures | {"markets": markets, **studies, "caveats": self.caveats, "units": units}
 
     def trades_frame(self) -> "pd.DataFrame":
         """One row for each trade, with the columns of the CSV."""

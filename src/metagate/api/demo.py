@@ -54,7 +54,9 @@ class DemoResult(Summarised):
     def summary(self) -> dict[str, Any]:
         """What `metagate demo --json` prints."""
         live = {"live_trades": self.live_trades, "live_profit": self.live_profit}
-        return self.backtest.summary() | live | {"report": self.report, "planted": True}
+        tested = self.backtest.summary()
+        units = tested["units"] | {"live_profit": "USD"}
+        return tested | live | {"report": self.report, "planted": True, "units": units}
 
 
 def demo(

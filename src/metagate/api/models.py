@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COMPARED_BY_DEFAULT = 4
+_AMOUNTS = (
+    *("unseen_net", "unseen_max_drawdown", "costs.spread_floor", "costs.commission"),
+    *("costs.slippage", "costs.swap_long", "costs.swap_short"),
+)
+#: A bundle keeps its amounts in price units, which suit bars of any number of decimals.
+UNITS = dict.fromkeys(_AMOUNTS, "price units")
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +86,7 @@ class ModelComparison:
 
     def summary(self) -> dict[str, Any]:
         """What `metagate models compare --json` prints."""
-        return {"bundles": self.rows}
+        return {"bundles": self.rows, "units": UNITS}
 
     def to_frame(self) -> "pd.DataFrame":
         """A column for each bundle."""

@@ -19,6 +19,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.rule import abstains
 from metagate.core.summary import Summarised
 from metagate.trainer import training
+from metagate.trainer.backtest.bundle_test import pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
 
@@ -37,11 +38,11 @@ class TrainingResult(Summarised, training.Trained, TradingFrames):
     def summary(self) -> dict[str, Any]:
         """What `metagate train --json` prints."""
         manifest, verdict, tester = self.manifest, self.manifest.verdict, self.evidence.tester
+        judged = verdict.summary()
         return {
             "bundle": manifest.id,
             "path": self.path.absolute(),
-            "verdict": verdict.outcome,
-            "reasons": verdict.reasons,
+            **judged,
             "seconds": round(self.seconds, 2),
             "current": self.current,
             "experiment": self.experiment,
@@ -54,9 +55,8 @@ class TrainingResult(Summarised, training.Trained, TradingFrames):
             "spread_source": tester.quotes.source,
             "thin_times": tester.thin_times.in_words(int(tester.bars.time[-1])),
             "unseen": verdict.unseen,
-            "effect": verdict.effect and verdict.effect.model_dump(),
-            "net_interval": verdict.net_interval,
             "abstains": abstains(manifest.rule),
+            "units": judged["units"] | {"costs": "price units"},
         }
 
 
@@ -119,6 +119,8 @@ def train(
     trained = training.train(
         given, promote=promote and not held_back, experiment=experiment, progress=progress
     )
+    for caveat in pricing_caveats(trained.evidence.tester.quotes):
+        note(caveat)
     if path := as_path(misses):
         trained.write_misses(path)
     seconds = time.perf_counter() - started

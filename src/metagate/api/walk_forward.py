@@ -20,6 +20,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Settings
 from metagate.core.summary import Summarised
+from metagate.trainer.backtest.bundle_test import pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.report import Subject, write_report
@@ -33,22 +34,16 @@ class WalkForwardResult(Summarised, Evidence, TradingFrames):
 
     def summary(self) -> dict[str, Any]:
         """What `metagate walk-forward --json` prints."""
-        return self.result.summary() | {
-            "caveats": self.caveats,
-            "trainings": len(self.windows),
-            "verdict": self.verdict.outcome,
-            "reasons": self.verdict.reasons,
-            "effect": self.verdict.effect and self.verdict.effect.model_dump(),
-            "net_interval": self.verdict.net_interval,
-        }
+        figures, judged = self.result.summary(), self.verdict.summary()
+        about = {"caveats": self.caveats, "trainings": len(self.windows)}
+        return figures | about | judged | {"units": figures["units"] | judged["units"]}
 
     def _trading(self) -> tuple[Result, Floats, Floats]:
         return self.result, self.p_buy, self.p_gate
 
     def write_report(self, path: File) -> None:
         check_outputs(path)
-        subject = Subject.of_walk_forward(self)
-        write_report(replace(subject, caveats=[*self.caveats, *subject.caveats]), Path(path))
+        write_report(replace(Subject.of_walk_forward(self), caveats=self.caveats), Path(path))
 
 
 def walk_forward(
@@ -92,9 +87,10 @@ def walk_forward(
     tried = loaded.markets_beside(data.market)
     evidence = walk_market(data, loaded, start, every, growing, tried, progress)
     result, about_money = in_money(evidence.result, data)
-    for caveat in about_money:
+    found = [*pricing_caveats(result.quotes), *about_money]
+    for caveat in found:
         note(caveat)
-    caveats = [*data.caveats, *about_money]
+    caveats = [*data.caveats, *found]
     walked = WalkForwardResult(**vars(replace(evidence, result=result)), caveats=caveats)
     if trades:
         walked.result.write_csv(Path(trades))

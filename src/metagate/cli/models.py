@@ -20,10 +20,6 @@ app = Typer(
 WithoutStop = Annotated[
     bool, Option("--without-stop", help="Accept a bundle that trades with no stop.")
 ]
-_IN_PRICE_UNITS = {
-    *("unseen_net", "unseen_max_drawdown", "costs.spread_floor", "costs.commission"),
-    *("costs.slippage", "costs.swap_long", "costs.swap_short"),
-}
 
 
 @app.command("list")
@@ -191,6 +187,7 @@ def _say_current(current: "CurrentBundle", as_json: bool) -> None:
 
 
 def _label(key: str) -> str:
-    """A bundle keeps its amounts in price units, which suit bars of any number of decimals."""
+    from metagate.api.models import UNITS
+
     label = key.replace("unseen_", "out_of_sample_")
-    return f"{label} (price units)" if key in _IN_PRICE_UNITS else label
+    return f"{label} ({UNITS[key]})" if key in UNITS else label

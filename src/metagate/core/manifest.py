@@ -84,6 +84,16 @@ class Verdict(_Record):
     effect: TimingEffect | None = None
     net_interval: tuple[float, float] | None = None  # 90%, of the result after costs; price units
 
+    def summary(self) -> dict[str, Any]:
+        """As `--json` gives it. `units` names the unit of each amount."""
+        return {
+            "verdict": self.outcome,
+            "reasons": self.reasons,
+            "effect": self.effect and self.effect.model_dump(),
+            "net_interval": self.net_interval,
+            "units": {"effect": "ATRs per bar", "net_interval": "price units"},
+        }
+
 
 class Manifest(_Record):
     format: int = BUNDLE_FORMAT
