@@ -13,7 +13,7 @@ from metagate.core.bars import Bars
 from metagate.core.settings import Market
 from metagate.core.timeframes import Timeframe
 from metagate.data import read_bars
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.learning.fitting import prepare
 
 EDGES = ("reversion", "regime", "tails")

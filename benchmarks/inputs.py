@@ -39,8 +39,8 @@ def models(recipe, timeframe="H1"):
 
 
 def bundle(recipe):
-    store = ModelRegistry(models(recipe) / "EURUSD_H1")
-    return Bundle.load(store, store.resolve(None))
+    registry = ModelRegistry(models(recipe) / "EURUSD_H1")
+    return Bundle.load(registry, registry.resolve(None))
 
 
 @cache

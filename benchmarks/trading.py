@@ -55,8 +55,8 @@ def _host(recipe, markets, clock):
             + "".join(f'[[markets]]\nsymbol = "{each}"\ntimeframe = "H1"\n' for each in symbols)
         )
         for symbol in symbols:
-            store = ModelRegistry(Path(folder, "state", "models", f"{symbol}_H1"))
-            store.offer(store.add(manifest.model_copy(update={"symbol": symbol}), files).id)
+            registry = ModelRegistry(Path(folder, "state", "models", f"{symbol}_H1"))
+            registry.offer(registry.add(manifest.model_copy(update={"symbol": symbol}), files).id)
         instruments = [SimulatedSymbol(replace(bars, symbol=each)) for each in symbols]
         clock.advance_to(bars.time[FIRST_BAR] - MINUTE)
         yield config, SimulatedTerminal(clock, instruments, server_clock=ServerClock.fixed()), bars

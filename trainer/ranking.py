@@ -9,7 +9,7 @@ import numpy as np
 from metagate.core.manifest import Verdict
 from metagate.core.settings import Market
 from metagate.core.timeframes import Timeframe
-from metagate.trainer.backtest.bundle_test import pricing_caveats
+from metagate.trainer.backtest.assumed_costs import pricing_caveats
 from metagate.trainer.validation.on_folds import Judgement
 
 _CURVE_POINTS = 120

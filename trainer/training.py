@@ -52,7 +52,7 @@ def train(
     progress: Progress | None = None,
 ) -> Trained:
     """Train on the newest `given.longest` bars, and judge on all of them."""
-    bars, market, store, longest = given.bars, given.market, given.registry, given.longest
+    bars, market, registry, longest = given.bars, given.market, given.registry, given.longest
     judgement = judge_on_folds(given, ship=True, progress=progress)
     dataset, trained_with, folds, signals, judge, fit = judgement
     window = dataset.window(len(bars))
@@ -104,7 +104,7 @@ def train(
         FINDINGS: findings.model_dump_json().encode(),
         REPORT: report(Subject.of_training(evidence, manifest)).encode(),
     }
-    manifest = store.add(manifest, files, experiment=experiment)
-    current = promote and store.offer(manifest.id)
+    manifest = registry.add(manifest, files, experiment=experiment)
+    current = promote and registry.offer(manifest.id)
     misses = np.r_[np.full(window.start, np.nan), fit.misses()]
-    return Trained(manifest, store.folder / manifest.id, current, evidence, misses)
+    return Trained(manifest, registry.folder / manifest.id, current, evidence, misses)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from metagate.core.settings import Market
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.learning.fitting import prepare
 from metagate.trainer.recipes import recipe_for
 from metagate.trainer.recipes.base import Job, Purpose

@@ -13,7 +13,7 @@ from metagate.core.settings import CostSettings
 from metagate.core.timeframes import DAY, HOUR, WEEK
 from metagate.simulator.markets import generate
 from metagate.trainer.backtest import tester
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.hours.thin import find_hours
 from tests.quoted import POINT, USUAL, as_bars, as_samples, met_at, quotes
 from tests.trainer.making import prepared

@@ -8,7 +8,7 @@ from metagate.core.rule import Limits, Rule
 from metagate.core.settings import CostSettings
 from metagate.simulator.markets import generate
 from metagate.trainer.backtest import tester
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 
 FIRST = 130  # a Monday, 10:00
 QUIET = (1000, 1005, 995, 1000)

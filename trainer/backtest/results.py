@@ -42,8 +42,10 @@ COLUMNS: tuple[str, ...] = (
     "exit_price",
     "exit_reason",
     "net",
+    "market",
+    "volume",
+    "profit",
 )
-COLUMNS += ("market", "volume", "profit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

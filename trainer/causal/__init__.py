@@ -2,6 +2,4 @@
 
 effect.py is the entry. It turns the table into a study (study.py, clusters.py), predicts outcome
 and treatment out of fold (crossfit.py), applies one of methods.py, and checks overlap and balance.
-
-A training's verdict uses inference.py and folds.py, so this file imports nothing heavy.
 """

@@ -19,7 +19,7 @@ class Fold(NamedTuple):
 
 def k_fold(rows: int, count: int, seed: int = 0, strata: ArrayLike | None = None) -> list[Fold]:
     """Random folds. Each gets its share of every value in `strata`."""
-    # This import takes half a second, which a training's time blocks should not pay.
+    # This import takes half a second, which folds in time do without.
     from sklearn.model_selection import KFold, StratifiedKFold
 
     stratify = strata is not None and np.unique(strata, return_counts=True)[1].max() >= count

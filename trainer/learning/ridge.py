@@ -45,9 +45,7 @@ _BASIS = _hour_basis()
 @dataclass(frozen=True, eq=False)
 class HourlyRidge:
     inputs: Ints  # the features that it weighs
-    clock: (
-        int | None
-    )  # the feature that gives the hour of the week; without one, every row is in hour 0
+    clock: int | None  # the feature that gives the hour of the week; without one, it is always 0
     limits: Columns  # each input is clipped to this size
     weights: Floats  # [HOURS, inputs]
 

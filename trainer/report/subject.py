@@ -10,7 +10,8 @@ from metagate.core.manifest import Manifest, Verdict
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import Rule
 from metagate.core.timeframes import to_seconds
-from metagate.trainer.backtest.bundle_test import BundleTest, pricing_caveats
+from metagate.trainer.backtest.assumed_costs import pricing_caveats
+from metagate.trainer.backtest.bundle_test import BundleTest
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.backtest.tester import Tester
 from metagate.trainer.report.windows import FittedWindow, Walk
@@ -46,7 +47,7 @@ class Subject:
         return cls._of_evidence("Walk-forward", symbol, about, evidence)
 
     @classmethod
-    def of_trial(cls, kind: str, test: BundleTest, result: Result, registry: ModelRegistry) -> Self:
+    def of_test(cls, kind: str, test: BundleTest, result: Result, registry: ModelRegistry) -> Self:
         manifest, findings = test.bundle.manifest, None
         with suppress(OSError, ValueError):  # No checksum guards them, and trading needs none.
             findings = Findings.read(registry, manifest.id)

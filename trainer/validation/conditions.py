@@ -105,7 +105,7 @@ def conditions(dataset: Dataset, record: WeeklyRecord, tried: int) -> Iterator[C
 
 
 def _has_faded(record: WeeklyRecord, turns: Ints) -> Mask:
-    """Whether the effect since each turn is clearly less than before it, and unclear itrecord."""
+    """Whether the effect since each turn is clearly less than before it, and unclear itself."""
     before, after = record.timing.at(turns), record.timing.since(turns)
     earlier = record.exposure[turns]
     ratio = (record.exposure - earlier) / np.where(earlier > 0, earlier, np.inf)

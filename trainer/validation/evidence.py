@@ -36,8 +36,8 @@ class Findings(BaseModel, frozen=True):
         return next(iter(self.importance))
 
     @classmethod
-    def read(cls, store: ModelRegistry, bundle_id: str) -> Self:
-        return cls.model_validate_json((store.folder / bundle_id / FINDINGS).read_bytes())
+    def read(cls, registry: ModelRegistry, bundle_id: str) -> Self:
+        return cls.model_validate_json((registry.folder / bundle_id / FINDINGS).read_bytes())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from metagate.core.bars import Bars
 from metagate.core.errors import InputError
 from metagate.core.settings import Market
 from metagate.core.timeframes import to_iso
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.diagnostics import describe
 from metagate.trainer.learning.fitting import out_of_sample_signals, prepare, require_bars

@@ -36,7 +36,7 @@ from metagate.core.timeframes import to_seconds
 from metagate.trainer.account.results import AccountResult
 from metagate.trainer.account.studies import study_challenge, suggest_sizes
 from metagate.trainer.account.tester import AccountRun, AccountTerms, AccountTester, MarketTest
-from metagate.trainer.backtest.bundle_test import pricing_caveats
+from metagate.trainer.backtest.assumed_costs import pricing_caveats
 
 if TYPE_CHECKING:
     from metagate.trainer.report.windows import Walk

@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias, cast
 
-from metagate.api.arguments import BarsInput, File
+from metagate.api.arguments import BarsInput, File, bar_files
 from metagate.api.market_data import MarketData
 from metagate.api.notes import note
 from metagate.api.registries import same_symbol
-from metagate.api.valuation import Valuer, bar_files
+from metagate.api.valuation import Valuer
 from metagate.core.bars import Bars
 from metagate.core.config import load_config
 from metagate.core.errors import InputError
@@ -23,10 +23,19 @@ AccountBars: TypeAlias = "BarsInput | Sequence[BarsInput] | None"
 Load: TypeAlias = "partial[MarketData]"
 
 
-def names_several(
-    bars: AccountBars, market: str | None, config: File | None, settings: Overrides | None
+def means_account(
+    bars: AccountBars,
+    market: str | None,
+    config: File | None,
+    settings: Overrides | None,
+    *,
+    balance: float | None,
+    real: bool,
+    drawdown: str | None,
 ) -> bool:
-    """Do these arguments mean an account, rather than one market?"""
+    """Do a command's options ask for the test of an account, rather than of one market?"""
+    if real or balance is not None or drawdown is not None:
+        return True
     given = _listed(bars)
     if not given:
         return not market and len(load_config(config, settings).settings.markets) > 1

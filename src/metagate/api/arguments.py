@@ -21,6 +21,8 @@ File: TypeAlias = str | PathLike[str]
 BarsInput: TypeAlias = "Bars | pd.DataFrame | File"
 Date: TypeAlias = date | str
 
+_BAR_FILES = (".csv", ".txt", ".tsv", ".xlsx")
+
 
 def as_path(file: File | None) -> Path | None:
     return None if file is None else Path(file)
@@ -41,3 +43,13 @@ def as_span(start: Date | None, until: Date | None) -> tuple[float, float]:
     if first and end and first >= end:
         raise InputError(f"--from ({first}) must be earlier than --until ({end}).")
     return to_seconds(first) if first else 0, to_seconds(end) if end else math.inf
+
+
+def bar_files(path: Path) -> list[Path]:
+    """The file itself, or those in a folder."""
+    if not path.is_dir():
+        return [path]
+    files = [f for f in path.glob("[!.]*") if f.suffix.lower() in _BAR_FILES and f.is_file()]
+    if not files:
+        raise InputError(f"{path} holds no file of bars. Give a folder of CSV files, or one file.")
+    return sorted(files)

@@ -52,7 +52,7 @@ class BacktestResult(Result, TradingFrames):
         from metagate.trainer.report import Subject, write_report
 
         check_outputs(path)
-        subject = Subject.of_trial(self.title, self.test, self, self.registry)
+        subject = Subject.of_test(self.title, self.test, self, self.registry)
         write_report(replace(subject, caveats=self.caveats), Path(path))
 
 

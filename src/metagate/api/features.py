@@ -8,7 +8,7 @@ from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import load_market_data
 from metagate.core.config import load_config
 from metagate.core.overrides import Overrides, combined
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.learning.fitting import prepare
 from metagate.trainer.recipes import recipe_for
 

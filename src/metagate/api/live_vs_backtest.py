@@ -19,7 +19,7 @@ from metagate.core.timeframes import to_iso
 from metagate.daemon.state.journal import Deployment, Journal
 from metagate.daemon.state.records import Position
 from metagate.daemon.state.trades import trade_on_bars
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.backtest.fills import NO_TRADE
 from metagate.trainer.backtest.tester import Tester
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from metagate.api.arguments import Date, File, as_span
+from metagate.api.arguments import Date, File, as_span, bar_files
 from metagate.api.notes import collected_notes, note
 from metagate.api.scanning.files import markets_in_files
 from metagate.api.scanning.picks import Pick, as_picks, config_block, joined_blocks, position
@@ -20,7 +20,6 @@ from metagate.api.scanning.plan import (
     variations,
 )
 from metagate.api.training_input import load_training_data, training_input
-from metagate.api.valuation import bar_files
 from metagate.core.config import load_config
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.outputs import check_outputs, protect

@@ -19,7 +19,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.rule import abstains
 from metagate.core.summary import Summarised
 from metagate.trainer import training
-from metagate.trainer.backtest.bundle_test import pricing_caveats
+from metagate.trainer.backtest.assumed_costs import pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
 

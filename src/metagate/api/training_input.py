@@ -5,7 +5,7 @@ from pathlib import Path
 from metagate.api.arguments import BarsInput
 from metagate.api.market_data import MarketData, load_market_data
 from metagate.core.settings import Settings
-from metagate.trainer.backtest.bundle_test import resolve_costs
+from metagate.trainer.backtest.assumed_costs import resolve_costs
 from metagate.trainer.learning.fitting import require_bars
 from metagate.trainer.validation.on_folds import TrainingInput
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
+from metagate.api.arguments import bar_files
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars, Ints
 from metagate.core.contracts import MissingValueError, TerminalTerms, instrument_for
@@ -14,18 +14,6 @@ from metagate.core.errors import InputError
 from metagate.core.money import DEFAULT_CURRENCY, ExchangeRates, Rates, Valuation
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import DAY
-
-_BAR_FILES = (".csv", ".txt", ".tsv", ".xlsx")
-
-
-def bar_files(path: Path) -> list[Path]:
-    """The file itself, or those in a folder."""
-    if not path.is_dir():
-        return [path]
-    files = [f for f in path.glob("[!.]*") if f.suffix.lower() in _BAR_FILES and f.is_file()]
-    if not files:
-        raise InputError(f"{path} holds no file of bars. Give a folder of CSV files, or one file.")
-    return sorted(files)
 
 
 class Valuer:

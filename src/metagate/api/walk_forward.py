@@ -20,7 +20,7 @@ from metagate.core.overrides import Overrides, combined
 from metagate.core.schedule import Schedule
 from metagate.core.settings import Settings
 from metagate.core.summary import Summarised
-from metagate.trainer.backtest.bundle_test import pricing_caveats
+from metagate.trainer.backtest.assumed_costs import pricing_caveats
 from metagate.trainer.backtest.results import Result
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.report import Subject, write_report

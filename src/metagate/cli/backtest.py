@@ -30,7 +30,7 @@ def _command(name: str, purpose: str) -> Callable[..., None]:
         overrides: options.Set = None,
         as_json: options.Json = False,
     ) -> None:
-        from metagate.api.account_markets import names_several
+        from metagate.api.account_markets import means_account
         from metagate.api.backtest import backtest, replay
 
         given: dict[str, Any] = {
@@ -46,14 +46,14 @@ def _command(name: str, purpose: str) -> Callable[..., None]:
             "config": config,
             "settings": parse_overrides(overrides),
         }
-        is_account = real or (balance, drawdown) != (None, None)
-        if is_account or names_several(bars, market, config, given["settings"]):
+        terms: dict[str, Any] = {"balance": balance, "real": real, "drawdown": drawdown}
+        if means_account(bars, market, config, given["settings"], **terms):
             from metagate.api.account import backtest_account, replay_account
 
             with progress_bar("Replaying") as progress:
                 replaying = partial(replay_account, progress=progress)
                 run: Any = replaying if name == "replay" else backtest_account
-                account = run(bars, models, balance=balance, real=real, drawdown=drawdown, **given)
+                account = run(bars, models, **terms, **given)
             print_account(account, as_json)
             return
         with progress_bar("Replaying") as progress:

@@ -49,7 +49,7 @@ def walk_forward(
 
     Example: metagate walk-forward --bars EURUSD_H1.csv --from 2018-01-01 --every 13w
     """
-    from metagate.api.account_markets import names_several
+    from metagate.api.account_markets import means_account
     from metagate.api.walk_forward import walk_forward
 
     given: dict[str, Any] = {
@@ -68,14 +68,12 @@ def walk_forward(
         "config": config,
         "settings": parse_overrides(overrides),
     }
-    is_account = real or (balance, drawdown) != (None, None)
-    if is_account or names_several(bars, market, config, given["settings"]):
+    terms: dict[str, Any] = {"balance": balance, "real": real, "drawdown": drawdown}
+    if means_account(bars, market, config, given["settings"], **terms):
         from metagate.api.account import walk_forward_account
 
         with progress_bar("Walking forward") as progress:
-            account = walk_forward_account(
-                bars, balance=balance, real=real, drawdown=drawdown, progress=progress, **given
-            )
+            account = walk_forward_account(bars, **terms, progress=progress, **given)
         print_account(account, as_json)
         return
     with progress_bar("Walking forward") as progress:

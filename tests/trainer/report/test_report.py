@@ -32,7 +32,7 @@ def subject(bars, trained=None, models=REVERTING, **fields):
     described = manifest(last, timeframe=bars.timeframe, first_bar=first, **fields)
     market = Market(symbol="EURUSD", timeframe=bars.timeframe)
     test = BundleTest.of(Bundle(described, *models), bars, market, datetime(1980, 1, 1))
-    return Subject.of_trial("Backtest", test, test.backtest(), ModelRegistry(Path("nowhere")))
+    return Subject.of_test("Backtest", test, test.backtest(), ModelRegistry(Path("nowhere")))
 
 
 def open_report(browser, folder, about):

@@ -37,7 +37,7 @@ def markets_in_files(
     by_symbol = defaultdict(list)
     for path in paths:
         try:
-            file = _surveyed(path, timeframes, settings)
+            file = _counted(path, timeframes, settings)
         except (MetagateError, OSError) as error:
             yield SkippedInput(path.name, str(error))
         else:
@@ -54,7 +54,7 @@ def markets_in_files(
                 yield MarketSource(symbol, timeframe, file.bars[timeframe], file.path)
 
 
-def _surveyed(path: Path, timeframes: Sequence[Timeframe], settings: Settings) -> _BarFile:
+def _counted(path: Path, timeframes: Sequence[Timeframe], settings: Settings) -> _BarFile:
     """The bars are counted and let go, so that a large folder needs no more memory than a file."""
     span = settings.training.start, settings.training.until
     bars = read_with_notes(path, None, settings.bars, *span).bars
