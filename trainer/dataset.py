@@ -16,6 +16,7 @@ from metagate.core.market_clock import market_time
 from metagate.core.rule import BUY, SELL, Limits, Rule, in_pause
 from metagate.core.timeframes import DAY, HOUR
 from metagate.trainer.backtest.tester import Tester
+from metagate.trainer.learning.cache import FitCache
 from metagate.trainer.learning.forest import Columns
 
 _CHUNK_BARS = 65_536
@@ -41,6 +42,7 @@ class Dataset:
         self.bars, self.features, self.rule, self.hours = bars, features, rule, features.hours
         self.tester = Tester(bars, costs, limits, self.hours)
         self.commission_known, self._longest = commission_known, longest
+        self.fit_cache = FitCache()
         #: The bar times on the market's own clock, which are the same at every broker.
         self.market_time = market_time(self.hours.clock, bars.time)
         self.hour = self.market_time % DAY // HOUR

@@ -106,5 +106,6 @@ def train(
     }
     manifest = registry.add(manifest, files, experiment=experiment)
     current = promote and registry.offer(manifest.id)
+    dataset.fit_cache.save()
     misses = np.r_[np.full(window.start, np.nan), fit.misses()]
     return Trained(manifest, registry.folder / manifest.id, current, evidence, misses)

@@ -5,9 +5,11 @@ how much better than noise it explains the target, so their weighted mean is a B
 average: it leans on a few learners where there is an edge, and stays near zero where there is none.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numba
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import Floats, Ints
 from metagate.core.feature_families import Role
+from metagate.trainer.learning.cache import Arrays, FitCache
 from metagate.trainer.learning.forest import Columns
 from metagate.trainer.recipes import shapes
 from metagate.trainer.recipes.shapes import BINS, Bins
@@ -89,15 +92,27 @@ class Ensemble:
 
     @classmethod
     def fit(
-        cls, columns: Columns, target: Floats, roles: Sequence[Role | None], trends: Sequence[int]
+        cls,
+        columns: Columns,
+        target: Floats,
+        roles: Sequence[Role | None],
+        trends: Sequence[int],
+        fit_cache: FitCache,
     ) -> Self:
         """`target` has a variance of 1. A feature with no role is left out.
 
         `trends` are the slow directions among the features.
         """
-        edges = shapes.bin_edges(columns, roles)
-        votes = _learn(shapes.binned(columns, edges), target, tuple(roles), tuple(trends))
-        return cls(edges, sorted(votes, key=lambda vote: -vote.trust))
+
+        def learn() -> Arrays:
+            edges = shapes.bin_edges(columns, roles)
+            votes = _learn(shapes.binned(columns, edges), target, tuple(roles), tuple(trends))
+            fields = zip(*sorted(votes, key=lambda vote: -vote.trust), strict=True)
+            return dict(zip(Vote._fields, map(np.array, fields), strict=True), edges=edges)
+
+        learnt = fit_cache.get(learn, repr([_code_version(), roles, trends]), columns, target)
+        pairs = map(tuple, learnt["features"].tolist())
+        return cls(learnt["edges"], list(map(Vote, pairs, learnt["trust"], learnt["table"])))
 
     def each(self, columns: Columns) -> Iterator[Floats]:
         """What each vote adds to the prediction."""
@@ -172,6 +187,12 @@ def _learn(
                 target = target - vote.predict(bins)
         if chance_of_noise > odds / 4:
             return
+
+
+@cache
+def _code_version() -> str:
+    source = b"".join(Path(file).read_bytes() for file in (__file__, shapes.__file__))
+    return f"{hashlib.sha256(source).hexdigest()} {np.__version__} {numba.__version__}"
 
 
 @cache

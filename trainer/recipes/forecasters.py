@@ -60,7 +60,8 @@ def fit_ensemble(dataset: Dataset, window: range) -> Forecaster:
     fills, target, weight, noise = label(dataset, window)
     columns, features = dataset.columns.take(fills - 1, axis=1), dataset.features
     target = weight * _tamed(target, _ENSEMBLE_CLIP)
-    ensemble = Ensemble.fit(columns, target, _ensemble_roles(features), _trends(features))
+    roles, trends = _ensemble_roles(features), _trends(features)
+    ensemble = Ensemble.fit(columns, target, roles, trends, dataset.fit_cache)
     return Forecaster(ensemble, noise, noise, root_mean_square(noise[dataset.hour[fills]]))
 
 

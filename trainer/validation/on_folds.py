@@ -9,6 +9,7 @@ from metagate.core.manifest import Verdict
 from metagate.core.registry import ModelRegistry, variant
 from metagate.core.settings import Market
 from metagate.trainer.dataset import Dataset
+from metagate.trainer.learning.cache import FIT_CACHE, FitCache
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.fitting import out_of_sample_signals, prepare
 from metagate.trainer.learning.models import Signals
@@ -50,6 +51,7 @@ def judge_on_folds(
     bars, market = given.bars, given.market
     recipe = recipe_for(market.training)
     dataset = prepare(bars, market, recipe, given.costs, given.longest, given.longest)
+    dataset.fit_cache = FitCache(given.registry.folder / FIT_CACHE if ship else None)
     settings = market.trained_with() | {"training.extension": dataset.features.spec.extension}
     settings |= given.read_with
     variants = {run.variant for run in given.registry.index().trainings} | {variant(settings)}
