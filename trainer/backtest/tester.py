@@ -108,7 +108,8 @@ class Tester:
             held,
             trades,
         )
-        return trades[:count].copy(), held
+        # Copied as plain bytes, which is several times as fast as field by field.
+        return trades[:count].view(np.uint8).copy().view(TRADE), held
 
     def entry_levels(self, rule: Rule, start: int, stop: int) -> Floats:
         """The score that opens the gate at the close of each bar from `start` to before `stop`."""
