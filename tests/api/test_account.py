@@ -354,7 +354,7 @@ def test_an_entry_that_waits_for_a_free_place_is_not_made_in_a_pause_or_blackout
     [
         ({"volume": 0.1}, 0.1, 5.0, 9_000),  # --volume lifts the limit only for that test
         ({"risk_percent": 0.05}, 0.3, None, 6_000),
-        ({"risk_percent": 1}, 0.5, None, 300),
+        ({"risk_percent": 1}, 0.5, None, 2_000),
     ],
 )
 def test_the_suggested_sizes_allow_for_the_largest_volume(tmp_path, size, most, volume, drawdown):

@@ -12,6 +12,7 @@ from metagate.core.settings import ArticleSettings
 from metagate.core.timeframes import DAY, HOUR, Timeframe
 from metagate.simulator.markets import generate
 from metagate.trainer.learning import ridge
+from metagate.trainer.learning.cache import FitCache
 from metagate.trainer.practice import practice_gate
 from metagate.trainer.recipes import article, ensemble, forecasters, shapes
 from metagate.trainer.recipes.base import equity, straightness
@@ -138,7 +139,7 @@ def test_the_ensemble_finds_an_edge_and_nothing_in_noise(edge):
     roles, truth = [Role.DIRECTION] * 4 + [Role.CONTEXT] * 2, edge(values)
 
     found, imagined = (
-        ensemble.Ensemble.fit(values, target, roles, trends=[3]).predict(values)
+        ensemble.Ensemble.fit(values, target, roles, [3], FitCache()).predict(values)
         for target in (truth + noise, noise)
     )
 
