@@ -1,7 +1,7 @@
 """The broker's side of the account test: prices, stops, swap, margin and money.
 
 Plain Python that numba compiles. `market` and `state` are rows of `Ledger.markets` and
-`Ledger.account`, and `terms` is a row of `Account.terms`.
+`Ledger.account`, and `terms` is a row of `AccountTables.terms`.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import Any
 from metagate.core.costs import swap
 from metagate.core.quotes import STEP_TENTHS, WAITING_TENTHS
 from metagate.core.rule import BUY, FLAT, Reason
-from metagate.trainer.account.tables import Account, Ledger
+from metagate.trainer.account.tables import AccountTables, Ledger
 from metagate.trainer.backtest.fills import (
     OpenTrade,
     book,
@@ -29,7 +29,7 @@ def step_time(opened: int, span: int, step: int, waits: bool) -> int:
     return opened + span * STEP_TENTHS[step] // 10
 
 
-def take_step(account: Account, terms: Any, market: Any, now: int) -> bool:
+def take_step(account: AccountTables, terms: Any, market: Any, now: int) -> bool:
     """Move a market on to its next moment. False if that is only the time for a waiting order."""
     time, bar = account.bars.time, market.bar
     if market.step == LAST_STEP:
@@ -51,7 +51,7 @@ def take_step(account: Account, terms: Any, market: Any, now: int) -> bool:
     return moves
 
 
-def follow_price(account: Account, terms: Any, costs: Any, market: Any, now: int) -> int:
+def follow_price(account: AccountTables, terms: Any, costs: Any, market: Any, now: int) -> int:
     """Take a position to the step just made. Returns what closes it there, or 0."""
     bars, bar, side, held = account.bars, market.bar, market.side, open_trade(market)
     if market.step == 0:
@@ -79,7 +79,7 @@ def open_trade(market: Any) -> OpenTrade:
     return OpenTrade(market.side, market.entry_bar, market.entry, market.stop, market.take_profit)
 
 
-def lot_value(account: Account, terms: Any, market: Any, now: int) -> float:
+def lot_value(account: AccountTables, terms: Any, market: Any, now: int) -> float:
     """The money that one lot makes now when the price moves by 1."""
     while market.rate < terms.last_rate and account.rate_times[market.rate + 1] <= now:
         market.rate += 1
@@ -87,13 +87,13 @@ def lot_value(account: Account, terms: Any, market: Any, now: int) -> float:
     return value
 
 
-def revalue(account: Account, terms: Any, market: Any, now: int) -> None:
+def revalue(account: AccountTables, terms: Any, market: Any, now: int) -> None:
     gain = market.side * (market.price - market.entry) * terms.point
     market.floating = gain * market.volume * lot_value(account, terms, market, now) + market.swap
 
 
 def open_position(
-    account: Account, ledger: Ledger, index: int, held: OpenTrade, lots: float, now: int
+    account: AccountTables, ledger: Ledger, index: int, held: OpenTrade, lots: float, now: int
 ) -> None:
     terms, market, state = account.terms[index], ledger.markets[index], ledger.account[0]
     value = lots * lot_value(account, terms, market, now)
@@ -109,7 +109,9 @@ def open_position(
     state.positions += 1
 
 
-def close_position(account: Account, ledger: Ledger, index: int, reason: int, now: int) -> None:
+def close_position(
+    account: AccountTables, ledger: Ledger, index: int, reason: int, now: int
+) -> None:
     """At the market's `price`."""
     terms, market, state = account.terms[index], ledger.markets[index], ledger.account[0]
     before = market.floating

@@ -14,7 +14,7 @@ from metagate.core.sizing import Obstacle, entry_lots, money_obstacle, size_obst
 from metagate.core.timeframes import DAY, HOUR, MINUTE
 from metagate.trainer.account import books
 from metagate.trainer.account.books import NEVER
-from metagate.trainer.account.tables import Account, Ledger
+from metagate.trainer.account.tables import AccountTables, Ledger
 from metagate.trainer.backtest.fills import decide_at_open, enter
 
 STOP_OUT_PERCENT = 50.0  # of the margin
@@ -30,7 +30,7 @@ class Ending(IntEnum):
 
 
 def trade_account(
-    account: Account, limits: AccountLimits, ledger: Ledger, is_challenge: bool
+    account: AccountTables, limits: AccountLimits, ledger: Ledger, is_challenge: bool
 ) -> int:
     """Trade on from the ledger's bars. A challenge stops as soon as it has an `Ending`."""
     markets, state = ledger.markets, ledger.account[0]
@@ -53,7 +53,7 @@ def trade_account(
     return Ending.UNFINISHED.value
 
 
-def _move_prices(account: Account, ledger: Ledger, now: int) -> tuple[int, bool]:
+def _move_prices(account: AccountTables, ledger: Ledger, now: int) -> tuple[int, bool]:
     """Returns the time of the next step, and whether any market wants an order."""
     markets, state = ledger.markets, ledger.account[0]
     following, floating, is_busy = NEVER, 0.0, False
@@ -119,7 +119,7 @@ def _ending(limits: AccountLimits, state: Any) -> Ending:
     return Ending.HALTED if is_for_good else Ending.UNFINISHED
 
 
-def _route(account: Account, limits: AccountLimits, ledger: Ledger, now: int) -> bool:
+def _route(account: AccountTables, limits: AccountLimits, ledger: Ledger, now: int) -> bool:
     """Decide on each new bar, and send each market's exit and entry. True if any was filled."""
     state, filled = ledger.account[0], False
     for index in range(len(ledger.markets)):
@@ -159,7 +159,7 @@ def _route(account: Account, limits: AccountLimits, ledger: Ledger, now: int) ->
     return filled
 
 
-def _is_paused(account: Account, market: Any, now: int) -> bool:
+def _is_paused(account: AccountTables, market: Any, now: int) -> bool:
     while account.paused_minutes[market.pause] + MINUTE <= now:
         market.pause += 1
     return bool(account.paused_minutes[market.pause] <= now)
@@ -177,7 +177,7 @@ def _halt_reason(halts: int) -> Reason:
 
 
 def _enter(
-    account: Account,
+    account: AccountTables,
     limits: AccountLimits,
     ledger: Ledger,
     index: int,
@@ -209,7 +209,7 @@ def _enter(
     return True
 
 
-def _reason_to_wait(account: Account, ledger: Ledger, index: int, now: int) -> Obstacle:
+def _reason_to_wait(account: AccountTables, ledger: Ledger, index: int, now: int) -> Obstacle:
     state, most_orders = ledger.account[0], account.terms[index].max_orders_per_hour
     if not account.allowed[ledger.markets[index].bar]:
         return Obstacle.NOT_PROVEN
@@ -222,7 +222,7 @@ def _reason_to_wait(account: Account, ledger: Ledger, index: int, now: int) -> O
     return Obstacle.NONE
 
 
-def _orders_in_last_hour(account: Account, ledger: Ledger, index: int, now: int) -> int:
+def _orders_in_last_hour(account: AccountTables, ledger: Ledger, index: int, now: int) -> int:
     """Of a market that is flat. The broker's own exits are no orders of ours."""
     count = 0
     for row in range(ledger.account[0].trade_count - 1, -1, -1):
@@ -236,7 +236,7 @@ def _orders_in_last_hour(account: Account, ledger: Ledger, index: int, now: int)
     return count
 
 
-def _at_risk(account: Account, ledger: Ledger, now: int) -> float:
+def _at_risk(account: AccountTables, ledger: Ledger, now: int) -> float:
     """What the open positions would lose from here to their stops."""
     total = 0.0
     for index in range(len(ledger.markets)):

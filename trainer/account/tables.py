@@ -68,7 +68,7 @@ class AccountProgress(NamedTuple):
     halt_count: int
 
 
-class Account(NamedTuple):
+class AccountTables(NamedTuple):
     """Each of the `Records` has a row for each market. The series hold one market after another."""
 
     terms: Records

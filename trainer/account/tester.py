@@ -19,7 +19,7 @@ from metagate.core.timeframes import DAY, MINUTE
 from metagate.trainer.account import tables
 from metagate.trainer.account.books import LAST_STEP, NEVER
 from metagate.trainer.account.loop import Ending
-from metagate.trainer.account.tables import Account, Ledger, MarketTerms, Records, table
+from metagate.trainer.account.tables import AccountTables, Ledger, MarketTerms, Records, table
 from metagate.trainer.backtest.fills import BarSeries
 from metagate.trainer.backtest.tester import Tester
 
@@ -109,7 +109,7 @@ class AccountTester:
         pause_rows = np.cumsum([0, *map(len, pauses)])
         p_buy, p_gate = zip(*(test.signals for test in tests), strict=True)
         series = zip(*(test.tester.series(test.rule) for test in tests), strict=True)
-        self._account = Account(
+        self._account = AccountTables(
             terms=table(list(map(_terms, tests, self._rows, rate_rows, pause_rows))),
             rules=table([test.rule for test in tests]),
             limits=table([test.tester.limits for test in tests]),
