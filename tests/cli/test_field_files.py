@@ -11,6 +11,7 @@ import pytest
 import metagate
 from benchmarks.coverage import panel
 from metagate.core.registry import ModelRegistry
+from metagate.core.timeframes import DAY
 from metagate.simulator.markets import generate, write_export
 from tests.bundles import write_bundle
 
@@ -88,3 +89,16 @@ def test_an_effect_from_a_workbook_s_sheet_is_clustered(cli):
     asked = ("effect", "firms.xlsx", "--outcome", "y", "--treatment", "d", "--covariates", "x0")
     assert "--sheet NAME" in cli(*asked).err
     assert "Clusters: 60, by firm." in cli(*asked, "--sheet", "Survey 2", "--cluster", "FIRM").out
+
+
+def test_the_daily_bars_that_fill_old_history_are_left_out(tmp_path, capsys):
+    bars = generate(3_600)
+    row, at_midnight = np.arange(len(bars)), bars.time % DAY == 0
+    is_holiday = row // 24 == 130  # it leaves one bar alone in its day
+    filled = bars[at_midnight | ((row >= 2_400) & ~is_holiday)]
+
+    trained = metagate.train(filled, tmp_path)
+
+    assert trained.evidence.tester.bars.time.tolist() == filled.time[100:].tolist()
+    assert "The first 100 bars" in capsys.readouterr().err
+    assert any("daily bars" in oddity for oddity in metagate.describe_bars(filled).oddities)

@@ -14,6 +14,7 @@ from metagate.api.valuation import Valuer
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars, Ints
 from metagate.core.contracts import MissingValueError, TerminalTerms
+from metagate.core.daily_filler import count_daily_filler, describe_daily_filler
 from metagate.core.errors import InputError
 from metagate.core.money import Valuation
 from metagate.core.point_settings import in_points_of
@@ -80,7 +81,7 @@ def load_market_data(
     related bars are those of `bundle`, or else of the current one.
 
     Faults before `start` and from `until` on do no harm. Unless the bars are wanted `as_written`,
-    they are adjusted for splits and the notes are printed.
+    they are adjusted for splits, daily filler is left out and the notes are printed.
     """
     if isinstance(bars, list | tuple):
         raise InputError("This takes one market's bars. For several, see `backtest_account`.")
@@ -112,6 +113,10 @@ def load_market_data(
             note(text)
     if chosen and bars is not None:
         read = built_from(read, chosen.timeframe)
+    if not as_written and (filler := count_daily_filler(read)):
+        if read.index_of(start) < filler if start else not needs_bundle:
+            note(describe_daily_filler(read, filler))
+        read = read[filler:]
     folder = models or settings.models_dir
     found = chosen or settings.market_for(read.symbol, read.timeframe)
     # The folder may be this market's own, which must not get a second one inside it.

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.bars import SERVER_CLOCK, Bars
+from metagate.core.daily_filler import count_daily_filler, describe_daily_filler
 from metagate.core.splits import describe_jumps, find_jumps
-from metagate.core.timeframes import DAY, HOUR, WEEK, Timeframe, to_iso
+from metagate.core.timeframes import DAY, HOUR, WEEK, to_iso
 
 _SATURDAY = 2 * DAY  # the first one after the epoch
 
@@ -80,12 +81,8 @@ def find_oddities(bars: Bars) -> Iterator[str]:
         yield f"{_count(bars, early)} less than one {bars.timeframe} after the last."
     if length < DAY and (shifted := bars.time % length != 0).any():
         yield f"{_count(bars, shifted)} off the terminal's {bars.timeframe} grid."
-    alone = (steps[:-1] >= DAY) & (steps[1:] >= DAY)
-    if length <= Timeframe.H4.seconds and alone.sum() >= 5:
-        yield (
-            f"{_count(bars, np.r_[alone, False])} alone in a day. Brokers fill old history with "
-            "daily bars; train with --from after the last of these."
-        )
+    if count := count_daily_filler(bars):
+        yield describe_daily_filler(bars, count)
 
 
 def _suspect_spreads(bars: Bars) -> Iterator[str]:
