@@ -27,12 +27,13 @@ def compile_entry(function: Callable[..., Any], *modules: ModuleType) -> Callabl
     """It is compiled again when the source of the tester or of any of `modules` changes."""
     checksum = zlib.crc32("".join(map(inspect.getsource, (*_MODULES, *modules))).encode())
 
-    @numba.njit(cache=True, nogil=True)
     def call(*arguments: Any) -> Any:
-        _ = checksum  # numba keys its cache on this file and on closures, not on callees
         return function(*arguments)
 
-    return call
+    # numba names its cache files after the function, and does not notice a change in a callee.
+    # It would also fail on an older version's file, if that names a class that is gone.
+    call.__qualname__ = f"{function.__name__}_{checksum:08x}"
+    return numba.njit(cache=True, nogil=True)(call)
 
 
 make_compilable(*_MODULES)
