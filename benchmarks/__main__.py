@@ -9,7 +9,8 @@ from pathlib import Path
 import metagate
 from benchmarks.measure import SkippedError
 
-PARTS = ("training", "scanning", "testing", "account", "trading", "monitoring", "effect", "reading")
+PARTS = ("training", "retraining", "scanning", "testing", "account", "replaying")
+PARTS += ("trading", "monitoring", "effect", "reading")
 _MET = {True: "yes", False: "**no**", None: ""}
 
 

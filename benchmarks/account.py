@@ -1,11 +1,9 @@
-"""The account tester beside vectorbt with shared cash, and a walk-forward of real markets."""
-
-import json
+"""The account tester beside vectorbt with shared cash."""
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import METAGATE, Row, duration, median_seconds, run, shared, versus
+from benchmarks.measure import median_seconds, versus
 from metagate.core.account_limits import AccountLimits
 from metagate.core.contracts import instrument_for
 from metagate.core.costs import Costs
@@ -19,15 +17,6 @@ from metagate.trainer.backtest.tester import Tester
 
 MARKETS, BARS, BALANCE = 14, 57_000, 1e6
 UNITS, COMMISSION_PER_LOT = 10_000, 7.0
-
-
-def rows():
-    yield from _tester()
-    command = ("walk-forward", "--bars", shared() / "data" / "book", "--from", "2018-01-01")
-    done = run(*METAGATE, *command, "--real", "--json")
-    what = f"`walk-forward --real`, {len(json.loads(done.out)['markets'])} real markets, weekly"
-    ours = f"{duration(done.seconds)}, {done.megabytes:,.0f} MB"
-    yield Row(what, ours, "", "under 2 GB", done.megabytes < 2_048)
 
 
 def _market(number):
@@ -48,7 +37,7 @@ def _market(number):
     )
 
 
-def _tester():
+def rows():
     """Each side starts from its own tables of prices and signals. Ours also judges the limits."""
     import vectorbt
 

@@ -9,7 +9,7 @@ import pandas as pd
 import metagate
 from benchmarks import plain
 from metagate.core.bundle import Bundle
-from metagate.core.registry import ModelRegistry
+from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.simulator.markets import generate, write_export
 
 _scratch = tempfile.TemporaryDirectory()
@@ -49,3 +49,11 @@ def plain_pair():
     for name, model in zip(("main", "meta"), pair, strict=True):
         model.save_model(SCRATCH / f"{name}.cbm")
     return pair
+
+
+def copy_bundle(recipe, symbol, folder):
+    """Makes the recipe's bundle the current one of another H1 market."""
+    source = ModelRegistry(models(recipe) / "EURUSD_H1")
+    manifest, target = source.manifest(source.resolve(None)), ModelRegistry(folder / f"{symbol}_H1")
+    files = {name: source.model(manifest, name) for name in (MAIN, META)}
+    target.offer(target.add(manifest.model_copy(update={"symbol": symbol}), files).id)

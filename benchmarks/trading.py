@@ -18,7 +18,6 @@ import psutil
 from benchmarks import inputs, plain
 from benchmarks.measure import METAGATE, Row, duration, run, versus
 from metagate.core.config import load_settings
-from metagate.core.registry import MAIN, META, ModelRegistry
 from metagate.core.timeframes import HOUR, MINUTE, to_datetime
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.monitor.status import read_status
@@ -44,9 +43,7 @@ def rows():
 @contextmanager
 def _host(recipe, markets, clock):
     """A config, a state folder with a bundle for each market, and a terminal."""
-    bars, source = inputs.bars(57_000)[:5_000], ModelRegistry(inputs.models(recipe) / "EURUSD_H1")
-    manifest, symbols = source.manifest(source.resolve(None)), [f"S{n}" for n in range(markets)]
-    files = {name: source.model(manifest, name) for name in (MAIN, META)}
+    bars, symbols = inputs.bars(57_000)[:5_000], [f"S{n}" for n in range(markets)]
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "config.toml")
         config.write_text(
@@ -55,8 +52,7 @@ def _host(recipe, markets, clock):
             + "".join(f'[[markets]]\nsymbol = "{each}"\ntimeframe = "H1"\n' for each in symbols)
         )
         for symbol in symbols:
-            registry = ModelRegistry(Path(folder, "state", "models", f"{symbol}_H1"))
-            registry.offer(registry.add(manifest.model_copy(update={"symbol": symbol}), files).id)
+            inputs.copy_bundle(recipe, symbol, Path(folder, "state", "models"))
         instruments = [SimulatedSymbol(replace(bars, symbol=each)) for each in symbols]
         clock.advance_to(bars.time[FIRST_BAR] - MINUTE)
         yield config, SimulatedTerminal(clock, instruments, server_clock=ServerClock.fixed()), bars

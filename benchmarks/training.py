@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from benchmarks import edges
@@ -11,6 +12,21 @@ from metagate.core.timeframes import Timeframe, to_iso
 from metagate.simulator.markets import generate, write_export
 
 TRAINING_BARS = 43_000
+
+
+def real_file():
+    return shared() / "data" / "bars" / "GBPUSD_H1.csv"
+
+
+def _until():
+    return to_iso(edges.real(real_file().stem).time[TRAINING_BARS])
+
+
+@cache
+def plain_recipe_seconds():
+    plain = shared() / "bench" / "plain_recipe.py"
+    with tempfile.TemporaryDirectory() as folder:
+        return run(sys.executable, plain, real_file(), _until(), Path(folder, "trades.csv")).seconds
 
 
 def rows() -> Iterator[Row]:
@@ -30,12 +46,9 @@ def rows() -> Iterator[Row]:
         train(small)  # compiles what numba has not cached yet
         yield Row("train, 3,000 bars", duration(train(small).seconds))
 
-        file = shared() / "data" / "bars" / "GBPUSD_H1.csv"
-        until = to_iso(edges.real("GBPUSD_H1").time[TRAINING_BARS])
-        plain = shared() / "bench" / "plain_recipe.py"
-        peer = run(sys.executable, plain, file, until, folder / "trades.csv").seconds
+        peer = plain_recipe_seconds()
         for recipe, times in (("article", 3), ("default", 10)):
-            ours = train(file, "--until", until, "--recipe", recipe)
+            ours = train(real_file(), "--until", _until(), "--recipe", recipe)
             what = f"train --recipe {recipe}, {TRAINING_BARS:,} bars"
             yield versus(what, ours.seconds, "plain recipe", peer, times)
             memory = f"{ours.megabytes:,.0f} MB"
