@@ -43,8 +43,10 @@ def test_the_same_seed_gives_the_same_models_on_any_number_of_cores(tmp_path, mo
     def checksums(cores, seed):
         monkeypatch.setattr(learning_cores, "cores", lambda: cores)
         chosen = {"training.article": SMALL_ARTICLE | {"learners": 2}}
-        bars = generate(2_000 if recipe == "article" else 4_500)
-        trained = metagate.train(bars, tmp_path, recipe=recipe, seed=seed, settings=chosen)
+        # The default recipe draws lots only to distil an ensemble from a long window.
+        bars = generate(2_000) if recipe == "article" else generate(9_500, edge=1)
+        models = tmp_path / f"{cores}-{seed}"  # so that no fit comes from the cache
+        trained = metagate.train(bars, models, recipe=recipe, seed=seed, settings=chosen)
         return trained.manifest.checksums, trained.manifest.verdict.unseen
 
     assert checksums(1, seed=1) == checksums(5, seed=1) != checksums(5, seed=2)
