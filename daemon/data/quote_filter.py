@@ -43,6 +43,7 @@ class QuoteFilter:
         self._fresh: _Seen | None = None  # the last quote that was seen to arrive
         self._doubted: _Seen | None = None  # the first of the quotes with this fault
         self._look_again_at = -math.inf
+        self._never_checked = True  # until the terminal has given bars to compare a quote with
 
     @property
     def doubted_seconds(self) -> float:
@@ -65,7 +66,12 @@ class QuoteFilter:
         before, doubted = self._believed, self._doubted
         if not quote.is_valid:
             fault = NO_PRICE
-        elif before and self.is_on_time(quote) and _is_near(quote, before.quote.bid, NEVER_ABSURD):
+        elif (
+            before
+            and not self._never_checked
+            and self.is_on_time(quote)
+            and _is_near(quote, before.quote.bid, NEVER_ABSURD)
+        ):
             fault = ""
         elif self.fault and seen.monotonic < self._look_again_at:
             return False
@@ -97,6 +103,8 @@ class QuoteFilter:
             history = sound_history(history, max(quote.time, self.latest_time))[0]
         if not history or not len(history.closed):
             return self._fault_without_bars(quote)
+        if self._never_checked:  # Quotes were believed for want of bars, and prove nothing.
+            self._never_checked, self._believed = False, None
         if not self._bars_bear_out_time(quote, history):
             return FALSE_TIME
         return "" if self._bars_bear_out_price(quote, history) else FALSE_PRICE

@@ -195,6 +195,15 @@ def test_an_absurd_bar_does_not_revive_the_signal_before_it(rig):
     assert rig.next_bar().exposure == [0.1]
 
 
+def test_a_false_first_quote_is_found_out_once_there_are_bars(make_rig):
+    rig = make_rig()
+    symbol(rig).bad_data.quote = "tenfold"
+    rig.mt5.faults.failing_calls["copy_rates_from_pos"] = 2
+
+    assert rig.start().run(5).next_bar(BUY).exposure == []
+    assert rig.heard("bad_quote")
+
+
 def test_a_new_time_zone_is_accepted_straight_after_false_ticks(rig):
     symbol(rig).bad_data.tick_ahead_seconds = 30 * DAY
     rig.run(3).mt5.back_office.change_time_zone(1)
