@@ -16,6 +16,7 @@ from metagate.daemon.runtime.child import Child
 from metagate.daemon.runtime.logs import Alarm, log
 
 #: Waitress reads and writes without blocking, so a slow client holds no thread.
+_SEND_BUFFER_BYTES = 128 * 1024
 _LIMITS: dict[str, Any] = {
     "threads": 2,
     "channel_timeout": 15,
@@ -54,6 +55,8 @@ class Server:
             )
             return
         self._trouble.report("")
+        # Waitress reads a file in pieces of this size, and the memory for them is not given back.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         channels: dict[int, Any] = {}
         with self._idle:
             server: Any = create_server(self._app, channels, sockets=[listener], **_LIMITS)
