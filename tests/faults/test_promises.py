@@ -129,3 +129,12 @@ def test_flatten_needs_neither_the_journal_nor_a_market_in_the_config():
         world.host.save_config("")
         assert world.command("flatten")
         assert not world.mt5.books.positions
+
+
+def test_a_pause_needs_neither_the_journal_nor_a_market_in_the_config():
+    with World(2, "hedging", plain=True) as world:
+        world.host.save_config("")
+        world.host.folder.journal.touch()
+        assert world.command("pause")
+        run(world, 2, BUY)
+        assert not world.mt5.sent

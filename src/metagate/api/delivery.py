@@ -12,6 +12,7 @@ from metagate.daemon.monitor.status import folder_in_use
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
+from metagate.daemon.state.last_good_config import last_applied
 from metagate.daemon.state.marks import restore_marks
 from metagate.daemon.state.paths import BusyError, StateFolder
 
@@ -90,8 +91,12 @@ class Delivery(ExitStack):
         return {market.name for market in self._settings.markets} | journal.busy_markets()
 
     def _all_names(self, journal: Journal) -> set[str]:
-        """A market that is missing from a spoilt or deleted config is still in the journal."""
-        return self._running_names(journal) | {state.name for state in journal.markets()}
+        """A market that is missing from a spoilt or deleted config is still in the journal.
+
+        If the journal is lost as well, the settings of the last run have it.
+        """
+        last_run = {market.name for market in last_applied(self._settings).markets}
+        return self._running_names(journal) | {state.name for state in journal.markets()} | last_run
 
 
 def comes_true(condition: Callable[[], bool], seconds: float) -> bool:
