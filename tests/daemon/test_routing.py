@@ -308,3 +308,18 @@ def test_short_or_stale_history_is_waited_for(rig):
     assert ("catch up" in rig.run(3).why(), rig.mt5.sent) == (True, [])
     faults.bars_behind = 0
     assert rig.run(3).exposure == [0.1]
+
+
+def test_two_late_entries_of_different_sizes_each_find_their_own_ticket(make_rig):
+    rig = make_rig(one_market(volume=0.01)).start()
+    rig.mt5.faults.history_lag_seconds = rig.mt5.faults.positions_lag_seconds = 4 * 3600
+    rig.mt5.faults.outcomes.extend([Outcome(None, 1.0)] * 2)
+    rig.next_bar(BUY).config |= one_market(volume=0.1)
+    rig.start().run(70).next_bar(BUY).mt5.set_online(False)
+    rig.clock.sleep(5 * 3600)
+    rig.mt5.set_online(True)
+    rig.run(5)
+
+    entries = [order for order in rig.journal.latest_orders(9) if order.is_entry][-2:]
+    sent = rig.mt5.sent[:2]
+    assert {(o.ticket, o.volume) for o in entries} == {(s.order, s.request.volume) for s in sent}

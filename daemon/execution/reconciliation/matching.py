@@ -72,7 +72,10 @@ def match_tickets(
 
     # The newest order chooses first, because an older one with no trace has more likely died.
     for order in sorted(orders, key=lambda order: -order.id):
-        if tickets := [trace.ticket for trace in unclaimed if fits(order, trace)]:
-            order.ticket = min(tickets)
+        if fitting := [trace for trace in unclaimed if fits(order, trace)]:
+            # Given a choice, it leaves to an older order the ticket that could be that order's.
+            older = [other for other in orders if other.id < order.id]
+            own = [trace for trace in fitting if not any(fits(other, trace) for other in older)]
+            order.ticket = min(trace.ticket for trace in own or fitting)
             journal.put(order)
             unclaimed = [trace for trace in unclaimed if trace.ticket != order.ticket]
