@@ -15,8 +15,8 @@ from metagate.daemon.monitor.web import build_app, is_loopback
 from metagate.daemon.runtime.child import Child
 from metagate.daemon.runtime.logs import Alarm, log
 
+_SEND_BUFFER_BYTES = 64 * 1024
 #: Waitress reads and writes without blocking, so a slow client holds no thread.
-_SEND_BUFFER_BYTES = 128 * 1024
 _LIMITS: dict[str, Any] = {
     "threads": 2,
     "channel_timeout": 15,
