@@ -63,7 +63,7 @@ def own_whatever_is_in_the_symbol(monkeypatch):
         for order in [each for each in self._journal.latest_orders(9) if each.is_entry][:1]:
             for listed in self.listed.values():
                 if listed.symbol == order.symbol:
-                    self.adopt(order, listed.id)
+                    self.add_opened_by(order, listed.id)
 
     monkeypatch.setattr(PositionReconciler, "read_list", adopting)
 
