@@ -41,6 +41,7 @@ class Feed:
         self.quote_alarm = Alarm("bad_quote", market.name)
         self._reported_bars: set[int] = set()  # the times of the unsound ones
         self._spare_bars = 0  # asked for in addition, to make up for those
+        self._clock_in_doubt = False
         self.forming = 0  # the open time of the newest bar
         self.history_fault = ""  # why there are no bars to decide on, if so
         self.sample: Quote | None = None  # the first quote of the latest quarter of an hour
@@ -141,6 +142,9 @@ class Feed:
         history, calm = self._sound_history(wanted + 1 + self._spare_bars)
         if self._spare_bars and len(history.closed) < wanted:
             history, calm = self._sound_history(wanted + 1 + self._spare_bars)
+        if self._clock_in_doubt:
+            self.history_fault = "Waiting to see whether the server's clock has changed."
+            return None
         if self.is_behind(history):
             self.history_fault = "Waiting for the terminal's bars to catch up with its quotes."
             if self.server_time - self._opening_tick < _BAR_DELAY_SECONDS:
@@ -200,6 +204,10 @@ class Feed:
         if history.forming > self.latest_bar_time:  # the market may have opened since the poll
             self.poll()
         calm, dropped = is_calm(history, self.latest_bar_time), dict[str, Ints]()
+        # Several bars from the future, with a quote that is doubted too, may be a new server clock.
+        # The bars that are left would then be older than their times say.
+        ahead = not calm and (history.closed.time > self.latest_bar_time).any()
+        self._clock_in_doubt = bool(ahead and self.quote_fault)
         if not calm:
             history, dropped = sound_history(history, self.latest_bar_time)
             self._report(dropped)

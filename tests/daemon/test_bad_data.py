@@ -186,6 +186,19 @@ def test_a_new_time_zone_is_accepted_within_seconds(rig, hours):
     assert rig.exposure == [0.1]
 
 
+def test_no_old_bar_is_decided_while_a_new_time_zone_is_doubted(rig):
+    decided = rig.run(3).strategy.decision
+    rig.mt5.faults.terminal_down = True
+    rig.run(3).skip_to(rig.server_time + 2 * HOUR).mt5.back_office.change_time_zone(5)
+    rig.mt5.faults.terminal_down = False
+
+    for _ in range(100):
+        rig.run(1)
+        assert rig.strategy.decision is decided or not rig.strategy.feed.quote_fault
+
+    assert rig.strategy.decision.fill_time == rig.server_time // HOUR * HOUR
+
+
 def test_an_absurd_bar_does_not_revive_the_signal_before_it(rig):
     absurd = int(rig.server_time // HOUR + 1) * HOUR
     symbol(rig).bad_data.bars[absurd] = {"low": 0.0}
