@@ -13,7 +13,8 @@ import pytest
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.core.settings import TerminalSettings
 from metagate.core.timeframes import Timeframe
-from metagate.daemon.broker import mt5 as adapter
+from metagate.daemon.broker.mt5 import adapter
+from metagate.daemon.broker.protocol import DisconnectedError
 from metagate.daemon.broker.records import Cancellation
 from metagate.daemon.doctor.examination import examine
 from metagate.simulator.constants import CONSTANTS
@@ -129,5 +130,5 @@ def test_the_simulators_structures_are_the_packages(real):
 
 
 def test_a_missing_terminal_gets_its_remedy(real):
-    with pytest.raises(adapter.DisconnectedError, match=r"terminal\.path"):
+    with pytest.raises(DisconnectedError, match=r"terminal\.path"):
         adapter.MT5Broker(real, TerminalSettings(timeout_seconds=1)).connect()

@@ -121,7 +121,7 @@ def test_the_stored_settings_are_the_same_but_hold_no_secret(file):
     assert as_last_run(config) is not config
     assert as_last_run(config).settings == config.settings
     (stored,) = config.settings.state_dir.iterdir()
-    assert "SECRET" not in stored.read_text()
+    assert "SECRET" not in stored.read_text("utf-8")
 
 
 @pytest.mark.parametrize("fault", [fault for fault in WRONG if "lacks" not in fault])

@@ -41,7 +41,8 @@ class Forest:
 
     @classmethod
     def of(cls, model: CatBoost, inputs: NDArray[np.intp]) -> Self:
-        with tempfile.TemporaryDirectory() as folder:
+        # On Windows, a process that starts just now can inherit the open file and keep it alive.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "model.json")
             model.save_model(str(path), format="json")
             trees = json.loads(path.read_bytes())["oblivious_trees"]
