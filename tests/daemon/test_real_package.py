@@ -74,6 +74,7 @@ def calls_of_an_eventful_day(make_rig, monkeypatch):
     for timeframe in Timeframe:
         terminal.bars(rig.strategy.feed.spec.instrument, timeframe, 10)
     terminal.first_minute("EURUSD", rig.strategy.feed.forming, rig.strategy.feed.server_time)
+    terminal.ticks("EURUSD", rig.strategy.feed.forming, rig.strategy.feed.server_time)
     terminal.symbols()
     terminal.past_order(held.ticket)
     terminal.deals_of(held.identifier)
