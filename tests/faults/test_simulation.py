@@ -33,7 +33,8 @@ def test_200_seeds_meet_every_reply_and_fault_and_end_with_no_violation():
     for seed in SEEDS:
         world = simulate(seed)
         assert not world.audit.violations, f"python -m benchmarks.faults --seed {seed}"
-        replies |= {sent.retcode for sent in world.mt5.sent}
+        done = world.mt5.habits.done_retcode  # the log has 10009, however the server spells it
+        replies |= {done if sent.retcode == 10009 else sent.retcode for sent in world.mt5.sent}
         events |= {event for _, event in world.trace if isinstance(event, str)}
     assert events >= {name for name in dir(Storm) if name.startswith(("fault_", "mishap_"))}
     assert replies >= {0, 10009, 10010, *MAY_FILL, *NEVER_FILL}
