@@ -102,5 +102,7 @@ def _changed_keys(before: Settings, after: Settings) -> Iterator[str]:
 
 
 def _differing(before: BaseModel, after: BaseModel, skipping: set[str]) -> list[str]:
+    if before == after:
+        return []
     old, new = (dotted(each.model_dump(by_alias=True)) for each in (before, after))
     return [key for key in old | new if old.get(key) != new.get(key) and key not in skipping]

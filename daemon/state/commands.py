@@ -3,6 +3,7 @@
 Each file is empty and its name says it all, so it needs no room on a full disk.
 """
 
+import re
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,12 +13,13 @@ from typing import Literal, get_args
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.marks import update_marks
-from metagate.daemon.state.paths import StateFolder
+from metagate.daemon.state.paths import StateFolder, names_in
 
 ClearHalt = Literal["clear-daily_loss", "clear-drawdown", "clear-firm_max_loss"]
 Action = Literal["pause", "resume", "flatten", "retrain", "adopt", "reload"] | ClearHalt
 _REMEMBERED = 100  # commands
 _TAKEN = "taken"
+_FILE_NAME = re.compile(f".*,.*,.*,({_TAKEN})?")
 
 
 def post(folder: StateFolder, action: Action, market: str | None) -> Path:
@@ -38,7 +40,8 @@ def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> lis
 
     A file stays until the journal has stored its effect, so a restart on a full disk finds it.
     """
-    files = sorted([*folder.commands.glob("*,*,*,"), *folder.commands.glob(f"*,*,*,{_TAKEN}")])
+    names = sorted(filter(_FILE_NAME.fullmatch, names_in(folder.commands)))
+    files = [folder.commands / name for name in names]
     actions, account = [], journal.account
     for file in files:
         if (name := file.name.removesuffix(_TAKEN)) not in account.obeyed:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from metagate.core.account_limits import DAILY_LOSS, DRAWDOWN, FIRM_MAX_LOSS, HALT_NAMES
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.paths import StateFolder
+from metagate.daemon.state.paths import StateFolder, names_in
 from metagate.daemon.state.records import HALT_FIELDS
 
 _FLOOR_FIGURES = ("initial_balance", "firm_peak")
@@ -62,4 +62,4 @@ def update_marks(folder: StateFolder, journal: Journal) -> None:
 
 
 def _marks(folder: StateFolder) -> set[str]:
-    return {mark.name for mark in folder.marks.glob("*,*")}
+    return {name for name in names_in(folder.marks) if "," in name}

@@ -1,8 +1,10 @@
 """The state folder's layout, and its locks."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from metagate.core.errors import InputError
@@ -12,36 +14,44 @@ class BusyError(InputError):
     """Another process holds the lock."""
 
 
+def names_in(folder: Path) -> list[str]:
+    """Empty if the folder is missing or cannot be read. `Path.glob` takes five times as long."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
+
+
 @dataclass(frozen=True)
 class StateFolder:
     root: Path
     dry_run: bool = False  # it shares the bars and bundles, and keeps the rest apart
 
-    @property
+    @cached_property
     def _own(self) -> Path:
         return self.root / "dry-run" if self.dry_run else self.root
 
-    @property
+    @cached_property
     def journal(self) -> Path:
         return self._own / "journal.sqlite"
 
-    @property
+    @cached_property
     def commands(self) -> Path:
         return self._own / "commands"
 
-    @property
+    @cached_property
     def marks(self) -> Path:
         return self._own / "halts"
 
-    @property
+    @cached_property
     def snapshot(self) -> Path:
         return self.root / "status.json"
 
-    @property
+    @cached_property
     def last_good_config(self) -> Path:
         return self.root / "last-good-config.toml"
 
-    @property
+    @cached_property
     def logs(self) -> Path:
         return self.root / "logs"
 

@@ -56,7 +56,6 @@ def match_tickets(
     magics, oldest = {o.magic for o in orders}, min(o.after_ticket for o in orders)
     candidates = [t for t in traces if t.ticket > oldest and t.source.magic in magics]
     our_openings = {trace.ticket for trace in candidates if not trace.reduces}
-    unclaimed = [trace for trace in candidates if not journal.order_with_ticket(trace.ticket)]
 
     def fits(order: Order, trace: OrderTrace) -> bool:
         seen = trace.source
@@ -72,10 +71,10 @@ def match_tickets(
 
     # The newest order chooses first, because an older one with no trace has more likely died.
     for order in sorted(orders, key=lambda order: -order.id):
-        if fitting := [trace for trace in unclaimed if fits(order, trace)]:
+        fitting = [trace for trace in candidates if fits(order, trace)]
+        if unclaimed := [each for each in fitting if not journal.order_with_ticket(each.ticket)]:
             # Given a choice, it leaves to an older order the ticket that could be that order's.
             older = [other for other in orders if other.id < order.id]
-            own = [trace for trace in fitting if not any(fits(other, trace) for other in older)]
-            order.ticket = min(trace.ticket for trace in own or fitting)
+            own = [trace for trace in unclaimed if not any(fits(other, trace) for other in older)]
+            order.ticket = min(trace.ticket for trace in own or unclaimed)
             journal.put(order)
-            unclaimed = [trace for trace in unclaimed if trace.ticket != order.ticket]

@@ -249,7 +249,7 @@ class TerminalSession:
             self.wait(faults.blocking_calls.pop(name))
         if name in faults.slow_calls:
             self.wait(faults.slow_calls[name])
-        if faults.failing_calls[name]:
+        if faults.failing_calls.get(name):
             faults.failing_calls -= Counter([name])
             raise failure(mt5.RES_E_FAIL)
 
