@@ -6,9 +6,11 @@ import pytest
 from metagate.core.costs import Costs
 from metagate.core.rule import Limits, Rule
 from metagate.core.settings import CostSettings
+from metagate.core.timeframes import DAY, HOUR
 from metagate.simulator.markets import generate
 from metagate.trainer.backtest import tester
 from metagate.trainer.backtest.assumed_costs import resolve_costs
+from tests.trainer.randomised import random_rule, random_signals
 
 FIRST = 130  # a Monday, 10:00
 QUIET = (1000, 1005, 995, 1000)
@@ -84,3 +86,19 @@ def test_the_spread_floor_is_the_median_recorded_or_a_default_and_zero_must_be_a
 
     bars.spread[:] = [0, 0, 4, 6, 50]
     assert resolve_costs(CostSettings(), bars).spread_floor == pytest.approx(6e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_passing_over_the_bars_that_change_nothing_changes_no_trade(seed, monkeypatch):
+    bars, random = generate(1_200, seed=seed), np.random.default_rng(seed)
+    limits = Limits(weekend_from=int(random.choice([0, 4 * DAY + 20 * HOUR])))
+    testing = tester.Tester(bars, Costs(1e-4, slippage=1e-5), limits, once=True)
+    rule, signals = random_rule(random), random_signals(random, len(bars))
+    quick = testing.trades(rule, *signals, FIRST, len(bars))
+
+    monkeypatch.setattr(
+        "metagate.trainer.backtest.fills.next_active_bar", lambda *arguments: arguments[4]
+    )
+
+    assert len(quick) > 5
+    assert testing.trades(rule, *signals, FIRST, len(bars)).tolist() == quick.tolist()

@@ -20,7 +20,7 @@ def make_compilable(*modules: ModuleType) -> None:
     for module in modules:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__:
-                register_jitable(forceinline=True, _nrt=False)(function)
+                register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function)
 
 
 def compile_entry(function: Callable[..., Any], *modules: ModuleType) -> Callable[..., Any]:

@@ -14,12 +14,14 @@ from metagate.core.rule import (
     SELL,
     Limits,
     Reason,
+    Restriction,
     Rule,
     decide,
     distance_points,
     entry_level,
     moved_stop,
     moves_stop,
+    reaches_weekend,
     spread_is_wide,
 )
 
@@ -121,6 +123,48 @@ def decide_at_open(
     return target, barred, reason, held
 
 
+def next_active_bar(
+    rule: Rule,
+    limits: Limits,
+    bars: BarSeries,
+    signals: tuple[Series, ...],
+    first: int,
+    last: int,
+    held: OpenTrade,
+    barred: int,
+    bar_seconds: int,
+    scale: float,
+    point: float,
+) -> int:
+    """The first bar from `first` on in which anything may change, or else `last`.
+
+    Most bars change nothing, and passing over them here is three times as fast as deciding on them.
+    """
+    p_buy, p_gate = signals
+    if barred != FLAT or (held.side != FLAT and moves_stop(rule)):
+        return first
+    if held.side == FLAT:
+        for bar in range(first, last):
+            if p_gate[bar - 1] >= entry_level(rule, bars.spread[bar] * point, bars.atr[bar - 1]):
+                return bar
+        return last
+    if rule.max_age_bars:
+        last = max(min(last, held.entry_bar + rule.max_age_bars), first)
+    has_levels = held.stop != 0 or held.take_profit != 0
+    for bar in range(first, last):
+        if (p_buy[bar - 1] > 0.5) != (held.side == BUY) or p_gate[bar - 1] < rule.stay_gate:
+            return bar
+        if bars.weekend[bar] or reaches_weekend(limits, bars.time[bar], bar_seconds):
+            return bar
+        if bars.restriction[bar] >= Restriction.SESSION_END.value:
+            return bar
+        if has_levels and (
+            exit_at_open(held, bars, bar, scale)[0] or exit_within(held, bars, bar, scale)[0]
+        ):
+            return bar
+    return last
+
+
 def enter(
     rule: Rule, side: int, bars: BarSeries, bar: int, slippage: int, scale: float, point: float
 ) -> OpenTrade:
@@ -172,9 +216,12 @@ def walk(
     """Returns how many rows of `trades` were filled in, and the trade that the end cut short."""
     scale, point, time = 10.0**digits, 10.0**-digits, bars.time
     slippage = whole_points(costs.slippage, point)
-    barred, count, price = FLAT, 0, 0
+    barred, count, price, bar = FLAT, 0, 0, first - 1
 
-    for bar in range(first, last + 1):
+    while bar < last:
+        bar = next_active_bar(
+            rule, limits, bars, signals, bar + 1, last, held, barred, bar_seconds, scale, point
+        )
         if held.side != FLAT:
             hit, price = exit_at_open(held, bars, bar, scale)
             if hit:

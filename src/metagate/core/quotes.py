@@ -51,11 +51,10 @@ def estimate_quotes(bars: Bars, costs: Costs, thin: ThinTimes, atr: Floats) -> Q
             bid = bars.open.copy()
             bid[known] = samples["bid"]
 
-    hourly_atr = np.r_[0.0, atr[:-1]] * math.sqrt(HOUR / seconds) / bars.point
-    if not floor or not thin.hours.thin:
-        hourly_atr[:] = 0
-
     def widened(where: Mask | bool, atrs: float) -> Ints:
+        if not floor or not thin.hours.thin:
+            return usual
+        hourly_atr = np.r_[0.0, atr[:-1]] * math.sqrt(HOUR / seconds) / bars.point
         widening: Ints = np.rint(where * atrs * hourly_atr).astype(np.int64)
         return usual + widening
 
@@ -85,8 +84,10 @@ def _from_bars(bars: Bars, costs: Costs, thin: ThinTimes) -> tuple[Ints, str]:
     if bars.spread.any():
         spreads = _without_zeros(bars, thin) if floor and not bars.spread.all() else bars.spread
         return np.maximum(border_spreads(spreads), floor), "the bars"
+    if not costs.spread_share:
+        return np.full(len(bars), floor, np.int64), "the least spread"
     by_price = np.rint(costs.spread_share * bars.open / bars.point).astype(np.int64)
-    return np.maximum(by_price, floor), "a default" if costs.spread_share else "the least spread"
+    return np.maximum(by_price, floor), "a default"
 
 
 def _without_zeros(bars: Bars, thin: ThinTimes) -> Ints:

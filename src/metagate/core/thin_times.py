@@ -38,6 +38,8 @@ class ThinTimes:
         self.reach = 0 if self.orders_wait or not hours.thin else _LONGEST_DIP // bar_seconds + 3
 
     def at(self, times: Ints) -> Mask:
+        if not self.hours.thin:
+            return np.zeros(len(times), bool)
         return self._thin[minute_of_week(market_time(self.hours.clock, times))]
 
     def end(self, times: Ints) -> Ints:
