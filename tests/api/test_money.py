@@ -11,6 +11,7 @@ from metagate.core.registry import ModelRegistry
 from metagate.core.rule import Rule
 from metagate.simulator.markets import generate, write_export
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
+from tests.api.test_account import lively_market, sized
 from tests.bundles import write_bundle
 from tests.daemon.rig import Rig, hourly_bars
 
@@ -86,3 +87,30 @@ def test_the_archive_keeps_the_terminals_contract_and_account(tmp_path):
 
     assert (terms.leverage, terms.netting) == (20, False)
     assert (result.money.currency, result.money.contract_size) == ("EUR", 25)
+
+
+@pytest.mark.parametrize("symbol", ["EURUSD", "USDJPY"])
+@pytest.mark.parametrize("balance", [None, 50_000])
+def test_one_market_is_sized_by_risk_percent_as_an_account_is(tmp_path, symbol, balance):
+    bars = lively_market(tmp_path, symbol)
+    limits = {"max_daily_loss_percent": 100, "max_drawdown_percent": 100}
+    settings = sized([bars], risk_percent=1) | {"account": limits}
+    if balance:
+        settings["account"]["balance"] = balance
+
+    rows = metagate.backtest(bars, tmp_path, settings=settings).rows()
+
+    in_account = metagate.backtest_account([bars], tmp_path, settings=settings).rows()
+    # An account rounds each charge to cents, as a broker does.
+    assert rows == [row | {"profit": pytest.approx(row["profit"], abs=0.03)} for row in in_account]
+    assert rows == metagate.replay(bars, tmp_path, settings=settings).rows()
+    assert len({row["volume"] for row in rows}) > 3
+
+
+def test_a_risk_too_small_for_any_volume_makes_no_money_and_says_so(tmp_path):
+    bars = lively_market(tmp_path, "EURUSD")
+
+    result = metagate.backtest(bars, tmp_path, settings=sized([bars], risk_percent=0.001))
+
+    assert result.summary()["profit"] == 0
+    assert f"for {len(result.trades)} trades" in str(result.caveats)

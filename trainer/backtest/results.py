@@ -88,15 +88,18 @@ class Result(Summarised):
             self, money=Money(valuation.currency, contract_size, volumes, profits, equity)
         )
 
-    def at_volume(self, valuation: Valuation, lots: float) -> Self:
-        """In money, if every trade had this volume. Each is converted at the rate of its exit."""
+    def at_volume(self, valuation: Valuation, lots: float | Floats) -> Self:
+        """In money, at one volume or at each trade's own."""
+        profits = self.profits_per_lot(valuation) * lots
+        return self.with_money(valuation, np.full(len(profits), lots), profits)
+
+    def profits_per_lot(self, valuation: Valuation) -> Floats:
+        """Of each trade, converted at the rate of its exit."""
         net, per_lot = self.trades["net"], valuation.commission_per_lot
         if per_lot is not None:
             net = net + self.costs.commission
         profits = net * valuation.lot_values(self.bars.time[self.trades["exit_bar"]])
-        return self.with_money(
-            valuation, np.full(len(net), lots), (profits - (per_lot or 0)) * lots
-        )
+        return np.asarray(profits - (per_lot or 0), np.float64)
 
     def summary(self) -> dict[str, Any]:
         """`units` names the unit of each amount. A figure that is unknown or undefined is None."""

@@ -26,7 +26,7 @@ from metagate.core.eligibility import real_money_block
 from metagate.core.errors import InputError
 from metagate.core.extension import Label
 from metagate.core.manifest import Manifest
-from metagate.core.money import DEFAULT_BALANCE, DEFAULT_LEVERAGE, Valuation
+from metagate.core.money import DEFAULT_LEVERAGE, Valuation
 from metagate.core.outputs import check_outputs
 from metagate.core.overrides import Overrides, combined
 from metagate.core.registry import Index
@@ -229,7 +229,7 @@ def _account_terms(settings: Settings, markets: list[MarketData], real: bool) ->
     if netting:
         check_one_market_a_symbol([data.market for data in markets])
     return AccountTerms(
-        balance=chosen.balance or settings.funded.initial_balance or DEFAULT_BALANCE,
+        balance=valuer.balance,
         currency=valuer.currency,
         leverage=chosen.leverage or (terminals and terminals.leverage) or DEFAULT_LEVERAGE,
         netting=netting,

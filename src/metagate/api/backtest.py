@@ -159,7 +159,7 @@ def _test(
 ) -> BacktestResult:
     check_outputs(request.trades, request.report)
     test = bundle_test(data, request.bundle, request.start, once=not request.report)
-    traded, about_money = in_money(trade(test), data)
+    traded, about_money = in_money(trade(test), data, test.bundle.manifest.rule.stop_multiple)
     figures = {field.name: getattr(traded, field.name) for field in fields(traded)}
     caveats = [*data.caveats, *about_money]
     result = BacktestResult(

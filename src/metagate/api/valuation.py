@@ -11,7 +11,7 @@ from metagate.core.archive import archive_path, read_archive
 from metagate.core.bars import Bars, Ints
 from metagate.core.contracts import MissingValueError, TerminalTerms, instrument_for
 from metagate.core.errors import InputError
-from metagate.core.money import DEFAULT_CURRENCY, ExchangeRates, Rates, Valuation
+from metagate.core.money import DEFAULT_BALANCE, DEFAULT_CURRENCY, ExchangeRates, Rates, Valuation
 from metagate.core.settings import Market, Settings
 from metagate.core.timeframes import DAY
 
@@ -23,6 +23,9 @@ class Valuer:
         """`terms` are any market's, for what they say of the account."""
         self._settings, self._bars, self.terms = settings, bars, terms
         self.currency = settings.account.currency or (terms.currency if terms else DEFAULT_CURRENCY)
+        self.balance = (
+            settings.account.balance or settings.funded.initial_balance or DEFAULT_BALANCE
+        )
 
     def valuation(
         self, market: Market, bars: Bars, terms: TerminalTerms | None, times: Ints

@@ -86,7 +86,7 @@ def walk_forward(
     check_outputs(trades, report)
     tried = loaded.markets_beside(data.market)
     evidence = walk_market(data, loaded, start, every, growing, tried, progress)
-    result, about_money = in_money(evidence.result, data)
+    result, about_money = in_money(evidence.result, data, data.market.rule.stop_multiple)
     found = [*pricing_caveats(result.quotes), *about_money]
     for caveat in found:
         note(caveat)

@@ -36,8 +36,7 @@ class AccountSettings(Section):
     )
     balance: float | None = setting(
         None,
-        "The balance that a test of the account starts with. Unset: `funded.initial_balance`, or "
-        "10,000.",
+        "The balance that a test starts with. Unset: `funded.initial_balance`, or 10,000.",
         gt=0,
         le=1e12,
     )
