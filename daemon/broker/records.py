@@ -195,6 +195,7 @@ class BrokerDeal(NamedTuple):
     swap: float
     profit: float
     is_commission: bool = False  # booked apart from the trades that it is for
+    is_transfer: bool = False  # a deposit or a withdrawal
 
 
 class MarketOrder(NamedTuple):

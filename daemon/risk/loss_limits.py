@@ -11,6 +11,7 @@ from metagate.daemon.broker.protocol import Broker, UnavailableError
 from metagate.daemon.broker.records import Account
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.risk.earlier_value import Gains, gains_since
+from metagate.daemon.risk.transfers import Transfers
 from metagate.daemon.runtime.logs import alert
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import HALT_FIELDS
@@ -36,6 +37,9 @@ class LossLimits:
         self._clock, self._firm_days = clock, FirmDays(settings)
         self._seen_at, self._seen_value = -math.inf, 0.0
         self._waiting_since = math.inf
+        # No money is moved in a replay.
+        follows_transfers = settings.funded.max_daily_loss_percent and not never_down
+        self._transfers = Transfers(broker, clock) if follows_transfers else None
 
     @property
     def fault(self) -> str | None:
@@ -81,12 +85,28 @@ class LossLimits:
             state.initial_balance, state.firm_day, state.firm_peak = 0.0, 0, 0.0
         elif firm_day:
             self._note_initial_balance(account.balance)
-            is_flat = not self._portfolio.position_count()
-            halts = core.judge_firms(limits, state, halts, firm_day, equity, reset_value, is_flat)
+            halts = self._judge_firms(halts, firm_day, reset_value, account, server_time)
         if halts != held:
             self._record(halts, equity)
         if halts != held or self._figures() != before:
             self._journal.put(state)
+
+    def _judge_firms(
+        self, halts: int, day: int, reset_value: float, account: Account, server_time: int
+    ) -> int:
+        state, is_flat = self._journal.account, not self._portfolio.position_count()
+        is_new_day = core.is_new_day(day, state.firm_day)
+        if self._transfers and is_new_day:
+            self._transfers.begin_day(state, server_time)
+        elif self._transfers:
+            self._transfers.follow(state, account, server_time)
+        else:
+            state.firm_valued_at = 0
+        equity = account.equity
+        judged = core.judge_firms(self._limits, state, halts, day, equity, reset_value, is_flat)
+        if self._transfers and self._transfers.withdrawal_is_awaited:
+            return judged & (halts | ~core.FIRM_DAILY_LOSS)
+        return judged
 
     def _counts_as_ours(self, position_id: int) -> bool:
         position = self._journal.position(position_id)
@@ -110,7 +130,7 @@ class LossLimits:
     def _figures(self) -> tuple[float, ...]:
         state = self._journal.account
         own = state.day, state.profit, state.day_equity, state.peak_equity
-        return *own, state.initial_balance, state.firm_day, state.firm_peak
+        return *own, state.initial_balance, state.firm_day, state.firm_peak, state.firm_valued_at
 
     def _record(self, halts: int, equity: float) -> None:
         state = self._journal.account

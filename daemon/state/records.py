@@ -232,6 +232,7 @@ class AccountState:
     firm_day: int = 0
     firm_day_value: float = 0.0
     firm_peak: float = 0.0
+    firm_valued_at: int = 0  # `firm_day_value` holds the deposits and withdrawals up to this time
     firm_daily_halt: str = ""
     firm_max_loss_halt: str = ""
     profit_target_halt: str = ""

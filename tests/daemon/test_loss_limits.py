@@ -130,6 +130,35 @@ def test_a_trailing_floor_follows_the_highest_equity(holding, floor, sides):
     assert move(move(move(rig, 450), 450), 40).exposure == sides
 
 
+@pytest.mark.parametrize("mishap", [None, "history lags", "daemon is down"])
+@pytest.mark.parametrize("amount", [-2_000, 2_000])
+def test_a_payout_or_a_deposit_is_no_part_of_the_firms_day(holding, amount, mishap):
+    """We stop at 4% of 8,000, which is the first balance and the least that the day begins with."""
+    rig = holding({"funded": FIRM | {"initial_balance": 8_000}}, rule=RULE)
+    rig.mt5.user.trade("EURUSD", BUY, 0.9)
+    rig.run(2).mt5.faults.history_lag_seconds = 2 * (mishap == "history lags")
+    rig.mt5.user.deposit(amount)
+    rig.start() if mishap == "daemon is down" else rig.run(5)
+
+    assert move(rig.start(), -29).exposure == [0.1, 0.9]
+    assert move(rig, -32).exposure == [0.9]
+    assert rig.journal.trades()[0].exit_reason == "firm_daily_loss"
+
+
+def test_a_payout_before_the_days_first_start_is_not_counted_twice(make_rig):
+    rig = make_rig({"funded": FIRM | {"initial_balance": 8_000}}, [SimulatedSymbol(still_bars())])
+    rig.mt5.user.deposit(-1_000)
+
+    assert rig.start().run(5).journal.account.firm_day_value == 9_000
+
+
+def test_a_payout_does_not_lower_a_trailing_floor(holding):
+    rig = holding({"funded": FIRM | {"floor": "trailing"}}, rule=RULE)
+    rig.mt5.user.deposit(-800)
+
+    assert rig.run(2).journal.trades()[0].exit_reason == "firm_max_loss"
+
+
 def test_the_profit_target_flattens_and_halts_until_it_is_raised(holding):
     rig = move(holding({"funded": {"profit_target_percent": 1}}), 110)
     assert rig.next_bar().exposure == []

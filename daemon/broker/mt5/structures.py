@@ -29,6 +29,7 @@ from metagate.daemon.broker.records import (
 _ACTION_DEAL, _ACTION_SLTP, _ACTION_REMOVE = 1, 6, 8
 _MARGIN_MODE_HEDGING, _EXECUTION_MARKET, _DEAL_ENTRY_OUT = 2, 2, 1
 _FOREX_CALC_MODES = (0, 5)
+_DEAL_TYPE_BALANCE = 2
 _COMMISSION_DEAL_TYPES = (7, 8, 9)  # an additional, a daily and a monthly one
 _DEAD_ORDER_STATES = (2, 5, 6)  # cancelled, rejected, expired
 _SIDES = {0: BUY, 1: SELL}  # the `type` of orders, deals and positions alike
@@ -221,4 +222,5 @@ def to_deal(deal: Any) -> BrokerDeal:
         swap=deal.swap,
         profit=deal.profit,
         is_commission=deal.type in _COMMISSION_DEAL_TYPES,
+        is_transfer=deal.type == _DEAL_TYPE_BALANCE,
     )
