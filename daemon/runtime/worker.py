@@ -1,7 +1,7 @@
 """The daemon proper: the engine, and once a second the upkeep around it."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from metagate.core.clock import Clock
 from metagate.core.errors import MetagateError
@@ -55,6 +55,8 @@ class Worker:
         _recall_time_limits(settings, journal)
         if first_start or config_is_wrong:
             journal.account.exits_only = config_is_wrong
+            if first_start:  # so that a fault which is still there is alerted again
+                journal.account.config_fault = ""
             journal.put(journal.account)
         self._trading_broker = broker
         if dry_run:
@@ -64,6 +66,8 @@ class Worker:
         self._reloading = config_file and Reloading(config_file, settings, journal, self._apply)
         self._upkeep_at = 0.0
         self._read_commands_and_bundles()
+        if dry_run and first_start:
+            _inherit_pauses(StateFolder(settings.state_dir), journal)
         self._snapshot.write()
 
     def run(self, keep_going: Callable[[], bool]) -> None:
@@ -165,6 +169,13 @@ def _recall_time_limits(settings: Settings, journal: Journal) -> None:
                 registry = ModelRegistry(settings.models_dir / position.market)
                 position.max_age_bars = registry.manifest(position.bundle).rule.max_age_bars
                 journal.put(position)
+
+
+def _inherit_pauses(real: StateFolder, paper: Journal) -> None:
+    """A dry run shows what a real run would do, so it begins paused where that one would."""
+    with closing(Journal.salvaged(real.journal)) as journal:
+        restore_marks(real, journal)
+        commands.apply(paper, "pause", [state.name for state in journal.markets() if state.paused])
 
 
 def _bars_of(strategy: Strategy) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+import metagate
 from metagate.core.archive import archive_path, read_archive
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.simulator.terminal import SimulatedAccount, SimulatedSymbol
@@ -37,6 +38,25 @@ def test_a_pause_blocks_it(make_rig):
 
     assert held(rig) == []
     assert "Paused" in rig.strategy.decision.outcome
+
+
+def test_it_begins_paused_if_a_real_run_would_and_ends_only_its_own_pause(make_rig):
+    rig = make_rig()
+    metagate.pause(settings=rig.config)
+    assert held(rig.start(dry_run=True).next_bar(BUY)) == []
+
+    assert held(rig.command("resume").next_bar(BUY)) == [BUY]
+    assert rig.start().next_bar(BUY).exposure == []
+
+
+def test_a_resume_between_two_dry_runs_ends_the_inherited_pause(make_rig):
+    rig = make_rig()
+    metagate.pause(settings=rig.config)
+    rig.start(dry_run=True).worker.close()
+
+    metagate.resume(settings=rig.config)
+
+    assert held(rig.start(dry_run=True).next_bar(BUY)) == [BUY]
 
 
 @pytest.mark.parametrize(("verdict", "sides"), [("proven", [BUY]), ("unproven", [])])

@@ -154,6 +154,15 @@ def test_a_start_with_a_wrong_file_and_nothing_open_is_refused(rig, file):
         rig.start(config=load_config(file))
 
 
+def test_each_start_with_a_wrong_file_alerts(rig, file):
+    keep_as_last_good(load_config(file).settings, file)
+    file.write_text(WRONG["a typo"])
+    for _ in range(2):
+        rig.start(config=load_for_start(file, None, dry_run=False)[0], config_is_wrong=True).run(3)
+
+    assert len(rig.heard("config_refused")) == 2
+
+
 def test_a_changed_rule_is_said_to_wait_for_a_training(rig, file):
     file.write_text("rule.stop_multiple = 3\n" + EURUSD)
 

@@ -60,6 +60,10 @@ def resume(
         action = _CLEARING[named]
     loaded = load_for_control(config, settings)
     done = _control(action, market, loaded)
+    paper = StateFolder(loaded.settings.state_dir, dry_run=True)
+    if action == "resume" and paper.journal.exists() and paper != folder_in_use(loaded.settings):
+        with suppress(OSError):  # an earlier dry run may have inherited the pause
+            commands.post(paper, action, done.market)
     with (
         suppress(MetagateError),
         Journal.reading(folder_in_use(loaded.settings).journal) as journal,
