@@ -268,6 +268,39 @@ def test_a_backup_made_while_running_is_a_state_folder_that_trades_on(cli, rig):
     assert rig.heard("halted") == []
 
 
+@pytest.mark.parametrize("state_dir", ["../state", "."])
+def test_a_backup_has_the_config_and_its_files_but_no_secret(cli, rig, tmp_path, state_dir):
+    config = tmp_path / "home/config.toml"
+    (config.parent / "ideas").mkdir(parents=True)
+    (config.parent / "ideas/mine.py").write_text("# mine")
+    (tmp_path / "events.csv").write_text("time")
+    config.with_name("secrets.env").write_text("METAGATE_PASSWORD=s3cret")
+    config.write_text(
+        f'state_dir = "{state_dir}"\nalerts.urls = ["json://s3cret"]  # or json://s3cret2\n'
+        'monitor.heartbeat_url = "https://s3cret"\nrisk.blackouts = "../events.csv"\n'
+        f'{CONFIG}training.extension = "ideas/mine.py"\ntraining.tries = 28\n'
+    )
+
+    assert cli("backup", "copy", "--config", config).status == 0
+
+    saved = tmp_path / "copy/saved-config"
+    (market,) = load_config(saved / "config.toml").settings.markets
+    assert (market.training.tries, market.training.extension.read_text()) == (28, "# mine")
+    assert [path.read_text() for path in saved.rglob("events.csv")] == ["time"]
+    files = [path for path in saved.parent.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"s3cret" in path.read_bytes()]
+
+
+def test_a_backup_leaves_out_a_wrong_config_whose_typo_could_hide_a_secret(cli, rig, config):
+    keep_as_last_good(load_config(config).settings, config)
+    config.write_text('alert.urls = ["json://s3cret"]\n' + CONFIG)
+
+    assert "only last-good-config.toml" in cli("backup", "copy").err
+    assert [path.name for path in config.with_name("copy").rglob("*.toml")] == [
+        "last-good-config.toml"
+    ]
+
+
 def test_a_backup_replaces_nothing_and_stays_outside_the_state_folder(cli, rig):
     assert cli("backup", "copy").status == 0
 

@@ -38,7 +38,7 @@ def backup(
     config: Config = None,
     overrides: Set = None,
 ) -> None:
-    """Copy the whole state folder, also while the daemon runs.
+    """Copy the state folder and the config, without secrets, also while the daemon runs.
 
     Example: metagate backup
     """
@@ -61,7 +61,11 @@ def adopt(
     done = adopt(market, config=config, settings=parse_overrides(overrides))
     lines = [f"The state folder is now for {done.account}."] if done.account else []
     for held in done.positions:
-        stop = f"its stop at {held['stop']}" if held["stop"] else "no stop: set one in the terminal"
+        stop = (
+            f"its stop at {held['stop']}"
+            if held["stop"]
+            else "no stop yet: the running daemon sets one"
+        )
         position = f"position {held['id']}, {held['side']} {held['volume']:g}"
         lines.append(f"{held['market']} now manages {position}, with {stop}.")
     emit(as_json, done.summary(), "\n".join(lines) or "There is nothing to adopt.")

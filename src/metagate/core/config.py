@@ -4,7 +4,7 @@ import io
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,10 +82,26 @@ def load_secrets(config: Path | None = None) -> Secrets:
 
     path = _if_there(_folder(find_config(config)) / "secrets.env")
     stream = io.StringIO(_read_text(path) if path else "")
-    values = {**dotenv_values(stream=stream, interpolate=False), **os.environ}
-    return Secrets.model_validate(
-        {name: values.get(f"METAGATE_{name.upper()}") or None for name in Secrets.model_fields}
-    )
+    return _secrets_among({**dotenv_values(stream=stream, interpolate=False), **os.environ})
+
+
+def readable_secrets(config: Path | None) -> tuple[Secrets, str]:
+    """If their file is spoilt, only those of the environment, and what is wrong with it."""
+    try:
+        return load_secrets(config), ""
+    except InputError as error:
+        return _secrets_among(os.environ), str(error)
+
+
+def without_secrets(config: Path) -> str:
+    """A right config's text. Its comments go too, as one may hold a secret that was set aside."""
+    import tomlkit  # slow to import
+
+    given = _parse(config)
+    check_settings(given, config)  # a mistyped key could hide a secret
+    given.get("alerts", {}).pop("urls", None)
+    given.get("monitor", {}).pop("heartbeat_url", None)
+    return tomlkit.dumps(given)
 
 
 def explain(error: ValidationError) -> str:
@@ -95,6 +111,12 @@ def explain(error: ValidationError) -> str:
     key = ".".join(str(part) for part in fault["loc"])
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{key}{key and ': '}{message}{'' if message.endswith('?') else '.'}"
+
+
+def _secrets_among(values: Mapping[str, str | None]) -> Secrets:
+    return Secrets.model_validate(
+        {name: values.get(f"METAGATE_{name.upper()}") or None for name in Secrets.model_fields}
+    )
 
 
 def _named_files(value: object) -> Iterator[Path]:
