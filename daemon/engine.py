@@ -58,6 +58,8 @@ class Engine:
         self._journal, self._clock, self._first_start = journal, clock, first_start
         self._broker = broker
         self.connection = BrokerConnection(broker, settings, journal.account.identity, clock)
+        if journal.account.identity:
+            self.connection.has_positions_to_close = bool(journal.busy_markets())
         timeouts = Timeouts(clock, settings.terminal.settle_seconds)
         positions = PositionReconciler(
             broker, self.connection, journal, timeouts, self._position_ended
@@ -123,7 +125,7 @@ class Engine:
         except (DisconnectedError, UnavailableError, WrongAccountError) as error:
             if isinstance(error, WrongAccountError):
                 self._end_account_adoption()
-                if self._first_start:
+                if self._first_start and not self._journal.busy_markets():
                     raise
             self.connection.mark_down(error)
         self._journal.flush()
@@ -191,7 +193,8 @@ class Engine:
         if (profit := self._believed_profit()) is not None:
             account = self.connection.account
             self._loss_limits.update(self.server_time, self._utc_offset(), profit, account)
-        self._permission_alarm.report(next(self.connection.missing_permissions(), ""))
+        forbidden = next(self.connection.missing_permissions(), "")
+        self._permission_alarm.report(forbidden or self.connection.real_money_fault)
 
     def _believed_profit(self) -> float | None:
         """None while our positions cannot be valued, or may be valued at a false quote."""

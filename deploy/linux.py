@@ -1,5 +1,6 @@
 """systemd units for a host that prepare-host.sh has set up: the terminal's and the daemon's."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,6 +42,14 @@ def install(name: str, config: Path, options: Sequence[str]) -> str:
     call("systemctl", "enable", unit)
     call("systemctl", "restart", unit)
     return f"{unit} is started, and starts again at each boot. Its log: journalctl -u {name}"
+
+
+def installed_config(name: str) -> Path | None:
+    """The config that the unit of this name runs, if there is one."""
+    unit = UNITS / f"{name}.service"
+    text = unit.read_text("utf-8") if unit.exists() else ""
+    found = re.search(r'"--config=Z:([^"]+)"|--config=Z:(\S+)', text)
+    return Path(re.sub(r"([%$])\1", r"\1", found[1] or found[2])) if found else None
 
 
 def uninstall(name: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 
 from metagate.core.settings import Market, Settings
+from metagate.core.settings.monitor import USUAL_PORT
 from metagate.deploy.templating import render
 
 
@@ -23,6 +24,7 @@ def starter_config(
         firm=firm,
         other_symbols=list(other_symbols),
         default=Settings(),
+        usual_port=USUAL_PORT,
     )
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import getpass
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, unescape
 
 from metagate.core.errors import InputError
 from metagate.deploy.templating import render
@@ -56,6 +57,14 @@ def install(name: str, config: Path, options: Sequence[str]) -> str:
     (config.parent / LAST_WORDS).unlink(missing_ok=True)
     call("schtasks", "/Run", "/TN", name)
     return f"The task {name} is started, and starts again at each logon."
+
+
+def installed_config(name: str) -> Path | None:
+    """The config that the task of this name runs, if there is one."""
+    _refuse_wine()
+    task = unescape(call("schtasks", "/Query", "/TN", name, "/XML", check=False), {"&quot;": '"'})
+    found = re.search(r'"--config=([^"]+)"|--config=([^\s<]+)', task)
+    return Path(found[1] or found[2]) if found else None
 
 
 def uninstall(name: str) -> str:

@@ -37,6 +37,7 @@ class BrokerConnection:
         self._attached = False
         self.identity = identity
         self.accepts_new_server = False
+        self.has_positions_to_close = False  # exits need no permission for real money
         self.up = False
         self.real_money = False
 
@@ -92,14 +93,21 @@ class BrokerConnection:
                 f"The terminal has {identity} open, but this state folder is for "
                 f"{self.identity or f'account {wanted}'}. Switch back, or use another state_dir."
             )
-        if self.real_money and not self._settings.allow_real_money:
-            is_demo = account.kind is AccountKind.DEMO
-            remedy = "Unset treat_as_real if it is not funded" if is_demo else "Open a demo account"
-            raise WrongAccountError(
-                f"The terminal has {identity} open, which counts as real money. {remedy}, or set "
-                "allow_real_money = true."
-            )
+        if not self.has_positions_to_close and (fault := self.real_money_fault):
+            raise WrongAccountError(fault)
         self.identity = identity
+
+    @property
+    def real_money_fault(self) -> str:
+        """Why this account may not be traded, if it is real money that was not allowed."""
+        if not self.real_money or self._settings.allow_real_money:
+            return ""
+        is_demo = self.account.kind is AccountKind.DEMO
+        remedy = "Unset treat_as_real if it is not funded" if is_demo else "Open a demo account"
+        return (
+            f"The terminal has {self.account.identity} open, which counts as real money. "
+            f"{remedy}, or set allow_real_money = true."
+        )
 
     def verified(self, answer: T) -> T:
         """Pass on an answer that was just read, unless it may be about another account."""

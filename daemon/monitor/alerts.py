@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from metagate.core.errors import InputError
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import Alert, log
 
@@ -20,6 +19,10 @@ _RETRY_SECONDS, _MOST_TRIES = (2.0, 300.0), 20  # about an hour
 _BATCH_CHARACTERS = 900  # fits the services that cut a message short
 _GATHER_SECONDS = 0.5  # markets that close together make one message
 _FAREWELL_SECONDS = 3.0
+_WRONG_URL = (
+    "Alert URL number {} is not one that Apprise knows. Write it like "
+    "tgram://BOT_TOKEN/CHAT_ID, in METAGATE_ALERT_URLS or alerts.urls."
+)
 
 
 @dataclass(slots=True)
@@ -65,7 +68,9 @@ class Folder:
 
 class Alerts:
     def __init__(self, urls: Sequence[str], fold_seconds: float) -> None:
-        self._channels = [_Channel(*numbered) for numbered in enumerate(_senders(urls), 1)]
+        senders = dict(enumerate(_senders(urls), 1))
+        self._channels = [_Channel(number, send) for number, send in senders.items() if send]
+        self.faults = [_WRONG_URL.format(number) for number, send in senders.items() if not send]
         self._folder, self._lock = Folder(fold_seconds), threading.Lock()
 
     def start(self) -> None:
@@ -160,21 +165,18 @@ def _line(alert: Alert) -> str:
     return f"{alert.market}: {alert.message}" if alert.market else alert.message
 
 
-def _senders(texts: Sequence[str]) -> list[_Send]:
-    """One for each URL. A text may hold several, parted by spaces or commas."""
+def _senders(texts: Sequence[str]) -> list[_Send | None]:
+    """One for each URL, or None if it is wrong. Spaces or commas part the URLs of one text."""
     if not texts:
         return []
     import apprise  # costs memory
 
     logging.getLogger("apprise").disabled = True  # its messages quote URLs
 
-    def sender(number: int, url: str) -> _Send:
+    def sender(url: str) -> _Send | None:
         service = apprise.Apprise()
         if not service.add(url):
-            raise InputError(
-                f"Alert URL number {number} is not one that Apprise knows. Write it like "
-                "tgram://BOT_TOKEN/CHAT_ID, in METAGATE_ALERT_URLS or alerts.urls."
-            )
+            return None
         for plugin in service:  # a long summary is split, not refused
             plugin.overflow_mode = apprise.OverflowMode.SPLIT
         return lambda text, trouble: bool(
@@ -187,4 +189,4 @@ def _senders(texts: Sequence[str]) -> list[_Send]:
         )
 
     urls = [url for text in texts for url in re.split(r"[\s,]+(?=[\w+]+://)", text)]
-    return [sender(*numbered) for numbered in enumerate(urls, 1)]
+    return [sender(url) for url in urls]

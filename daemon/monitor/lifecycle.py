@@ -19,6 +19,7 @@ class Lifecycle(NamedTuple):
     crashed_at: float | None = None  # UTC, of the latest crash
     crash: str = ""  # what happened then
     stopped_because: str = ""  # why it is not running, unless it was asked to stop
+    page: str | None = None  # the URL of the status page
 
 
 class LifecycleRecorder:
@@ -42,6 +43,10 @@ class LifecycleRecorder:
         self._record |= {"crashed_at": time.time(), "crash": what}
         self._write()
 
+    def serves_page(self, url: str) -> None:
+        self._record["page"] = url
+        self._write()
+
     def stopped(self, cause: str) -> None:
         self._record = {"stopped_because": cause}
         self._write()
@@ -57,7 +62,9 @@ def read_lifecycle(state_dir: Path) -> Lifecycle:
         return Lifecycle(stopped_because=record.get("stopped_because", ""))
     if not is_alive(record):
         return Lifecycle(stopped_because="It was cut off, by a crash or by a restart of the host.")
-    return Lifecycle(True, record.get("crashed_at"), record.get("crash", ""))
+    return Lifecycle(
+        True, record.get("crashed_at"), record.get("crash", ""), page=record.get("page")
+    )
 
 
 def is_alive(record: dict[str, Any]) -> bool:

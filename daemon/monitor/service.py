@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Self
 
@@ -19,30 +20,46 @@ from metagate.daemon.runtime.logs import Alert, log
 
 
 class Monitor:
-    """A wrong setting is refused here, before anything starts. No later fault is passed on."""
+    """A part with a wrong setting is left out, and named in `faults`. No later fault is raised."""
 
     def __init__(
-        self, settings: Settings, secrets: Secrets, compare: Callable[[str], Child]
+        self,
+        settings: Settings,
+        secrets: Secrets,
+        compare: Callable[[str], Child],
+        secrets_fault: str = "",
     ) -> None:
-        """`compare` starts `metagate trades --compare --json` for a market."""
+        """`compare` starts `metagate trades --compare --json` for a market.
+
+        A `secrets_fault` says why their file is unreadable. It may hold the page's token, so no
+        page is served.
+        """
         urls = [*map(_plain, settings.alerts.urls), *filter(None, [_plain(secrets.alert_urls)])]
         self._alerts = Alerts(urls, settings.alerts.fold_minutes * 60)
         self._lifecycle, self._worker_error = LifecycleRecorder(settings.state_dir), ""
         self._stop = threading.Event()
         self._chores: list[tuple[Callable[[], None], float]] = []
         self._server = None
+        self.faults = [*filter(None, [secrets_fault]), *self._alerts.faults]
         if urls:
             self._chores.append((self._alerts.release, 1))
         if urls and settings.alerts.daily_summary:
             summary = DailySummary(settings, self.on_alert, time.time())
             self._chores.append((lambda: summary.step(time.time()), 1))
         if url := _plain(secrets.heartbeat_url or settings.monitor.heartbeat_url):
-            self._chores.append((Heartbeat(settings, url).step, 0.25))
-        if settings.monitor.enabled:
+            with self._noting_faults():
+                self._chores.append((Heartbeat(settings, url).step, 0.25))
+        if settings.monitor.enabled and not secrets_fault:
             from metagate.daemon.monitor.server import Server  # Flask costs memory
 
-            self._server = Server(settings, _plain(secrets.token), compare)
-            self._chores.append((self._server.step, 2))
+            with self._noting_faults():
+                token = _plain(secrets.token)
+                self._server = Server(settings, token, compare, self._lifecycle.serves_page)
+                self._chores.append((self._server.step, 2))
+
+    def require_no_faults(self) -> None:
+        if self.faults:
+            raise InputError(self.faults[0])
 
     def on_alert(self, alert: Alert) -> None:
         """Returns at once."""
@@ -73,6 +90,13 @@ class Monitor:
         if self._server:
             self._server.close()
         self._alerts.close()
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.faults.append(str(error))
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
         while not self._stop.is_set():

@@ -95,6 +95,7 @@ def read_status(settings: Settings, only: str | None = None) -> Facts:
         "trouble": trouble,
         "forbidden": current.get("forbidden"),
         "dry_run": folder.dry_run,
+        "page": lifecycle.page,
         "account": snapshot.get("account") or account.identity or None,
         **{key: snapshot.get(key) for key in ("pid", "real", "currency", "training")},
         **{key: current.get(key) for key in ("balance", "equity")},

@@ -38,6 +38,7 @@ class PreTradeChecks:
             self._paused_or_halted(strategy)
             or self._journal_failing()
             or next(self._connection.missing_permissions(), None)
+            or self._connection.real_money_fault
             or _bundle_unfit(strategy)
             or self._real_money_unproven(strategy)
             or strategy.feed.quote_fault

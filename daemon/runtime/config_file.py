@@ -27,8 +27,9 @@ class ConfigChange(NamedTuple):
 
 
 class ConfigFile:
-    def __init__(self, config: Config) -> None:
-        self._config, self.path = config, config.path
+    def __init__(self, config: Config, monitor_fault: str = "") -> None:
+        """A `monitor_fault` was found in the secrets or alerts at the start. A restart ends it."""
+        self._config, self.path, self._monitor_fault = config, config.path, monitor_fault
         self._read_stamp: object = None  # a restarted worker must look at the file anew
         self._seen_stamp = self._stamp()
 
@@ -40,6 +41,8 @@ class ConfigFile:
     def read(self, running: Settings) -> ConfigChange:
         """Raises `InputError` for a wrong file."""
         self._read_stamp = self._stamp()
+        if self._monitor_fault:
+            raise InputError(f"{self._monitor_fault} Then restart the daemon.")
         return change_from(
             running, load_for_trading(self._config.path, self._config.overrides).settings
         )
@@ -66,10 +69,7 @@ def load_for_trading(config: str | PathLike[str] | None, settings: Overrides | N
 def load_for_start(
     config: str | PathLike[str] | None, settings: Overrides | None, *, dry_run: bool
 ) -> tuple[Config, bool]:
-    """The config to start with, and whether it only stands in for a wrong one.
-
-    After a reboot nobody may be there to mend a typo, and an open position must still be managed.
-    """
+    """The config to start with, and whether it only stands in for a wrong one."""
     try:
         loaded = load_for_trading(config, settings)
         folder = StateFolder(loaded.settings.state_dir, dry_run)
@@ -77,12 +77,17 @@ def load_for_start(
             retired_markets(loaded.settings, journal)  # refuses a new symbol under a position
     except InputError:
         last = as_last_run(load_despite_faults(config, settings)[0])
-        folder = StateFolder(last.settings.state_dir)
-        with closing(Journal.salvaged(folder.journal)) as journal:
-            if dry_run or not journal.busy_markets() or not folder.last_good_config.exists():
-                raise
+        has_last_good = StateFolder(last.settings.state_dir).last_good_config.exists()
+        if not (has_last_good and must_start(last.settings, dry_run=dry_run)):
+            raise
         return last, True
     return loaded, False
+
+
+def must_start(settings: Settings, *, dry_run: bool) -> bool:
+    """After a reboot nobody may be there to mend a mistake, and a position needs managing."""
+    with closing(Journal.salvaged(StateFolder(settings.state_dir).journal)) as journal:
+        return not dry_run and bool(journal.busy_markets())
 
 
 def change_from(running: Settings, saved: Settings) -> ConfigChange:

@@ -82,6 +82,25 @@ def test_run_with_a_typo_still_exits(cli, rig, tmp_path):
     assert rig.exposure == []
 
 
+@pytest.mark.parametrize("secrets", [b"\x80", b"METAGATE_ALERT_URLS=nothing://here"])
+def test_run_with_spoilt_secrets_only_exits_and_is_refused_once_flat(cli, rig, tmp_path, secrets):
+    (tmp_path / "secrets.env").write_bytes(secrets)
+    rig.write_bundle(main=logistic_model(bias=-5.0))
+    rig.clock.sleep(3_600)
+
+    with daemon(rig) as process:
+        wait_for(process, lambda: not rig.positions)
+        wait_for(process, lambda: "Then restart" in str(cli("status", "--json").json["problems"]))
+        wait_for(process, lambda: not cli("status", "--json").json["markets"][0]["positions"])
+        assert "only exits" in cli("status").out
+
+    with serve(rig.mt5) as served:
+        refused = subprocess.run(
+            [*METAGATE, "run"], env=os.environ | served.environment, timeout=60
+        )
+    assert (refused.returncode, rig.exposure) == (2, [])
+
+
 def test_a_typo_stops_neither_the_daemon_nor_its_next_worker_nor_its_retraining(cli, rig, tmp_path):
     def status():
         return cli("status", "--json").json

@@ -90,11 +90,33 @@ def test_a_real_account_is_refused_unless_allowed(make_rig):
 
 
 def test_a_state_folder_refuses_another_account_once_it_has_traded(rig):
-    rig.next_bar(BUY)
+    rig.next_bar(BUY).next_bar(FLAT)
     rig.mt5.switch_account(SimulatedAccount(login=2))
 
     with pytest.raises(InputError, match="another state_dir"):
         rig.start()
+
+
+def test_with_a_position_open_a_start_on_another_account_alerts_and_waits(rig):
+    home = rig.next_bar(BUY).mt5.broker.account
+    rig.mt5.switch_account(SimulatedAccount(login=2))
+
+    assert rig.start().next_bar(SELL).exposure == []
+    assert "Switch back" in rig.heard("disconnected")[0]
+
+    rig.mt5.switch_account(home)
+    rig.mt5.faults.algo_trading_off = False
+    assert rig.run(70).next_bar(SELL).exposure == [-0.1]
+
+
+def test_a_position_still_exits_once_real_money_is_no_longer_allowed(make_rig):
+    rig = make_rig({"allow_real_money": True}, account=SimulatedAccount(demo=False))
+    assert rig.start(outcome="proven").next_bar(BUY).exposure == [0.1]
+    rig.config["allow_real_money"] = False
+
+    assert rig.start().next_bar(SELL).next_bar(BUY).exposure == []
+    assert "allow_real_money" in rig.why()
+    assert len(rig.heard("trading_disabled")) == 1
 
 
 def test_a_switch_of_account_is_waited_out(rig):

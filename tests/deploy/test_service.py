@@ -102,3 +102,25 @@ def test_with_no_streams_a_wrong_config_leaves_its_message(tmp_path):
     code = "import sys; sys.stdout = sys.stderr = None; import metagate.cli.main as m; m.main()"
     assert subprocess.run([sys.executable, "-c", code, "run"], cwd=tmp_path).returncode == 2
     assert "Did you mean 'volume'" in (tmp_path / windows.LAST_WORDS).read_text("utf-8")
+
+
+@on_linux
+def test_the_unit_of_another_config_is_not_replaced(cli, config, tmp_path, monkeypatch):
+    monkeypatch.setattr(linux, "call", lambda *_: "")
+    for name, path in {"HOME": tmp_path, "UNITS": tmp_path, "PYTHON": config}.items():
+        monkeypatch.setattr(linux, name, path)
+    (tmp_path / "config.toml").write_text(CONFIG, "utf-8")
+    assert [cli("service", "install", "--config", config).status for _ in range(2)] == [0, 0]
+
+    assert "--name" in cli("service", "install").err
+    assert linux.installed_config("metagate") == config
+    assert cli("service", "install", "--name", "metagate-second").status == 0
+    assert linux.installed_config("metagate-second") == tmp_path / "config.toml"
+
+
+def test_a_task_gives_back_the_config_that_it_runs(config, monkeypatch):
+    monkeypatch.setattr(windows, "under_wine", lambda: False)
+    for path in (config, config.parent.with_name("plain.toml"), None):
+        task = windows.definition(path, []) if path else ""
+        monkeypatch.setattr(windows, "call", lambda *_, task=task, check: task)
+        assert windows.installed_config("metagate") == path

@@ -63,7 +63,7 @@ def doctor(
 
 def _check_alerts(config: Config) -> Iterator[Finding]:
     try:
-        build_monitor(config)
+        build_monitor(config).require_no_faults()
     except InputError as error:
         yield Finding("alerts", "fail", str(error))
         return

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from metagate.api.arguments import File
 from metagate.api.terminal import open_terminal, require_package
 from metagate.core.clock import SYSTEM_CLOCK
-from metagate.core.config import Config, load_secrets
+from metagate.core.config import Config, readable_secrets
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.settings import Market
 from metagate.daemon.runtime import logs
 from metagate.daemon.runtime.child import Child
-from metagate.daemon.runtime.config_file import ConfigFile, load_for_start
+from metagate.daemon.runtime.config_file import ConfigFile, load_for_start, must_start
 from metagate.daemon.runtime.supervisor import Lifeline, supervise
 from metagate.daemon.state.last_good_config import as_last_run, keep_as_last_good
 from metagate.daemon.state.paths import BusyError, StateFolder
@@ -40,6 +40,9 @@ def run(
     require_package()
     folder = StateFolder(loaded.settings.state_dir)
     monitor = build_monitor(loaded)
+    if not must_start(loaded.settings, dry_run=dry_run):
+        monitor.require_no_faults()
+    config_file = ConfigFile(loaded, " ".join(monitor.faults))
 
     with folder.lock("supervisor", wait_seconds=1):
         logs.configure(folder.logs / "supervisor.log", console=True, on_alert=monitor.on_alert)
@@ -47,18 +50,19 @@ def run(
         keep_as_last_good(loaded.settings, loaded.path)
         with monitor:
             silence_seconds = loaded.settings.terminal.timeout_seconds + _SLACK_SECONDS
-            work = partial(_work, loaded, is_wrong, dry_run)
+            work = partial(_work, loaded, config_file, is_wrong or bool(monitor.faults), dry_run)
             supervise(work, silence_seconds, monitor.on_alert)
 
 
 def build_monitor(config: Config) -> "Monitor":
-    """Not yet started. Raises `InputError` for a wrong setting."""
+    """Not yet started."""
     from metagate.daemon.monitor.service import Monitor
 
     def start_comparison(market: str) -> Child:
         return _start_command(config, "trades", f"--market={market}", "--compare", "--json")
 
-    return Monitor(config.settings, load_secrets(config.path), start_comparison)
+    secrets, fault = readable_secrets(config.path)
+    return Monitor(config.settings, secrets, start_comparison, fault)
 
 
 def start_training(config: Config, market: Market, *, fetch_quotes: bool = False) -> Child:
@@ -72,7 +76,13 @@ def _start_command(config: Config, *arguments: str) -> Child:
     return Child([sys.executable, "-X", "utf8", "-m", "metagate", *arguments, *pinned.options()])
 
 
-def _work(config: Config, config_is_wrong: bool, dry_run: bool, lifeline: Lifeline) -> None:
+def _work(
+    config: Config,
+    config_file: ConfigFile,
+    config_is_wrong: bool,
+    dry_run: bool,
+    lifeline: Lifeline,
+) -> None:
     """The worker process."""
     from metagate.daemon.runtime.worker import Worker
 
@@ -86,12 +96,12 @@ def _work(config: Config, config_is_wrong: bool, dry_run: bool, lifeline: Lifeli
             logs.configure(folder.logs / "daemon.log", console=True, on_alert=send_alert)
             worker = Worker(
                 (config if lifeline.first_start else as_last_run(config)).settings,
-                open_terminal(config, lifeline.beat, despite_secrets=not lifeline.first_start),
+                open_terminal(config, lifeline.beat, despite_secrets=True),
                 SYSTEM_CLOCK,
                 partial(start_training, config, fetch_quotes=True),
                 dry_run=dry_run,
                 first_start=lifeline.first_start,
-                config_file=ConfigFile(config),
+                config_file=config_file,
                 config_is_wrong=config_is_wrong,
             )
 
@@ -105,6 +115,6 @@ def _work(config: Config, config_is_wrong: bool, dry_run: bool, lifeline: Lifeli
     except BusyError:
         raise MetagateError("An earlier worker, or `flatten`, still has the journal.") from None
     except InputError as error:
-        if lifeline.first_start:
+        if lifeline.first_start and not must_start(config.settings, dry_run=dry_run):
             raise
         raise MetagateError(str(error)) from None  # the user may be far away, so it is tried again

@@ -48,13 +48,19 @@ def install_service(
     if not (path or print_only):
         raise InputError("There is no config.toml here. Run `metagate init`, or give --config.")
     if path:
-        build_monitor(load_for_trading(path, settings))  # refuses what `run` would
+        build_monitor(load_for_trading(path, settings)).require_no_faults()
     path = path or DEFAULT_CONFIG.absolute()
     options = ["--dry-run"] * dry_run + as_options(settings or {})
     if print_only:
         return ServiceResult(name, definition=manager.definition(path, options))
     if system != _HERE:
         raise InputError(f"This is not {system}. Add --print to see its definition.")
+    other = manager.installed_config(name)
+    if other and other.exists() and not other.samefile(path):
+        raise InputError(
+            f"The service {name} runs {other}, and replacing it would stop that daemon. Add "
+            "--name metagate-second to run both, or uninstall that service first."
+        )
     for secret in Secrets.model_fields:
         if (variable := f"METAGATE_{secret.upper()}") in os.environ:
             note(f"The service does not see this console's {variable}. Put it in secrets.env.")

@@ -1,11 +1,10 @@
 """Opens the real terminal. This is the one place that imports the MetaTrader5 package."""
 
 import sys
-from contextlib import nullcontext, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from metagate.core.config import Config, load_secrets
+from metagate.core.config import Config, readable_secrets
 from metagate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,10 +24,10 @@ def open_terminal(
         import MetaTrader5
     except ImportError as error:
         raise InputError(f"The MetaTrader5 package does not load ({error}). Reinstall.") from None
-    password = None
-    with suppress(InputError) if despite_secrets else nullcontext():
-        password = load_secrets(config.path).password
-    secret = password.get_secret_value() if password else None
+    secrets, fault = readable_secrets(config.path)
+    if fault and not despite_secrets:
+        raise InputError(fault)
+    secret = secrets.password.get_secret_value() if secrets.password else None
     return MT5Broker(MetaTrader5, config.settings.terminal, secret, pulse or no_pulse)
 
 

@@ -29,8 +29,7 @@ def _account(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("problem", problem) for problem in facts["problems"])
     if facts["crash"] and facts["state"] != "restarting":
         yield "crashed", f"{facts['crashed_at']}: {facts['crash']}"
-    if facts["account"]:
-        yield "account", facts["account"]
+    yield from ((key, facts[key]) for key in ("page", "account") if facts[key])
     yield "equity", money("equity")
     yield "our profit", f"{money('profit')} in all, {money('profit_today')} today"
 

@@ -108,7 +108,7 @@ def test_the_mistake_that_stops_the_daemon_is_sent(tmp_path, receiver):
 @pytest.mark.parametrize("name", ["alert_urls", "heartbeat_url"])
 def test_a_wrong_url_is_refused_without_being_shown(tmp_path, name, url):
     with pytest.raises(InputError, match=f"METAGATE_{name.upper()}") as refusal:
-        monitor(tmp_path, **{name: url})
+        monitor(tmp_path, **{name: url}).require_no_faults()
     assert "s3cret" not in str(refusal.value)
 
 
@@ -144,3 +144,10 @@ def test_one_summary_a_day_counts_each_trade_once(make_rig):
     assert f"Closed trades: 1, for {trade.profit:+,.2f} USD" in first
     assert "EURUSD_H1: buy 0.1, unproven." in first
     assert "Closed trades: 0" in second
+
+
+def test_a_wrong_url_leaves_the_others_working(tmp_path, receiver):
+    urls = f"nothing://here json://{receiver.address}/"
+    with monitor(tmp_path, alert_urls=urls, heartbeat_url="nothing") as watching:
+        eventually(lambda: "The daemon has started." in receiver.lines)
+    assert len(watching.faults) == 2

@@ -12,6 +12,7 @@ from metagate.core.settings import Secrets, Settings
 from metagate.daemon.monitor.comparison import Comparison
 from metagate.daemon.monitor.costs import costs_paid
 from metagate.daemon.monitor.service import Monitor
+from metagate.daemon.monitor.status import read_status
 from metagate.daemon.monitor.web import build_app
 from metagate.daemon.state.last_good_config import keep_as_last_good
 from metagate.simulator.terminal import SimulatedSymbol
@@ -50,7 +51,7 @@ def test_nothing_can_be_changed_and_no_other_file_is_served(rig):
 def test_beyond_loopback_every_route_needs_the_token(make_rig):
     rig = make_rig({"monitor": {"host": "0.0.0.0"}}).start()
     with pytest.raises(InputError, match="METAGATE_TOKEN"):
-        Monitor(rig.settings, Secrets(), None)
+        Monitor(rig.settings, Secrets(), None).require_no_faults()
 
     web = client(rig, "s3crét")
     for path in ("/", "/healthz", "/metrics", "/report/EURUSD_H1", "/market/EURUSD_H1"):
@@ -83,6 +84,28 @@ def test_a_busy_port_is_told_once_and_waited_for_and_slow_clients_block_nobody(m
             connection.close()
     assert len(rig.heard("page_unavailable")) == 1
     assert not listens(port)
+
+
+def test_with_no_port_set_a_second_daemon_takes_the_next_and_says_so(make_rig, monkeypatch):
+    rig = make_rig()
+    with socket.create_server(("127.0.0.1", 0)) as first_daemon:
+        port = first_daemon.getsockname()[1]
+        monkeypatch.setattr("metagate.daemon.monitor.server.USUAL_PORT", port)
+        with Monitor(rig.settings, Secrets(), None):
+            (message,) = eventually(lambda: rig.heard("page_moved"))
+            page = read_status(rig.settings)["page"]
+
+            assert message.endswith(page)
+            assert f":{port}/" not in page
+            assert requests.get(f"{page}metrics", timeout=10).ok
+
+
+def test_no_page_is_served_while_its_token_cannot_be_read(make_rig, monkeypatch):
+    monkeypatch.setattr("metagate.daemon.monitor.server.Server", pytest.fail)
+
+    assert Monitor(make_rig().settings, Secrets(), None, "It is spoilt.").faults == [
+        "It is spoilt."
+    ]
 
 
 def test_costs_paid_are_the_broker_s_and_costs_assumed_the_bundle_s(make_rig):

@@ -10,6 +10,8 @@ from metagate.core.settings.section import (
     setting,
 )
 
+USUAL_PORT = 8765
+
 
 class MonitorSettings(Section):
     enabled: bool = setting(True, "Serve the status page, `/healthz` and `/metrics`.")
@@ -17,7 +19,12 @@ class MonitorSettings(Section):
         "127.0.0.1",
         "The address to listen on. One that other computers can reach needs `METAGATE_TOKEN`.",
     )
-    port: int = setting(8765, "The port of the status page.", ge=1, le=65_535)
+    port: int | None = setting(
+        None,
+        f"The port of the status page. Unset: {USUAL_PORT}, or the next one that is free.",
+        ge=1,
+        le=65_535,
+    )
     hostnames: list[str] = setting([], "Further names that a browser may use for this host.")
     heartbeat_url: SecretStr | None = setting(
         None,
