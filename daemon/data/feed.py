@@ -16,6 +16,7 @@ from metagate.daemon.broker.records import BarHistory, Quote, SymbolSpecificatio
 from metagate.daemon.data.history import is_calm, sound_history
 from metagate.daemon.data.quote_filter import (
     BARS_FOR_A_QUOTE,
+    NO_BARS,
     NO_PRICE,
     SLACK_SECONDS,
     WATCHING_SECONDS,
@@ -25,7 +26,7 @@ from metagate.daemon.runtime.logs import Alarm, alert
 
 _REFETCH_SECONDS = 10
 _BAR_DELAY_SECONDS = 5  # a new bar can show this much later than its first tick
-_BLANK_SECONDS = 5  # a quote is zero for a moment after its symbol is selected
+_BLANK_SECONDS = 5  # a symbol that was just selected has no quote or bars for a moment
 _MOST_SPARE_BARS = 1_000
 _LAST_PRINTABLE_TIME = 253_402_300_799  # the end of the year 9999
 
@@ -191,9 +192,11 @@ class Feed:
         return self._broker.first_minute(self.symbol, self.forming, self.server_time) or seen
 
     def _ignore(self, quote: Quote) -> None:
-        if self._filter.is_on_time(quote) and self.quote_fault == NO_PRICE:
+        is_borne_out = self._filter.is_on_time(quote) and 0 < self.forming <= quote.time
+        if is_borne_out and self.quote_fault == NO_PRICE:
             self.server_time = max(self.server_time, quote.time)
-        if self.quote_fault != NO_PRICE or self._filter.doubted_seconds >= _BLANK_SECONDS:
+        is_blank = self.quote_fault in (NO_PRICE, NO_BARS)
+        if not is_blank or self._filter.doubted_seconds >= _BLANK_SECONDS:
             self.quote_alarm.report(
                 self.quote_fault, bid=quote.bid, ask=quote.ask, server_seconds=quote.time
             )

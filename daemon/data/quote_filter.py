@@ -20,11 +20,12 @@ FALSE_TIME = (
     "check this computer's clock."
 )
 FALSE_PRICE = "A quote is absurdly far from the prices before it, so it is ignored."
+NO_BARS = "The terminal has no bars to check its quote against, so the quote is not used yet."
 
 BARS_FOR_A_QUOTE = 100  # against which a surprising quote is judged
 SLACK_SECONDS = 5 * MINUTE  # by which a server time may miss the one expected
 WATCHING_SECONDS = 30  # after a longer gap between polls, a changed quote may already be old
-_EASTMOST_ZONE = 15 * HOUR  # with an hour to spare
+EASTMOST_ZONE = 15 * HOUR  # with an hour to spare
 # How long ticks must go on at a new time, after a crash, and at several times the price.
 _NEW_CLOCK_SECONDS, CRASH_SECONDS, _NEW_SCALE_SECONDS = 5, MINUTE, 10 * MINUTE
 
@@ -56,7 +57,7 @@ class QuoteFilter:
             elapsed = self._seconds_since(fresh)
             summer_time = HOUR if elapsed > HOUR else 0  # it begins while markets are closed
             return fresh.quote.time + elapsed + summer_time + SLACK_SECONDS
-        by_host = self._clock.time() + _EASTMOST_ZONE
+        by_host = self._clock.time() + EASTMOST_ZONE
         if believed := self._believed:
             return max(by_host, believed.quote.time + self._seconds_since(believed) + SLACK_SECONDS)
         return by_host
@@ -112,9 +113,15 @@ class QuoteFilter:
     def _fault_without_bars(self, quote: Quote) -> str:
         if not self.is_on_time(quote):
             return FALSE_TIME
-        price = self._believed.quote.bid if self._believed else quote.bid
-        limit = ALWAYS_ABSURD if self._has_lasted(quote, CRASH_SECONDS) else NEVER_ABSURD
-        return "" if _is_near(quote, price, limit) else FALSE_PRICE
+        has_lasted = self._has_lasted(quote, CRASH_SECONDS)
+        if self._believed:
+            limit = ALWAYS_ABSURD if has_lasted else NEVER_ABSURD
+            return "" if _is_near(quote, self._believed.quote.bid, limit) else FALSE_PRICE
+        # Nothing bears this quote out. If bars stay away, stops and time limits still need one.
+        if self.fault == NO_BARS and has_lasted:
+            self._never_checked = True
+            return ""
+        return NO_BARS
 
     def _bars_bear_out_time(self, quote: Quote, history: BarHistory) -> bool:
         if quote.time < history.forming - DAY:

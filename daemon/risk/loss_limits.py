@@ -9,6 +9,7 @@ from metagate.core.settings import Settings
 from metagate.core.timeframes import DAY
 from metagate.daemon.broker.protocol import Broker, UnavailableError
 from metagate.daemon.broker.records import Account
+from metagate.daemon.data.quote_filter import EASTMOST_ZONE
 from metagate.daemon.execution.portfolio import Portfolio
 from metagate.daemon.risk.earlier_value import Gains, gains_since
 from metagate.daemon.risk.transfers import Transfers
@@ -60,6 +61,9 @@ class LossLimits:
         """`profit` is the total of our own positions. With no quote yet, `server_time` is 0."""
         state, limits, equity = self._journal.account, self._limits, account.equity
         day = server_time // DAY or state.day
+        if day < state.day - 1 and state.day * DAY <= self._clock.time() + EASTMOST_ZONE:
+            # The known day is not in the future, so this time is stale, and must not end a halt.
+            day, server_time = state.day, 0
         firm_day = state.firm_day
         if self._funded.applies and server_time:
             firm_day = self._firm_days.day_at(server_time, utc_offset)

@@ -217,6 +217,31 @@ def test_a_false_first_quote_is_found_out_once_there_are_bars(make_rig):
     assert rig.heard("bad_quote")
 
 
+@pytest.mark.parametrize("failures", [1, 2, 3])
+def test_a_false_quote_is_not_believed_because_a_call_for_bars_fails(make_rig, failures):
+    rig = make_rig()
+    symbol(rig).bad_data.quote = "tenfold"
+    rig.start().mt5.faults.failing_calls["copy_rates_from_pos"] = failures
+
+    assert rig.run(5).next_bar(BUY).exposure == []
+    assert not rig.strategy.feed.has_quote
+
+
+@pytest.mark.parametrize(("quote", "failures"), [("tenfold", 5), (None, 10_000)])
+def test_without_bars_a_missing_stop_is_set_only_from_a_quote_that_lasts(rig, quote, failures):
+    (position,) = rig.next_bar(BUY).positions
+    stop = position.sl_points
+    rig.mt5.user.set_stops(position.identifier)
+    symbol(rig).bad_data.quote = quote
+    rig.mt5.faults.failing_calls["copy_rates_from_pos"] = failures
+    sent = len(rig.mt5.sent)
+    assert len(rig.start().run(10).mt5.sent) == sent
+
+    symbol(rig).bad_data.quote = None
+    rig.run(20 * MINUTE, step=10)
+    assert position.sl_points == stop
+
+
 def test_a_new_time_zone_is_accepted_straight_after_false_ticks(rig):
     symbol(rig).bad_data.tick_ahead_seconds = 30 * DAY
     rig.run(3).mt5.back_office.change_time_zone(1)

@@ -96,6 +96,33 @@ def test_a_stored_day_in_the_future_does_not_keep_the_days_from_turning(holding)
     assert rig.skip_to(MIDNIGHT).exposure == [0.1]
 
 
+@pytest.mark.parametrize("quote", [None, "zero"])
+def test_a_tick_from_last_month_at_start_up_does_not_end_the_daily_halt(holding, quote):
+    rig = move(holding(), -500)
+    bad_data = rig.mt5.instruments["EURUSD"].bad_data
+    bad_data.quote, bad_data.tick_ahead_seconds = quote, -30 * DAY
+    rig.mt5.faults.failing_calls["copy_rates_from_pos"] = 3
+    rig.start()
+    bad_data.quote, bad_data.tick_ahead_seconds = None, 0
+
+    assert rig.run(10).next_bar().exposure == []
+    assert today(rig) == pytest.approx(-500, abs=3)
+
+
+def test_the_old_quote_of_a_closed_market_does_not_end_the_daily_halt(make_rig):
+    share = still_bars("SHARE")
+    closed = share[(share.time < to_seconds(datetime(2024, 1, 6))) | (share.time == share.time[-1])]
+    rig = make_rig(None, [SimulatedSymbol(still_bars()), SimulatedSymbol(closed)])
+    move(rig.start(rule=NO_STOP).next_bar(BUY), -500)
+    bad_data = rig.mt5.instruments["EURUSD"].bad_data
+    bad_data.tick_ahead_seconds = 30 * DAY
+    rig.start()
+    bad_data.tick_ahead_seconds = 0
+
+    assert rig.run(10).next_bar().exposure == []
+    assert today(rig) == pytest.approx(-500, abs=3)
+
+
 def test_the_firms_daily_limit_counts_other_peoples_trades_and_stops_early(holding):
     rig = holding({"funded": FIRM}, rule=RULE)
     rig.mt5.user.trade("EURUSD", BUY, 0.9)
