@@ -87,9 +87,15 @@ def lot_value(account: AccountTables, terms: Any, market: Any, now: int) -> floa
     return value
 
 
+def floating_at(price: int, terms: Any, market: Any, value_of_lot: float) -> float:
+    gain = market.side * (price - market.entry) * terms.point
+    floating: float = gain * market.volume * value_of_lot + market.swap
+    return floating
+
+
 def revalue(account: AccountTables, terms: Any, market: Any, now: int) -> None:
-    gain = market.side * (market.price - market.entry) * terms.point
-    market.floating = gain * market.volume * lot_value(account, terms, market, now) + market.swap
+    value = lot_value(account, terms, market, now)
+    market.floating = floating_at(market.price, terms, market, value)
 
 
 def open_position(
@@ -98,7 +104,7 @@ def open_position(
     terms, market, state = account.terms[index], ledger.markets[index], ledger.account[0]
     value = lots * lot_value(account, terms, market, now)
     market.side, market.entry_bar, market.entry, market.stop, market.take_profit = held
-    market.volume, market.swap, market.leaving = lots, 0.0, 0
+    market.volume, market.swap, market.leaving, market.active_bar = lots, 0.0, 0, 0
     market.commission = terms.commission * value + terms.commission_per_lot * lots
     market.margin = held.entry * terms.point * value / account.leverage
     market.price = exit_at_open(held, account.bars, market.bar, terms.scale)[1]
@@ -134,7 +140,7 @@ def close_position(
     state.equity += market.floating - before
     state.positions -= 1
     state.margin = state.margin - market.margin if state.positions else 0.0
-    market.side, market.leaving = FLAT, 0
+    market.side, market.leaving, market.active_bar = FLAT, 0, 0
 
 
 def worst_position(ledger: Ledger, now: int) -> int:

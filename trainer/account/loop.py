@@ -12,10 +12,10 @@ from metagate.core.account_limits import AccountLimits
 from metagate.core.rule import FLAT, Reason
 from metagate.core.sizing import Obstacle, entry_lots, money_obstacle, size_obstacle
 from metagate.core.timeframes import DAY, HOUR, MINUTE
-from metagate.trainer.account import books
+from metagate.trainer.account import books, calm
 from metagate.trainer.account.books import NEVER
 from metagate.trainer.account.tables import AccountTables, Ledger
-from metagate.trainer.backtest.fills import decide_at_open, enter
+from metagate.trainer.backtest.fills import decide_at_open, enter, next_active_bar
 
 STOP_OUT_PERCENT = 50.0  # of the margin
 
@@ -49,6 +49,10 @@ def trade_account(
                 return _ending(limits, state).value
             if not (is_busy or state.halts) or not _route(account, limits, ledger, time):
                 break
+        outlook = calm.look_ahead(account, ledger, now)
+        if _changes_no_limit(outlook, account, limits, state, firm_day):
+            calm.finish_bars(account, ledger)
+            following = outlook.until
         now = following
     return Ending.UNFINISHED.value
 
@@ -69,7 +73,7 @@ def _move_prices(account: AccountTables, ledger: Ledger, now: int) -> tuple[int,
             if market.wanted != FLAT:
                 ledger.skipped[index, market.obstacle] += 1
                 market.wanted = FLAT
-            market.is_due = market.step == 0
+            market.is_due = market.step == 0 and market.bar >= market.active_bar
         if market.side != FLAT:
             books.revalue(account, terms, market, now)
             floating += market.floating
@@ -78,7 +82,7 @@ def _move_prices(account: AccountTables, ledger: Ledger, now: int) -> tuple[int,
         is_busy = is_busy or market.is_due or market.wanted != FLAT or market.leaving != 0
         following = min(following, market.next_time)
     state.equity = state.balance + floating
-    while state.positions and 100 * state.equity <= STOP_OUT_PERCENT * state.margin:
+    while _is_stopped_out(state, state.equity):
         index = books.worst_position(ledger, now)
         if index < 0:
             break
@@ -94,11 +98,7 @@ def _judge(
     limits: AccountLimits, ledger: Ledger, now: int, firm_day: int, seen_value: float
 ) -> None:
     state = ledger.account[0]
-    equity, profit = state.equity, state.equity - state.initial_balance
-    halts = limit.judge_own(limits, state, state.halts, now // DAY, profit, equity, state.profit)
-    if firm_day:
-        is_flat = not state.positions
-        halts = limit.judge_firms(limits, state, halts, firm_day, equity, seen_value, is_flat)
+    halts = _halts_at(state.equity, limits, state, now // DAY, firm_day, seen_value)
     begun, state.halts = halts & ~state.halts, halts
     while begun:
         halt = limit.first_halt(begun)
@@ -106,6 +106,41 @@ def _judge(
             ledger.halts[state.halt_count, 0], ledger.halts[state.halt_count, 1] = now, halt
             state.halt_count += 1
         begun -= halt
+
+
+def _halts_at(
+    equity: float, limits: AccountLimits, state: Any, day: int, firm_day: int, seen_value: float
+) -> int:
+    profit = equity - state.initial_balance
+    halts = limit.judge_own(limits, state, state.halts, day, profit, equity, state.profit)
+    if not firm_day:
+        return halts
+    is_flat = not state.positions
+    return limit.judge_firms(limits, state, halts, firm_day, equity, seen_value, is_flat)
+
+
+def _is_stopped_out(state: Any, equity: float) -> bool:
+    return bool(state.positions and 100 * equity <= STOP_OUT_PERCENT * state.margin)
+
+
+def _changes_no_limit(
+    outlook: calm.Outlook, account: AccountTables, limits: AccountLimits, state: Any, firm_day: int
+) -> bool:
+    """True if no day can end, no peak can be passed and no halt or stop-out can begin."""
+    until, lowest, highest = outlook
+    if until // DAY != state.day or state.halts or _is_stopped_out(state, lowest):
+        return False
+    if firm_day < len(account.firm_days) and account.firm_days[firm_day] <= until:
+        return False
+    if highest - state.initial_balance > state.peak_profit:
+        return False
+    if firm_day and highest > state.firm_peak:
+        return False
+    # With no new day and no new peak, judging moves nothing that the limits count from.
+    return not (
+        _halts_at(lowest, limits, state, state.day, firm_day, 0.0)
+        or _halts_at(highest, limits, state, state.day, firm_day, 0.0)
+    )
 
 
 def _ending(limits: AccountLimits, state: Any) -> Ending:
@@ -125,24 +160,7 @@ def _route(account: AccountTables, limits: AccountLimits, ledger: Ledger, now: i
     for index in range(len(ledger.markets)):
         market, terms = ledger.markets[index], account.terms[index]
         if market.is_due:
-            market.is_due = False
-            target, market.barred, reason, held = decide_at_open(
-                account.rules[index],
-                account.limits[index],
-                account.bars,
-                account.signals,
-                market.bar,
-                books.open_trade(market),
-                market.barred,
-                terms.bar_seconds,
-                terms.point,
-            )
-            market.stop = held.stop
-            if target != market.side:
-                market.wanted, market.obstacle = target, 0
-                is_new_reason = not market.leaving or reason == Reason.WEEKEND
-                if market.side != FLAT and is_new_reason:
-                    market.leaving = reason.value
+            _decide(account, market, index)
         if market.side != FLAT and (market.leaving or state.halts):
             is_final = market.leaving == Reason.END.value
             if state.halts and not is_final:
@@ -157,6 +175,28 @@ def _route(account: AccountTables, limits: AccountLimits, ledger: Ledger, now: i
             if 0 <= waited <= terms.max_signal_age and not _is_paused(account, market, now):
                 filled |= _enter(account, limits, ledger, index, now)
     return filled
+
+
+def _decide(account: AccountTables, market: Any, index: int) -> None:
+    """Note the exit and the entry that the rule wants on the market's new bar."""
+    rule, limits, terms = account.rules[index], account.limits[index], account.terms[index]
+    bars, signals, bar, held = account.bars, account.signals, market.bar, books.open_trade(market)
+    seconds, point, barred, last = terms.bar_seconds, terms.point, market.barred, terms.end - 1
+    market.is_due = False
+    market.active_bar = next_active_bar(
+        rule, limits, bars, signals, bar, last, held, barred, seconds, terms.scale, point
+    )
+    if market.active_bar > bar:
+        return
+    target, market.barred, reason, held = decide_at_open(
+        rule, limits, bars, signals, bar, held, barred, seconds, point
+    )
+    market.stop = held.stop
+    if target != market.side:
+        market.wanted, market.obstacle = target, 0
+        is_new_reason = not market.leaving or reason == Reason.WEEKEND
+        if market.side != FLAT and is_new_reason:
+            market.leaving = reason.value
 
 
 def _is_paused(account: AccountTables, market: Any, now: int) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,8 +60,7 @@ class AccountResult:
     @cached_property
     def times(self) -> Ints:
         """Each moment at which some market's bar closed."""
-        closes = np.sort(np.concatenate(list(self._closes.values())), kind="stable")
-        return np.asarray(closes[np.r_[True, closes[1:] > closes[:-1]]])
+        return reduce(_merged, self._closes.values())
 
     @cached_property
     def equity(self) -> Floats:
@@ -205,10 +204,18 @@ class AccountResult:
 
     def _made_by(self, name: str, times: Ints) -> Floats:
         money = self.markets[name].money
-        made = np.r_[0.0, money.equity if money else ()]
+        assert money
         if np.array_equal(times, self._closes[name]):  # as is usual, and far quicker
-            return np.asarray(made[1:])
-        return np.asarray(made[self._closes[name].searchsorted(times, side="right")])
+            return money.equity
+        return np.append(0.0, money.equity)[self._closes[name].searchsorted(times, side="right")]
+
+
+def _merged(times: Ints, others: Ints) -> Ints:
+    """Of two rising series. A stable sort merges them many times as fast as `np.union1d`."""
+    if np.array_equal(times, others):
+        return times
+    both = np.sort(np.concatenate([times, others]), kind="stable")
+    return np.asarray(both[np.r_[True, both[1:] > both[:-1]]])
 
 
 def _largest_drawdown(profits: Floats, highs: Floats, lows: Floats, falls: Floats) -> float:

@@ -44,6 +44,7 @@ class MarketProgress(NamedTuple):
     price: int  # at which its position would close now, in points
     rate: int  # the row of the exchange rate in force
     pause: int  # the row of the paused minute that is running, or comes next
+    active_bar: int  # no bar before this one needs a decision, unless the position changes
     is_due: bool  # a new bar awaits its decision
     barred: int
     wanted: int  # the side of an entry that has not been made yet

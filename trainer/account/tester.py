@@ -134,7 +134,8 @@ class AccountTester:
         ledger, _ = self._trade(self.start, limits or self.settings.account_limits, False)
         (state,) = ledger.account
         made = ledger.trades[: state["trade_count"]]
-        trades = [made[made["market"] == index] for index in range(len(self.tests))]
+        markets = made["market"].copy()
+        trades = [made.compress(markets == index) for index in range(len(self.tests))]
         for own, first_row in zip(trades, self._rows, strict=False):
             own["entry_bar"] -= first_row
             own["exit_bar"] -= first_row

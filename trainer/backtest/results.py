@@ -71,18 +71,20 @@ class Result(Summarised):
     def with_money(self, valuation: Valuation, volumes: Floats, profits: Floats) -> Self:
         """Mark to market in money, given each trade's volume and profit."""
         profits, per_lot = to_cents(profits), valuation.commission_per_lot
-        # For each close, how many trades have ended. The next one may be open.
-        ended = np.bincount(
-            self.trades["exit_bar"] - self.first, minlength=len(self.equity)
-        ).cumsum()
-        entries = np.append(self.trades["entry_bar"], len(self.bars))[ended]
-        is_open = entries <= np.arange(self.first, self.first + len(ended))
-        floating = self.equity - np.r_[0.0, self.trades["net"].cumsum()][ended]
+        # The closes fall into spans: before the first trade, within it, after it, and so on.
+        edges = np.column_stack([self.trades["entry_bar"], self.trades["exit_bar"]]) - self.first
+        spans = np.diff(edges.ravel(), prepend=0, append=len(self.equity))
+
+        def banked(amounts: Floats) -> Floats:
+            return np.append(0.0, amounts.cumsum()).repeat(2)[:-1].repeat(spans)
+
+        held = np.zeros(len(spans))
+        held[1::2] = volumes
+        floating = self.equity - banked(self.trades["net"])
         if per_lot is not None:
             floating += self.costs.commission
         floating = floating * valuation.lot_values(self.times) - (per_lot or 0.0)
-        floating *= is_open * np.append(volumes, 0.0)[ended]
-        equity = np.r_[0.0, profits.cumsum()][ended] + floating
+        equity = banked(profits) + floating * held.repeat(spans)
         contract_size = valuation.instrument.contract_size
         return replace(
             self, money=Money(valuation.currency, contract_size, volumes, profits, equity)

@@ -28,6 +28,8 @@ class Rates(NamedTuple):
         return Rates(np.zeros(1, np.int64), np.array([value], np.float64))
 
     def at(self, times: Ints) -> Floats:
+        if len(self.values) == 1:
+            return np.full(np.shape(times), self.values[0])
         return self.values[np.maximum(self.times.searchsorted(times, side="right") - 1, 0)]
 
 
