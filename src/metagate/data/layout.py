@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 _SEPARATORS = "\t;,|"  # the first wins a tie, since "1,5;2,5" splits evenly on commas too
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**20, 200
+_SAMPLE_BYTES, _SAMPLE_ROWS = 2**21, 200
 _NUMERIC = re.compile(r"[-+\u2212($€£.,]*\d")
 
 
@@ -24,8 +24,9 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def find_layout(text: str) -> Layout | None:
-    """None if the text holds no row of data."""
+def find_layout(content: bytes) -> Layout | None:
+    """Of text in UTF-8. None if it holds no row of data."""
+    text = content[:_SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall within a character
     samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _evenly_split(samples[separator]))
     if not (rows := samples[separator]):
@@ -48,7 +49,7 @@ def find_layout(text: str) -> Layout | None:
 
 
 def _sample(text: str, separator: str) -> list[_Row]:
-    lines = io.StringIO(text[:_SAMPLE_CHARACTERS], newline="")
+    lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, lines_above = [], 0
     try:

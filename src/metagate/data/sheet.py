@@ -83,28 +83,27 @@ def load_sheet(path: Path, name: str | None, option: str) -> Sheet:
     if raw.startswith(_WORKBOOKS):
         from metagate.data.workbook import workbook_as_text
 
-        text = workbook_as_text(path, raw, name, option)
+        content = workbook_as_text(path, raw, name, option).encode()
     else:
-        text = _decode(path, raw)
+        content = _as_utf8(path, raw)
     del raw
-    if not (layout := find_layout(text)):
+    if not (layout := find_layout(content)):
         raise InputError(f"{path} has no rows of data. Export it again.")
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Keep only those you need.")
-    if '"' in text:  # Arrow sees a quote only at the very start of a cell
-        text = text.replace(f'{layout.separator} "', f'{layout.separator}"')
-    content = text.encode()
-    del text
+    if b'"' in content:  # Arrow sees a quote only at the very start of a cell
+        separator = layout.separator.encode()
+        content = content.replace(separator + b' "', separator + b'"')
     return _drop_filler(_from_text(str(path), content, layout))
 
 
-def _decode(path: Path, raw: bytes) -> str:
+def _as_utf8(path: Path, raw: bytes) -> bytes:
     if raw.startswith(_GZIP):
         raise InputError(f"{path} is compressed. Unpack it first.")
     with suppress(UnicodeError):
-        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
-        if "\0" not in text[:100]:
-            return text
+        content = raw if raw.isascii() else webencodings.decode(raw, "utf-8", "strict")[0].encode()
+        if b"\0" not in content[:100]:
+            return content
     raise InputError(f"{path} is not UTF-8 text, a workbook or Parquet. Save it as CSV UTF-8.")
 
 
