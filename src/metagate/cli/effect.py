@@ -1,5 +1,6 @@
 """`metagate effect`."""
 
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -61,6 +62,8 @@ def effect(
     \b
     Example: metagate effect pensions.csv --outcome assets --treatment eligible --covariates age,pay
     """
+    # Imports are most of this command's time, and sweeping their objects would add a tenth.
+    gc.set_threshold(1_000_000)
     from metagate.api.effect import effect
 
     summary = effect(

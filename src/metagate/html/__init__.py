@@ -1,11 +1,12 @@
 """What every HTML page shares: layout, style and charts. No page needs the internet."""
 
 from functools import cache
-from typing import Any
-
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING, Any
 
 from metagate.html import formats, scripts
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _FILTERS = (
     *("number", "money", "points", "price", "ratio", "percent", "chance"),
@@ -23,7 +24,10 @@ def render(package: str, template: str, /, *, served: bool = False, **values: An
 
 
 @cache
-def _environment(package: str) -> Environment:
+def _environment(package: str) -> "Environment":
+    # Commands that only format numbers import this package too, and need no templates.
+    from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package, "."), PackageLoader(__name__, ".")]),
         autoescape=True,
