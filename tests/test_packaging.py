@@ -3,10 +3,13 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[1]
 SOURCES = {"src/metagate": "metagate"} | {
@@ -31,3 +34,12 @@ def test_the_wheel_holds_one_import_name_with_every_source_file_and_template(tmp
 
     with zipfile.ZipFile(next(project.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_versions_that_are_known_not_to_work_are_not_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    allowed = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+
+    assert "0.15.0" not in allowed["typer"]
+    assert "5.0.44" not in allowed["MetaTrader5"]
+    assert "3.15" not in SpecifierSet(project["requires-python"])
