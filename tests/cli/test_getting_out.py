@@ -208,8 +208,9 @@ def test_flatten_goes_round_a_daemon_that_hangs(cli, rig, state, monkeypatch):
     assert rig.start().next_bar(SELL).exposure == []
 
 
-def test_adopt_takes_over_with_the_daemon_down(cli, rig, state):
+def test_adopt_takes_over_with_the_daemon_down_and_needs_no_secrets(cli, rig, state):
     lose_journal(state)
+    state.with_name("secrets.env").write_bytes(b"\x80")
 
     (held,) = cli("adopt", "--json").json["positions"]
 

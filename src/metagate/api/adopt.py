@@ -71,7 +71,7 @@ def adopt(
 def _adopt_alone(config: Config, journal: Journal, is_done: Callable[[Journal], bool]) -> None:
     from metagate.daemon.execution.flatten import engine_for_exits
 
-    terminal = open_terminal(config)
+    terminal = open_terminal(config, despite_secrets=True)
     engine = engine_for_exits(config.settings, terminal, journal, SYSTEM_CLOCK)
 
     def step() -> bool:
