@@ -51,7 +51,7 @@ def random_account(seed, rate_times):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_passing_over_calm_bars_changes_no_trade_halt_or_challenge(seed):
+def test_passing_over_quiet_bars_changes_no_trade_halt_or_challenge(seed):
     """A rate that is quoted anew within each bar makes the tester visit every price."""
     quick = random_account(seed, lambda times: times[:1])
     thorough = random_account(seed, lambda times: times + 1)

@@ -12,7 +12,7 @@ from metagate.core.account_limits import AccountLimits
 from metagate.core.rule import FLAT, Reason
 from metagate.core.sizing import Obstacle, entry_lots, money_obstacle, size_obstacle
 from metagate.core.timeframes import DAY, HOUR, MINUTE
-from metagate.trainer.account import books, calm
+from metagate.trainer.account import books, quiet_bars
 from metagate.trainer.account.books import NEVER
 from metagate.trainer.account.tables import AccountTables, Ledger
 from metagate.trainer.backtest.fills import decide_at_open, enter, next_active_bar
@@ -49,10 +49,10 @@ def trade_account(
                 return _ending(limits, state).value
             if not (is_busy or state.halts) or not _route(account, limits, ledger, time):
                 break
-        outlook = calm.look_ahead(account, ledger, now)
-        if _changes_no_limit(outlook, account, limits, state, firm_day):
-            calm.finish_bars(account, ledger)
-            following = outlook.until
+        ahead = quiet_bars.equity_range(account, ledger, now)
+        if _changes_no_limit(ahead, account, limits, state, firm_day):
+            quiet_bars.finish_bars(account, ledger)
+            following = ahead.until
         now = following
     return Ending.UNFINISHED.value
 
@@ -124,10 +124,14 @@ def _is_stopped_out(state: Any, equity: float) -> bool:
 
 
 def _changes_no_limit(
-    outlook: calm.Outlook, account: AccountTables, limits: AccountLimits, state: Any, firm_day: int
+    ahead: quiet_bars.EquityRange,
+    account: AccountTables,
+    limits: AccountLimits,
+    state: Any,
+    firm_day: int,
 ) -> bool:
     """True if no day can end, no peak can be passed and no halt or stop-out can begin."""
-    until, lowest, highest = outlook
+    until, lowest, highest = ahead
     if until // DAY != state.day or state.halts or _is_stopped_out(state, lowest):
         return False
     if firm_day < len(account.firm_days) and account.firm_days[firm_day] <= until:

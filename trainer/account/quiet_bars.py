@@ -14,7 +14,7 @@ from metagate.trainer.account.tables import AccountTables, Ledger
 from metagate.trainer.backtest.fills import closing_points, exit_within
 
 
-class Outlook(NamedTuple):
+class EquityRange(NamedTuple):
     """Until the next bar of any market opens, only equity can change, and only within a range."""
 
     until: int
@@ -22,14 +22,14 @@ class Outlook(NamedTuple):
     highest: float
 
 
-_UNKNOWN = Outlook(NEVER, -math.inf, math.inf)
+_UNKNOWN = EquityRange(NEVER, -math.inf, math.inf)
 
 
-def look_ahead(account: AccountTables, ledger: Ledger, now: int) -> Outlook:
+def equity_range(account: AccountTables, ledger: Ledger, now: int) -> EquityRange:
     """Each open position is valued at the low and the high of the bar that has just opened.
 
-    Nothing is known if an order waits, a stop or take-profit is hit, or a longer bar or a new
-    exchange rate falls within that time.
+    The range is unknown if an order waits, a stop or take-profit is hit, a longer bar goes on
+    past that time, or an exchange rate changes before it.
     """
     bars, next_open, last_close, next_rate = account.bars, NEVER, now, NEVER
     lowest = highest = 0.0
@@ -60,7 +60,7 @@ def look_ahead(account: AccountTables, ledger: Ledger, now: int) -> Outlook:
     if not last_close <= next_open <= next_rate:
         return _UNKNOWN
     balance = ledger.account[0].balance
-    return Outlook(next_open, balance + lowest, balance + highest)
+    return EquityRange(next_open, balance + lowest, balance + highest)
 
 
 def finish_bars(account: AccountTables, ledger: Ledger) -> None:
