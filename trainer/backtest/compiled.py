@@ -16,7 +16,10 @@ _MODULES = (rule, costs, fills)
 
 
 def make_compilable(*modules: ModuleType) -> None:
-    """Their functions must make no array. Counting references would make them ten times slower."""
+    """Their functions must make no array. Counting references would make them ten times slower.
+
+    Nor may they divide by zero, which is not checked.
+    """
     for module in modules:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__:

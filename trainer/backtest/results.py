@@ -1,10 +1,7 @@
 """Trades and what they add up to, whoever made them: the tester, a replay or a walk-forward."""
 
-import csv
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +10,7 @@ from numpy.typing import NDArray
 from metagate.core.bars import Bars, Floats
 from metagate.core.costs import Costs
 from metagate.core.money import Valuation, to_cents
-from metagate.core.outputs import check_outputs
+from metagate.core.outputs import File, write_csv
 from metagate.core.quotes import Quotes
 from metagate.core.rule import BUY, SIDE_NAMES, Reason
 from metagate.core.summary import Summarised
@@ -172,17 +169,9 @@ class Result(Summarised):
             for row, volume, profit in zip(rows, *amounts, strict=True)
         ]
 
-    def write_csv(self, path: Path) -> None:
-        write_trades(self.rows(), path)
+    def write_csv(self, path: File) -> None:
+        write_csv(path, COLUMNS, self.rows())
 
     def _rounded(self, amount: float) -> float:
         """Adding zero turns -0.0 into 0.0."""
         return round(float(amount), self.bars.digits + NET_DECIMALS) + 0.0
-
-
-def write_trades(rows: Iterable[dict[str, Any]], path: Path) -> None:
-    check_outputs(path)
-    with Path(path).open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, COLUMNS)
-        writer.writeheader()
-        writer.writerows(rows)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from datetime import timedelta
@@ -37,11 +37,10 @@ from metagate.trainer.account.results import AccountResult
 from metagate.trainer.account.studies import study_challenge, suggest_sizes
 from metagate.trainer.account.tester import AccountRun, AccountTerms, AccountTester, MarketTest
 from metagate.trainer.backtest.assumed_costs import pricing_caveats
+from metagate.trainer.learning.cores import Progress
 
 if TYPE_CHECKING:
     from metagate.trainer.report.windows import Walk
-
-Progress = Callable[[float], None]
 
 
 class AccountOptions(TypedDict, total=False):

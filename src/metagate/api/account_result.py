@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import File
 from metagate.api.frames import trades_frame
-from metagate.core.outputs import check_outputs
+from metagate.core.outputs import check_outputs, write_csv
 from metagate.core.summary import Summarised
 from metagate.trainer.account.results import AccountResult
-from metagate.trainer.backtest.results import COLUMNS, write_trades
+from metagate.trainer.backtest.results import COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,7 @@ class AccountTestResult(Summarised, AccountResult):
         return pd.DataFrame({"equity": self.equity, "drawdown": self.drawdown}, index=index)
 
     def write_csv(self, path: File) -> None:
-        write_trades(self.rows(), Path(path))
+        write_csv(path, COLUMNS, self.rows())
 
     def write_report(self, path: File) -> None:
         from metagate.trainer.report.account import account_report

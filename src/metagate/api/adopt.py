@@ -25,9 +25,6 @@ class AdoptionResult(Summarised):
     account: str | None  # its new name, if the broker has renamed its server
     running: bool
 
-    def summary(self) -> dict[str, Any]:
-        return dict(vars(self))
-
 
 def adopt(
     market: str | None = None, *, config: File | None = None, settings: Overrides | None = None

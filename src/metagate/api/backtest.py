@@ -1,7 +1,7 @@
 """Test a bundle on bars: `backtest` with the fast tester, `replay` with the real daemon."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -160,13 +160,12 @@ def _test(
     check_outputs(request.trades, request.report)
     test = bundle_test(data, request.bundle, request.start, once=not request.report)
     traded, about_money = in_money(trade(test), data, test.bundle.manifest.rule.stop_multiple)
-    figures = {field.name: getattr(traded, field.name) for field in fields(traded)}
     caveats = [*data.caveats, *about_money]
     result = BacktestResult(
-        **figures, title=title, test=test, registry=data.registry, data_caveats=caveats
+        **vars(traded), title=title, test=test, registry=data.registry, data_caveats=caveats
     )
     if request.trades:
-        result.write_csv(Path(request.trades))
+        result.write_csv(request.trades)
     if request.report:
         result.write_report(request.report)
     return result

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from metagate.api.arguments import File
 from metagate.api.control_config import load_for_control
@@ -23,9 +22,6 @@ class BackupResult(Summarised):
     path: Path
     files: int
     bytes: int
-
-    def summary(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def backup(

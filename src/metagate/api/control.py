@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import get_args
 
 from metagate.api.arguments import File
 from metagate.api.control_config import load_for_control
@@ -31,9 +31,6 @@ class Acknowledgement(Summarised):
     running: bool  # whether a daemon is running
     holds: bool = True  # False if `flatten` could not store its pause
     halt: str | None = None  # after `resume`, the account's halt that is still in force
-
-    def summary(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def pause(

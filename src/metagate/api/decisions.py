@@ -20,10 +20,6 @@ MOST_DECISIONS = 100_000
 class DecisionHistory(Summarised):
     decisions: list[dict[str, Any]]  # market by market, oldest first
 
-    def summary(self) -> dict[str, Any]:
-        """What `metagate decisions --json` prints."""
-        return {"decisions": self.decisions}
-
 
 def decisions(
     market: str | None = None,

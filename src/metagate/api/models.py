@@ -76,9 +76,6 @@ class CurrentBundle(Summarised):
     pinned: bool
     newest_verdict: Outcome | None  # a real account enters only while this is `proven`
 
-    def summary(self) -> dict[str, Any]:
-        return dict(vars(self))
-
 
 @dataclass(frozen=True)
 class ModelComparison:

@@ -19,8 +19,6 @@ def find_registries(
     """Every registry that holds a bundle, or just the named market's."""
     folder = models or settings.models_dir
     registries = _registries_in(folder)
-    if not registries:
-        raise InputError(f"There is no bundle in {folder}. Run `metagate train` first.")
     named = [
         registry
         for registry in registries
@@ -44,9 +42,7 @@ def find_registry(
 
 def registry_for(bars: "Bars", folder: Path) -> tuple[ModelRegistry, str]:
     """The only registry that these bars fit, and its symbol."""
-    if not (registries := _registries_in(folder)):
-        raise InputError(f"There is no bundle in {folder}. Run `metagate train` first.")
-    held = [(registry, *_trained_on(registry)) for registry in registries]
+    held = [(registry, *_trained_on(registry)) for registry in _registries_in(folder)]
     fitting = [
         (registry, symbol)
         for registry, symbol, timeframe in held
@@ -73,7 +69,10 @@ def _registries_in(folder: Path) -> list[ModelRegistry]:
         return [own]
     markets = {manifest.parent.parent for manifest in folder.glob("*/[!.]*/manifest.json")}
     markets |= {index.parent for index in folder.glob("*/index.json")}
-    return [registry for registry in map(ModelRegistry, sorted(markets)) if registry.ids()]
+    registries = [registry for registry in map(ModelRegistry, sorted(markets)) if registry.ids()]
+    if not registries:
+        raise InputError(f"There is no bundle in {folder}. Run `metagate train` first.")
+    return registries
 
 
 def _trained_on(registry: ModelRegistry) -> tuple[str, Timeframe]:

@@ -1,7 +1,6 @@
 """Have a running daemon apply its config now."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from metagate.api.arguments import File
 from metagate.api.control_config import with_running_folder
@@ -19,9 +18,6 @@ class ReloadResult(Summarised):
     running: bool
     applied: list[str]  # dotted keys; none if the daemon had already noticed the file
     needs_restart: list[str]
-
-    def summary(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def reload(*, config: File | None = None, settings: Overrides | None = None) -> ReloadResult:

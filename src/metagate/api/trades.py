@@ -1,13 +1,12 @@
 """The daemon's closed trades."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metagate.api.arguments import Date, File, as_span
 from metagate.api.control_config import load_for_control
-from metagate.core.outputs import check_outputs
+from metagate.core.outputs import check_outputs, write_csv
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.status import market_named
@@ -45,11 +44,7 @@ class TradeHistory(Summarised):
         return trades_frame(self.trades, TRADE_KEYS)
 
     def write_csv(self, path: File) -> None:
-        check_outputs(path)
-        with Path(path).open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(TRADE_KEYS)
-            writer.writerows(map(_inert, trade.values()) for trade in self.trades)
+        write_csv(path, TRADE_KEYS, self.trades)
 
 
 def trades(
@@ -97,8 +92,3 @@ def compare_trades(
     name = market_named(loaded, market)
     with Journal.reading(StateFolder(loaded.state_dir).journal) as journal:
         return compare_markets(loaded, journal, name, *as_span(start, until))
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run a broker's symbol such as `=X` or `@ES` as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -93,7 +93,7 @@ def walk_forward(
     caveats = [*data.caveats, *found]
     walked = WalkForwardResult(**vars(replace(evidence, result=result)), caveats=caveats)
     if trades:
-        walked.result.write_csv(Path(trades))
+        walked.result.write_csv(trades)
     if report:
         walked.write_report(report)
     return walked

@@ -4,8 +4,9 @@ Whatever reads a user's file calls `protect`, and whatever writes one calls `che
 So an output cannot replace an input, even when one call of the API reads and a later call writes.
 """
 
+import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -47,6 +48,14 @@ def check_outputs(*outputs: File | None) -> None:
             raise InputError(f"You may not write {path}. Name another file.")
 
 
+def write_csv(path: File, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    check_outputs(path)
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+
+
 def check_output_folder(folder: File) -> None:
     """Refuse a folder that is about to be made or filled, if it is a file or among bundles."""
     real = _real(folder)
@@ -61,6 +70,11 @@ def is_state_folder(folder: Path) -> bool:
     real = _real(folder)
     named = any(_same(real, known) for known in _state_folders)
     return named or any((real / name).exists() for name in _SIGNS_OF_STATE)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a broker's symbol such as `=X` or `@ES` as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def _what_it_holds(path: Path) -> str | None:

@@ -10,7 +10,8 @@ class Summarised:
     """Its `repr` is a few lines from `summary()`. A dataclass needs `repr=False` to keep that."""
 
     def summary(self) -> dict[str, Any]:
-        raise NotImplementedError
+        """What its command prints with `--json`. By default, that is its fields."""
+        return dict(vars(self))
 
     def __repr__(self) -> str:
         shown = {key: _lines(value) for key, value in self.summary().items()}

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from metagate.core.bars import Bars
-from metagate.core.costs import Costs
 from metagate.core.timeframes import HOUR
 from metagate.simulator.clock import ServerClock
 from metagate.simulator.constants import mt5
@@ -30,11 +29,6 @@ class BackOffice:
         symbol.use_bars(bars)
         for held in self._server.books.on(symbol):
             held.step = self._server.quote(symbol).step
-
-    def set_costs(self, name: str, costs: Costs) -> None:
-        symbol = self._symbols[name]
-        symbol.costs = costs
-        symbol.use_bars(symbol.bars)
 
     def remove_bars(self, name: str, since: float, until: float) -> None:
         """Removes the bars that open from `since` on and before `until`.
