@@ -48,12 +48,13 @@ class Engine:
         *,
         first_start: bool = True,
         signal: SignalSource = model_signal,
-        never_down: bool = False,
+        is_replay: bool = False,
     ) -> None:
         """At a `first_start`, a config that does not fit the account raises `InputError`.
 
-        Later, or with a position to manage, the engine alerts and goes on instead. A replay is
-        `never_down`: it skips only time in which no price changes.
+        Later, or with a position to manage, the engine alerts and goes on instead. A replay
+        skips only time in which no price changes, so its gaps are neither outages nor a reason
+        to look at the bars again.
         """
         self._journal, self._clock, self._first_start = journal, clock, first_start
         self._broker = broker
@@ -67,7 +68,7 @@ class Engine:
         orders = OrderReconciler(broker, self.connection, journal, timeouts, positions)
         self.portfolio = Portfolio(orders, positions, timeouts)
         self._adoption = Adoption(journal, self.portfolio, orders, positions)
-        self._loss_limits = LossLimits(settings, broker, self.portfolio, journal, clock, never_down)
+        self._loss_limits = LossLimits(settings, broker, self.portfolio, journal, clock, is_replay)
         self._valuations = ValuationFilter(clock)
         self._checks = PreTradeChecks(
             settings,
@@ -91,7 +92,7 @@ class Engine:
         self.strategies = {
             market.name: Strategy(
                 market,
-                Feed(broker, market, clock, keep_splits=keep_splits),
+                Feed(broker, market, clock, keep_splits=keep_splits, refetch=not is_replay),
                 RelatedFeed(broker, market, clock, keep_splits=keep_splits),
                 Calendar(market, settings.bars.server_zone),
                 journal,

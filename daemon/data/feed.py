@@ -33,11 +33,19 @@ _LAST_PRINTABLE_TIME = 253_402_300_799  # the end of the year 9999
 
 class Feed:
     def __init__(
-        self, broker: Broker, market: Market, clock: Clock, *, keep_splits: bool = False
+        self,
+        broker: Broker,
+        market: Market,
+        clock: Clock,
+        *,
+        keep_splits: bool = False,
+        refetch: bool = True,
     ) -> None:
+        """With `refetch`, it also looks at the bars every few seconds while no new one is due."""
         self._broker, self._clock = broker, clock
         self.symbol, self._timeframe, self._market = market.symbol, market.timeframe, market.name
         self._keep_splits = keep_splits
+        self._refetch_seconds = _REFETCH_SECONDS if refetch else math.inf
         self._filter = QuoteFilter(clock, lambda: self.peek(market.timeframe, BARS_FOR_A_QUOTE))
         self.quote_alarm = Alarm("bad_quote", market.name)
         self._reported_bars: set[int] = set()  # the times of the unsound ones
@@ -158,9 +166,10 @@ class Feed:
             self.history_fault = f"Waiting for history: {count:,} of {needed:,} bars."
             return None
         self.history_fault = ""
-        self._fetch_at = now + _REFETCH_SECONDS
         if self.server_time < (next_bar := history.forming + self._timeframe.seconds):
-            self._next_bar = next_bar
+            self._next_bar, self._fetch_at = next_bar, now + self._refetch_seconds
+        else:  # this month is longer than the shortest, so its end is not known
+            self._fetch_at = now + _REFETCH_SECONDS
         if not calm and any(
             history.closed.time[-1] < time < history.forming for time in self._reported_bars
         ):

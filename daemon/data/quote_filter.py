@@ -12,7 +12,7 @@ from metagate.core.bar_checks import ALWAYS_ABSURD, NEVER_ABSURD, absurd_ratio, 
 from metagate.core.clock import Clock
 from metagate.core.timeframes import DAY, HOUR, MINUTE
 from metagate.daemon.broker.records import BarHistory, Quote
-from metagate.daemon.data.history import sound_history
+from metagate.daemon.data.history import is_calm, sound_history
 
 NO_PRICE = "The terminal's quote is zero or crossed, so it is ignored."
 FALSE_TIME = (
@@ -65,14 +65,15 @@ class QuoteFilter:
     def believes(self, quote: Quote) -> bool:
         seen = _Seen(quote, self._clock.monotonic(), self._clock.time())
         before, doubted = self._believed, self._doubted
-        if not quote.is_valid:
-            fault = NO_PRICE
-        elif (
-            before
+        is_usual = (
+            before is not None
             and not self._never_checked
             and self.is_on_time(quote)
             and _is_near(quote, before.quote.bid, NEVER_ABSURD)
-        ):
+        )
+        if not quote.is_valid:
+            fault = NO_PRICE
+        elif is_usual:
             fault = ""
         elif self.fault and seen.monotonic < self._look_again_at:
             return False
@@ -85,7 +86,7 @@ class QuoteFilter:
             self.fault, self._doubted = fault, seen if fault else None
         if fault:
             return False
-        if not self.is_on_time(quote):
+        if not (is_usual or self.is_on_time(quote)):
             self._fresh = None
         last = None if doubted else before
         watched = last and seen.monotonic - last.monotonic <= WATCHING_SECONDS
@@ -100,8 +101,9 @@ class QuoteFilter:
 
     def _fault_by_bars(self, quote: Quote) -> str:
         history = self._recent_bars()
-        if history:
-            history = sound_history(history, max(quote.time, self.latest_time))[0]
+        latest_time = max(quote.time, self.latest_time)
+        if history and not is_calm(history, latest_time):
+            history = sound_history(history, latest_time)[0]
         if not history or not len(history.closed):
             return self._fault_without_bars(quote)
         if self._never_checked:  # Quotes were believed for want of bars, and prove nothing.

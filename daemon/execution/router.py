@@ -56,13 +56,16 @@ class Router:
     def send_next_order(self, strategy: Strategy) -> bool:
         """Send the most urgent request: a missing stop, a cancellation, an exit, then the rest."""
         held, decision = self._portfolio.listed(strategy.name), strategy.decision
+        overdue = self._orders.overdue.get(strategy.name)
+        if not (held or overdue or (decision and decision.to_enter)):
+            return False
         for position, listed in reversed(held):
             self._mark_for_exit(strategy, position, listed, is_newest=position is held[-1][0])
         unprotected = [(p, listed) for p, listed in held if p.stop and not listed.stop]
         has_quote = strategy.feed.has_quote  # only an exit can do without one
         if has_quote and unprotected and self._stops.restore(strategy, *unprotected[0]):
             return True
-        if overdue := self._orders.overdue.get(strategy.name):
+        if overdue:
             return self._cancel(strategy, overdue)
         if self._portfolio.is_unreconciled(strategy.name):
             return False

@@ -30,16 +30,16 @@ class LossLimits:
         portfolio: Portfolio,
         journal: Journal,
         clock: Clock,
-        never_down: bool = False,
+        is_replay: bool = False,
     ) -> None:
-        self._longest_gap = math.inf if never_down else _WATCHING_SECONDS
+        self._longest_gap = math.inf if is_replay else _WATCHING_SECONDS
         self._limits, self._funded = settings.account_limits, settings.funded
         self._broker, self._portfolio, self._journal = broker, portfolio, journal
         self._clock, self._firm_days = clock, FirmDays(settings)
         self._seen_at, self._seen_value = -math.inf, 0.0
         self._waiting_since = math.inf
         # No money is moved in a replay.
-        follows_transfers = settings.funded.max_daily_loss_percent and not never_down
+        follows_transfers = settings.funded.max_daily_loss_percent and not is_replay
         self._transfers = Transfers(broker, clock) if follows_transfers else None
 
     @property

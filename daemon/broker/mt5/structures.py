@@ -159,12 +159,13 @@ def _fillings(mask: int, execution: int) -> tuple[Filling, ...]:
 
 
 def to_bars(rates: Any, instrument: Instrument, timeframe: Timeframe) -> Bars:
+    """The columns are copied, because numpy is slow on the package's unaligned rows."""
     return Bars(
-        time=rates["time"],
-        open=rates["open"],
-        high=rates["high"],
-        low=rates["low"],
-        close=rates["close"],
+        time=rates["time"].copy(),
+        open=rates["open"].copy(),
+        high=rates["high"].copy(),
+        low=rates["low"].copy(),
+        close=rates["close"].copy(),
         volume=rates["tick_volume"].astype(np.float64),
         spread=rates["spread"].astype(np.int64),
         symbol=instrument.symbol,

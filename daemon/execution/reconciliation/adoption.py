@@ -35,9 +35,15 @@ class Adoption:
 
     def review(self, strategies: Iterable[Strategy], netting: bool) -> None:
         """Call this after each reconciliation, before any entry."""
+        ours = self._positions.open
+        all_are_ours = self._positions.listed.keys() <= ours.keys()
+        without_stop = [p for p in ours.values() if not (p.bundle or p.stop)]
         for strategy in strategies:
-            self._give_stops(strategy)
-            state, unknown = strategy.state, self.unknown_positions(strategy)
+            for position in without_stop:
+                if position.market == strategy.name:
+                    self._give_stop(strategy, position)
+            state = strategy.state
+            unknown = [] if all_are_ours else self.unknown_positions(strategy)
             if not (unknown or state.adopt):
                 continue
             if self._may_yet_be_traced(strategy.name, netting and not state.adopt):
@@ -66,34 +72,31 @@ class Adoption:
             and not self._journal.has_position(listed.id)
         ]
 
-    def _give_stops(self, strategy: Strategy) -> None:
+    def _give_stop(self, strategy: Strategy, position: Position) -> None:
         """A position that was adopted without a stop gets the rule's. The router then sets it."""
-        for position in self._positions.open.values():
-            if position.market != strategy.name or position.bundle or position.stop:
-                continue
-            feed, listed = strategy.feed, self._positions.listed.get(position.id)
-            if not (strategy.bundle and listed and feed.has_quote):
-                continue
-            try:
-                bars = feed.history(2 * ATR_BARS).closed
-            except UnavailableError:
-                continue
-            if len(bars) <= ATR_BARS:
-                continue
-            instrument, manifest = feed.spec.instrument, strategy.bundle.manifest
-            entry_points = instrument.to_points(listed.entry_price)
-            away = distance_points(
-                manifest.rule.stop_multiple,
-                atr(bars, len(bars) - 1).item(),
-                instrument.point,
-                entry_points,
-                feed.spread_points,
-            )
-            if away:
-                stop_points = entry_points - position.side * away
-                position.stop = instrument.round_price(stop_points, -position.side)
-            position.bundle = manifest.id
-            self._journal.put(position)
+        feed, listed = strategy.feed, self._positions.listed.get(position.id)
+        if not (strategy.bundle and listed and feed.has_quote):
+            return
+        try:
+            bars = feed.history(2 * ATR_BARS).closed
+        except UnavailableError:
+            return
+        if len(bars) <= ATR_BARS:
+            return
+        instrument, manifest = feed.spec.instrument, strategy.bundle.manifest
+        entry_points = instrument.to_points(listed.entry_price)
+        away = distance_points(
+            manifest.rule.stop_multiple,
+            atr(bars, len(bars) - 1).item(),
+            instrument.point,
+            entry_points,
+            feed.spread_points,
+        )
+        if away:
+            stop_points = entry_points - position.side * away
+            position.stop = instrument.round_price(stop_points, -position.side)
+        position.bundle = manifest.id
+        self._journal.put(position)
 
     def _may_yet_be_traced(self, market: str, netting: bool) -> bool:
         """On a netting account, only the deal history can link a lapsed order to its position."""
@@ -121,7 +124,7 @@ class Adoption:
             sent_at=opened,
             after_ticket=0,
             lot_value=strategy.feed.spec.lot_value,
-            # Without a stop it gets no bundle yet, which leaves it for `_give_stops`.
+            # Without a stop it gets no bundle yet, which leaves it for `_give_stop`.
             bundle=strategy.bundle.manifest.id if strategy.bundle and listed.stop else "",
             state="filled",
             ticket=listed.id,

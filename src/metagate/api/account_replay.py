@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 
 import numpy as np
@@ -123,6 +123,7 @@ def _terminal(
         stop_out_percent=STOP_OUT_PERCENT,
     )
 
+    @lru_cache(2 * len(rates))  # each look at the account values every position
     def exchange_rate(market: str, _currency: str, time: float) -> float:
         times, values = rates[market]
         return float(values[max(int(times.searchsorted(int(time), side="right")) - 1, 0)])

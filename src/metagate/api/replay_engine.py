@@ -27,7 +27,7 @@ class Replay:
         bars = BarSettings(splits="keep", server_zone=settings.bars.server_zone)
         settings = settings.model_copy(update={"bars": bars, "practice_trades": False})
         broker, self._clock = MT5Broker(terminal, settings.terminal), terminal.clock
-        self.engine = Engine(settings, broker, journal, self._clock, never_down=True)
+        self.engine = Engine(settings, broker, journal, self._clock, is_replay=True)
 
     def step_at(self, time: float) -> None:
         engine = self.engine

@@ -63,6 +63,8 @@ class ServerClock:
         return cls(hours, "UTC")
 
     def from_utc(self, utc: float) -> float:
+        if self.zone == "UTC":  # a replay's, which asks at every step
+            return utc + self.hours * HOUR
         return utc + self._offset(datetime.fromtimestamp(max(utc, 0), ZoneInfo(self.zone)))
 
     def to_utc(self, server_time: float) -> float:
