@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from metagate.core.bundle import Bundle
 from metagate.core.errors import MetagateError
+from metagate.core.files import file_stamp
 from metagate.core.point_settings import in_points_of, note_digits, point_settings
 from metagate.core.registry import MAIN, MANIFEST, META, Index, ModelRegistry
 from metagate.daemon.models.fitness import load_for_live
@@ -101,9 +102,4 @@ class ModelLoader:
         if bundle := self.strategy.bundle:
             folder = self.registry.folder / bundle.manifest.id
             paths += [folder / name for name in (MANIFEST, MAIN, META)]
-        stamps: list[object] = [None] * len(paths)
-        for place, path in enumerate(paths):
-            with suppress(OSError):
-                stat = path.stat()
-                stamps[place] = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
-        return tuple(stamps)
+        return tuple(map(file_stamp, paths))

@@ -3,11 +3,11 @@
 import math
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 
 from markupsafe import Markup
 
 from metagate.core.candles import Candles, candles_path
+from metagate.core.files import file_stamp
 from metagate.core.registry import REPORT
 from metagate.core.settings import Settings
 from metagate.daemon.monitor.comparison import Comparison
@@ -67,11 +67,8 @@ def market_page(
 
 def _files_compared(settings: Settings, market: str) -> Hashable:
     """This changes when the bars or the bundles that the tester reads do."""
-    stamps = []
-    for path in (candles_path(settings.state_dir, market), settings.models_dir / market):
-        with suppress(OSError):
-            stamps.append(path.stat().st_mtime_ns)
-    return tuple(stamps)
+    candles, bundles = candles_path(settings.state_dir, market), settings.models_dir / market
+    return file_stamp(candles), file_stamp(bundles)
 
 
 def _chart(journal: Journal, market: str, candles: Candles, currency: str | None) -> Markup:

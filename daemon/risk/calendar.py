@@ -1,12 +1,12 @@
 """Keeps a market's blackouts in step with the user's file of events."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
 
 from metagate.core.blackouts import Blackouts
 from metagate.core.errors import InputError
+from metagate.core.files import file_stamp
 from metagate.core.settings import Market
 from metagate.core.timeframes import HOUR, to_datetime, to_iso
 from metagate.core.zones import split_zone
@@ -18,7 +18,7 @@ IN_A_BLACKOUT = "In a blackout around an event."
 class Calendar:
     def __init__(self, market: Market, server_zone: str | None) -> None:
         self._market, self._server_zone = market, server_zone
-        self._stamp: object = ()  # of the file, when it was last read
+        self._stamp: object = None  # of the file, when it was last read
         self._fault = ""
         self.blackouts: Blackouts | None = None
         self.alarm = Alarm("calendar", market.name)
@@ -30,9 +30,7 @@ class Calendar:
         """Reads the file if it has changed. While it cannot be read, the last good one is used."""
         if not (path := self._market.risk.blackouts):
             return ""
-        stamp = None
-        with suppress(OSError):
-            stamp = path.stat().st_mtime_ns, path.stat().st_size
+        stamp = file_stamp(path)
         if stamp != self._stamp or self._fault:
             self._read(has_changed=stamp != self._stamp)
             self._stamp = stamp

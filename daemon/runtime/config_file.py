@@ -1,7 +1,7 @@
 """The config of a running daemon: noticing that it was saved, and what of it can be applied."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from os import PathLike
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from metagate.core.config import Config, load_config
 from metagate.core.errors import InputError
+from metagate.core.files import file_stamp
 from metagate.core.overrides import Overrides, dotted
 from metagate.core.settings import Settings
 from metagate.daemon.markets import retired_markets
@@ -48,11 +49,7 @@ class ConfigFile:
         )
 
     def _stamp(self) -> object:
-        with suppress(OSError):
-            if self._config.path:
-                stat = self._config.path.stat()
-                return stat.st_ino, stat.st_mtime_ns, stat.st_size
-        return ()
+        return file_stamp(self.path) if self.path else ()
 
 
 def load_for_trading(config: str | PathLike[str] | None, settings: Overrides | None) -> Config:

@@ -1,4 +1,4 @@
-"""Writes that a crash cannot leave half done."""
+"""Writes that a crash cannot leave half done, and noticing that a file has changed."""
 
 import os
 import time
@@ -18,6 +18,15 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """It changes when the file is saved or replaced. It is empty if the file cannot be found."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
 def rename(source: Path, target: Path) -> None:
