@@ -2,18 +2,32 @@
 
 import logging
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import structlog
-from structlog.processors import JSONRenderer, TimeStamper, add_log_level, format_exc_info
-from structlog.stdlib import ProcessorFormatter
-from structlog.typing import EventDict, FilteringBoundLogger, Processor
-
 from metagate.daemon.runtime.console import Console
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Meanwhile it cannot be imported, unless it has been already."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
+
+
+# structlog would load Rich, for tracebacks that we do not use. That takes 4 MB in each process.
+with _hidden("rich"):
+    import structlog
+    from structlog.processors import JSONRenderer, TimeStamper, add_log_level, format_exc_info
+    from structlog.stdlib import ProcessorFormatter
+    from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 log: FilteringBoundLogger = structlog.get_logger()
 _LOGGER = logging.getLogger("metagate")

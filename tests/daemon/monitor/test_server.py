@@ -119,9 +119,9 @@ def test_costs_paid_are_the_broker_s_and_costs_assumed_the_bundle_s(make_rig):
     assert [cost[1:] for cost in costs] == [(25, 10), (2, 0), (7, 0), (6, 1)]
 
 
-def test_the_supervisor_and_its_pages_load_no_numpy():
+def test_the_supervisor_and_its_pages_load_no_large_library():
     modules = "metagate.api.run, metagate.daemon.monitor.service, metagate.daemon.monitor.server"
-    script = f"import sys, {modules}; print({{'numpy', 'plotly'}} & {{*sys.modules}})"
+    script = f"import sys, {modules}; print({{'numpy', 'plotly', 'rich'}} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
