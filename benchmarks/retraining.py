@@ -18,7 +18,7 @@ def rows() -> Iterator[Row]:
     peer = plain_recipe_seconds()
     yield _retraining(peer)
     files = edges.book_files()
-    one = _walk_forward(next(file for file in files if file.stem == real_file().stem))
+    one = _walk_forward(next(file for file in files if file.stem == "EURUSD_H1"))
     what = f"`walk-forward`, weekly, one real market, {json.loads(one.out)['trainings']} trainings"
     yield versus(what, one.seconds, "one plain recipe", peer, 5)
 

@@ -43,6 +43,8 @@ class Dataset:
         self.tester = Tester(bars, costs, limits, self.hours)
         self.commission_known, self._longest = commission_known, longest
         self.fit_cache = FitCache()
+        #: The commission and slippage of a round trip, in price units.
+        self.charges = costs.commission + 2 * costs.slippage
         #: The bar times on the market's own clock, which are the same at every broker.
         self.market_time = market_time(self.hours.clock, bars.time)
         self.hour = self.market_time % DAY // HOUR
@@ -144,9 +146,7 @@ class Dataset:
 
     def round_trip_costs(self, bars: Ints) -> Floats:
         """In price units, for a trade that is entered in each of these bars."""
-        costs = self.tester.costs
-        spreads = self.tester.quotes.spread[bars].astype(float) * self.bars.point
-        total: Floats = spreads + costs.commission + 2 * costs.slippage
+        total: Floats = self.tester.quotes.spread[bars] * self.bars.point + self.charges
         return total
 
     def delayed(self, signal: Floats) -> Floats:

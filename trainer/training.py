@@ -1,6 +1,5 @@
-"""One training: judge the recipe out of sample, fit it up to the last bar, and write the bundle."""
+"""One training: judge the recipe out of sample, and write its newest models as a bundle."""
 
-import csv
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,7 +9,7 @@ import numpy as np
 
 from metagate.core.bars import Floats
 from metagate.core.manifest import Manifest
-from metagate.core.outputs import check_outputs
+from metagate.core.outputs import write_csv
 from metagate.core.registry import MAIN, META, REPORT
 from metagate.core.rule import abstains
 from metagate.core.timeframes import to_datetime
@@ -35,13 +34,10 @@ class Trained:
     misses: Floats  # of the meta-learners, for each bar; NaN where it had no label
 
     def write_misses(self, path: Path) -> None:
-        check_outputs(path)
         labelled = np.isfinite(self.misses)
         times = self.evidence.tester.bars.time[labelled].astype("datetime64[s]")
-        with Path(path).open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(("time", "misses"))
-            writer.writerows(zip(times, self.misses[labelled].round(3).tolist(), strict=True))
+        pairs = zip(times, self.misses[labelled].round(3).tolist(), strict=True)
+        write_csv(path, ("time", "misses"), ({"time": time, "misses": n} for time, n in pairs))
 
 
 def train(
@@ -58,7 +54,8 @@ def train(
     window = dataset.window(len(bars))
     findings = describe(dataset, window, fit)
     verdict = judgement.verdict(findings.leading_feature)
-    basis = f"{verdict.basis} This bundle's models were then fitted up to the last bar."
+    fitted_until = to_datetime(bars.time[fit.fitted_on[-1]])
+    basis = f"{verdict.basis} This bundle's models were fitted on bars up to {fitted_until:%F}."
     verdict = verdict.model_copy(update={"basis": basis})
     if abstains(fit.rule):
         verdict = verdict.model_copy(update={"reasons": [ABSTAINS, *verdict.reasons]})

@@ -4,8 +4,9 @@ import pytest
 from metagate.core.bundle import Model
 from metagate.core.errors import MetagateError
 from metagate.simulator.markets import generate
+from metagate.trainer.learning.boosting import boost, quantised
 from metagate.trainer.learning.export import export
-from metagate.trainer.learning.forest import Forest, boost, quantised
+from metagate.trainer.learning.forest import Forest
 from metagate.trainer.learning.models import Classifiers, DriftModel
 from metagate.trainer.learning.ridge import HourlyRidge
 from tests.trainer.making import fitted, prepared

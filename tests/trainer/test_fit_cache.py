@@ -4,6 +4,7 @@ import pytest
 import metagate
 from metagate.core.registry import MAIN, META
 from metagate.simulator.markets import generate
+from metagate.trainer.learning import boosting
 from metagate.trainer.learning.cache import FIT_CACHE, FitCache
 from metagate.trainer.recipes import shapes
 
@@ -54,11 +55,14 @@ def test_a_retraining_fits_only_what_is_new_and_equals_a_fresh_one(tmp_path, mon
     fresh = metagate.train(BARS, tmp_path / "fresh")
     fits, bin_edges = [], shapes.bin_edges
     monkeypatch.setattr(shapes, "bin_edges", lambda *given: fits.append(1) or bin_edges(*given))
+    boosts, boost = [], boosting.boost
+    monkeypatch.setattr(boosting, "boost", lambda *a, **k: boosts.append(1) or boost(*a, **k))
 
     cached = metagate.train(BARS, tmp_path / "cached")
 
     assert (before.path.parent / FIT_CACHE).is_file()
     assert len(fits) <= 2 < len(cached.evidence.windows)
+    assert 1 <= len(boosts) <= 2
     assert cached.manifest.verdict == fresh.manifest.verdict
     assert cached.manifest.rule == fresh.manifest.rule
     np.testing.assert_array_equal(cached.evidence.p_gate, fresh.evidence.p_gate)

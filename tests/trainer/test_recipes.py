@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from scipy.stats import multivariate_normal
 from sklearn.linear_model import Ridge
 
 from metagate.core.feature_families import Role
-from metagate.core.rule import abstains
+from metagate.core.rule import BUY, FLAT, SELL, Limits, abstains, decide
 from metagate.core.settings import ArticleSettings
 from metagate.core.timeframes import DAY, HOUR, Timeframe
 from metagate.simulator.markets import generate
@@ -159,8 +160,32 @@ def test_the_hourly_ridge_matches_scikit_learn_on_the_expanded_columns():
 
     ours = ridge.HourlyRidge.fit(columns, target, noise, np.arange(3), clock=3).predict(columns)
 
-    plain = Ridge(10_000, fit_intercept=False).fit(expanded, target, noise**-2)
+    plain = Ridge(7_000, fit_intercept=False).fit(expanded, target, noise**-2)
     np.testing.assert_allclose(ours, plain.predict(expanded), atol=1e-6)
+
+
+def test_looking_ahead_counts_a_lasting_forecast_for_more_than_a_passing_one():
+    random = np.random.default_rng(0)
+    lasting, passing = np.repeat(random.normal(size=200), 100), random.normal(size=20_000)
+    columns = np.array([lasting, passing], np.float32)
+    next_step = ridge.HourlyRidge(np.arange(2), None, np.full(2, 9, np.float32), np.ones((168, 2)))
+
+    weights = forecasters.looking_ahead(next_step, columns).weights[0]
+
+    assert weights == pytest.approx([1 / (1 - 0.4), 1], abs=0.05)
+
+
+@pytest.mark.parametrize("side", [BUY, SELL])
+@pytest.mark.parametrize("p_buy", [0.4, 0.5, 0.6])
+def test_a_bundle_that_abstains_closes_the_position_that_it_takes_over(side, p_buy):
+    rule = abstaining_rule()
+
+    assert decide(rule, Limits(), p_buy, 0.9, 1.0, side, 1, FLAT, 12 * HOUR, HOUR)[0] == FLAT
+
+
+@cache
+def abstaining_rule():
+    return fitted(*prepared(generate(1_200), costs={"commission_points": 900})).rule
 
 
 @pytest.mark.parametrize(("best", "slope"), [(0, 1.0), (1, 0.5), (1, 1.0)])

@@ -6,9 +6,10 @@ import pytest
 import metagate
 from metagate.core.bundle import Bundle
 from metagate.core.registry import ModelRegistry
-from metagate.core.timeframes import to_datetime
+from metagate.core.timeframes import WEEK, to_datetime
 from metagate.simulator.markets import generate, write_export
-from tests.trainer.making import with_other_future
+from metagate.trainer.recipes.base import Job, Purpose
+from tests.trainer.making import fitted, prepared, with_other_future
 
 BARS = generate(3_400, edge=1)
 START = to_datetime(BARS.time[3_000])
@@ -29,6 +30,45 @@ def test_it_retrains_each_saturday_and_trades_what_that_training_would(tmp_path)
     np.testing.assert_allclose(evidence.p_buy[week], p_buy[week], atol=1e-5)
     assert own.tolist() == walked.tolist() != []
     assert evidence.outcomes[1] == trained.manifest.verdict.outcome
+
+
+def test_the_verdict_of_a_training_rests_on_the_trades_of_a_weekly_walk_forward(tmp_path):
+    judged = metagate.train(BARS, tmp_path).evidence
+    walked = metagate.walk_forward(BARS, start=to_datetime(BARS.time[1_200]))
+    one, other = (
+        own.trades[own.trades["entry_bar"] > 1_500] for own in (judged.result, walked.result)
+    )
+
+    assert sum(window.stop > 1_500 for window in judged.windows) > 3
+    assert len(one) > 20
+    assert one.tolist() == other.tolist()
+
+
+@pytest.mark.parametrize(("timeframe", "count"), [("H1", 3_400), ("D1", 1_200)])
+def test_the_weekend_training_ships_the_models_of_the_next_fold(timeframe, count):
+    bars = generate(count, edge=1, timeframe=timeframe)
+    dataset, recipe = prepared(bars)
+    monday = recipe.folds(dataset)[-1].stop
+    # At the weekend, Friday's last bar is not yet known to be closed.
+    at_weekend, week_before = (
+        fitted(*prepared(bars.between(None, to_datetime(time))))
+        for time in (bars.time[monday - 1], bars.time[monday - 1] - WEEK)
+    )
+    judged = fitted(dataset, recipe, monday)
+
+    assert at_weekend.fitted_on == judged.fitted_on != week_before.fitted_on
+    assert at_weekend.rule == judged.rule
+    np.testing.assert_array_equal(
+        at_weekend.models.signals(dataset.columns), judged.models.signals(dataset.columns)
+    )
+
+
+def test_models_are_never_much_more_than_a_quarter_old_where_folds_are_longer():
+    dataset, recipe = prepared(generate(1_000, timeframe="W1"))
+    stops = range(900, 1_000, 7)
+    fits = recipe.fit(dataset, [Job(dataset.window(stop), Purpose.TRADE) for stop in stops], 0)
+
+    assert max(stop - fit.fitted_on.stop for stop, fit in zip(stops, fits, strict=True)) <= 14
 
 
 def test_a_rolling_window_keeps_its_length():

@@ -12,7 +12,8 @@ from metagate.trainer.causal.folds import Rows
 from metagate.trainer.causal.inference import Floats
 from metagate.trainer.causal.ridge import RidgeModel
 from metagate.trainer.causal.study import is_zero_or_one
-from metagate.trainer.learning.forest import boost, sigmoid
+from metagate.trainer.learning.boosting import boost
+from metagate.trainer.learning.forest import sigmoid
 
 Predictor = Callable[[Floats], Floats]
 

@@ -1,6 +1,6 @@
 """Keeps fitted arrays from one training to the next, whose folds are nearly all the same.
 
-A fit is known by a checksum of all that it reads, so a stored one is never out of date.
+A fit is known by a checksum of its code and of all that it reads, so it is never out of date.
 """
 
 import hashlib
@@ -8,6 +8,8 @@ import io
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,7 @@ class FitCache:
         if not self._path:
             return fit()
         digest = hashlib.sha256(repr([settings, *((x.dtype, x.shape) for x in inputs)]).encode())
+        digest.update(_code_version())
         for array in inputs:
             digest.update(np.ascontiguousarray(array).data)
         key = digest.hexdigest()
@@ -52,6 +55,14 @@ class FitCache:
         content = buffer.getvalue()
         with suppress(OSError):
             write_atomically(self._path, hashlib.sha256(content).digest() + content, durable=False)
+
+
+@cache
+def _code_version() -> bytes:
+    """Of the trainer's own source, and of the libraries that its fits use."""
+    source = [file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    versions = [version(name) for name in ("catboost", "numba", "numpy", "scipy")]
+    return hashlib.sha256(repr(versions).encode() + b"".join(source)).digest()
 
 
 def _read(path: Path) -> dict[str, Arrays]:

@@ -5,21 +5,19 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from catboost import CatBoost, Pool
 from numpy.typing import NDArray
 
-from metagate.core.bars import Floats, Ints
-from metagate.trainer.learning.cores import FITTING, on_this_core
+from metagate.core.bars import Floats
+
+if TYPE_CHECKING:
+    from catboost import CatBoost
 
 #: One row a feature and one column a bar: the transpose of what the ONNX models take.
 Columns = NDArray[np.float32]
 
-# Fits run side by side, one on each core, so results do not depend on the number of cores.
-_QUIET = {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False}
-_BORDER_ROWS = 4_096  # plenty to place a few dozen borders, and sorting all rows is slow
 _CHUNK_BARS = 65_536
 
 
@@ -32,15 +30,15 @@ class Forest:
     leaves: Floats  # [trees, 2 ** depth], in logits
     importance: Floats  # of each of the `inputs`
     inputs: NDArray[np.intp]  # the features that `source` was fitted on
-    source: CatBoost | None  # None for a constant
+    source: "CatBoost | None" = None  # None for a constant, and for a forest from the cache
 
     @classmethod
     def constant(cls, logit: float) -> Self:
         nothing, never = np.zeros((1, 1), np.intp), np.full((1, 1), np.inf, np.float32)
-        return cls(nothing, never, np.full((1, 2), logit, float), np.zeros(1), nothing[0], None)
+        return cls(nothing, never, np.full((1, 2), logit, float), np.zeros(1), nothing[0])
 
     @classmethod
-    def of(cls, model: CatBoost, inputs: NDArray[np.intp]) -> Self:
+    def of(cls, model: "CatBoost", inputs: NDArray[np.intp]) -> Self:
         # On Windows, a process that starts just now can inherit the open file and keep it alive.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "model.json")
@@ -84,28 +82,6 @@ class Forest:
         return np.concatenate(
             [list(self.stages(columns[:, start : start + _CHUNK_BARS]))[-1] for start in starts]
         )
-
-
-@on_this_core()
-def quantised(columns: Columns, target: NDArray[Any], borders: int) -> Pool:
-    pool = Pool(columns.T, target, thread_count=1)
-    pool.quantize(border_count=borders, dev_max_subset_size_for_build_borders=_BORDER_ROWS)
-    return pool
-
-
-@on_this_core()
-def subset(pool: Pool, rows: Ints) -> Pool:
-    return pool.slice(rows.tolist())  # CatBoost reads a list several times as fast as an array
-
-
-class _Model(CatBoost):  # type: ignore[misc]
-    def get_feature_importance(self, *_: Any, **__: Any) -> None:
-        """Every fit would ask for it, on all cores. `Forest` works out its own."""
-
-
-def boost(pool: Pool, check: Pool | None = None, **parameters: Any) -> CatBoost:
-    with FITTING:
-        return _Model(_QUIET | parameters).fit(pool, eval_set=check)
 
 
 def varies(columns: NDArray[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from metagate.trainer.learning.ridge import HourlyRidge
 
 #: `p_buy` and `p_gate`, for each bar.
 Signals = tuple[Floats, Floats]
+Strength = TypeVar("Strength", float, Floats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Classifiers:
 
 @dataclass(frozen=True, eq=False)
 class DriftModel:
-    """A forest or a ridge regression gives the drift: the move that is expected of the next bar.
+    """A forest or a ridge regression gives the drift: the move that is expected next.
 
     The main model gives the drift's side, and the meta model its strength. The drift is in units
     of its own usual size, so that a usual one has a `p_gate` of 0.5.
@@ -47,11 +49,10 @@ class DriftModel:
 
     def signals(self, columns: Columns, *, by_catboost: bool = False) -> Signals:
         if isinstance(self.regressor, Forest):
-            return self.signals_of(self.regressor.logits(columns, by_catboost=by_catboost))
-        return self.signals_of(self.regressor.predict(columns))
-
-    def signals_of(self, drift: Floats) -> Signals:
-        return sigmoid(self.logits_per_drift * drift), np.abs(drift) / (1 + np.abs(drift))
+            drift = self.regressor.logits(columns, by_catboost=by_catboost)
+        else:
+            drift = self.regressor.predict(columns)
+        return drift_signals(drift, self.logits_per_drift)
 
     def importance(self, features: int) -> Floats:
         shares = np.zeros(features)
@@ -60,3 +61,12 @@ class DriftModel:
 
 
 Models = Classifiers | DriftModel
+
+
+def drift_signals(drift: Floats, logits_per_drift: float = 1.0) -> Signals:
+    return sigmoid(logits_per_drift * drift), score(np.abs(drift))
+
+
+def score(strength: Strength) -> Strength:
+    """The `p_gate` of a drift of this size."""
+    return strength / (1 + strength)

@@ -16,7 +16,7 @@ from metagate.trainer.learning.forest import Columns
 
 HOURS = 7 * 24  # of the week, on the market's clock
 _MONDAY_OPEN, _FRIDAY_CLOSE = 2, 5 * 24 - 1
-_PENALTY = 10_000  # an effect is expected to be a hundredth of a move's noise
+_PENALTY = 7_000  # an effect is expected to be about a hundredth of a move's noise
 _CLIP = 3  # in usual sizes of a feature
 
 
@@ -28,7 +28,7 @@ def _hour_basis() -> Floats:
     """
     hours = np.arange(HOURS)
     apart = np.abs((np.subtract.outer(hours, hours) + 12) % 24 - 12)
-    covariance = 1 + 0.25 * (apart == 0)
+    covariance = 1 + 0.5 * (apart == 0)
     for variance, reach in ((0.5, 2.3), (0.25, 1.15)):
         covariance += variance * np.exp(-((apart / reach) ** 2) / 2)
     for end in (_MONDAY_OPEN, _FRIDAY_CLOSE):
@@ -54,10 +54,14 @@ class HourlyRidge:
         cls, columns: Columns, target: Floats, noise: Floats, inputs: Ints, clock: int | None
     ) -> Self:
         """`noise` is each target's standard deviation, about 1. A noisier row counts for less."""
-        count = len(inputs)
         sizes = np.sqrt(np.mean(np.square(columns[inputs]), axis=1, dtype=float)).clip(1e-12)
-        empty = cls(inputs, clock, (_CLIP * sizes).astype(np.float32), np.zeros((HOURS, count)))
-        values, hours = empty._clipped(columns), empty._hours(columns)
+        limits, weights = (_CLIP * sizes).astype(np.float32), np.zeros((HOURS, len(inputs)))
+        return cls(inputs, clock, limits, weights).plus(columns, target, noise, _PENALTY)
+
+    def plus(self, columns: Columns, target: Floats, noise: Floats, penalty: float) -> Self:
+        """A ridge that predicts what this one does, and `target` on top of it."""
+        count, sizes = len(self.inputs), self.limits.astype(float) / _CLIP
+        values, hours = self._clipped(columns), self._hours(columns)
         grams, moments = np.zeros((HOURS, count, count)), np.zeros((HOURS, count))
         order = np.argsort(hours.astype(np.uint8), kind="stable")
         values = values.take(order, axis=1) / (sizes[:, None] * noise[order])
@@ -67,9 +71,10 @@ class HourlyRidge:
             grams[hour], moments[hour] = own @ own.T, own @ target[start:stop]
         size = _BASIS.shape[1] * count
         gram = np.tensordot(_BASIS[:, :, None] * _BASIS[:, None], grams, (0, 0)).swapaxes(1, 2)
-        gram = gram.reshape(size, size) + _PENALTY * np.eye(size)
+        gram = gram.reshape(size, size) + penalty * np.eye(size)
         solved = np.linalg.solve(gram, (_BASIS.T @ moments).ravel())
-        return replace(empty, weights=_BASIS @ solved.reshape(_BASIS.shape[1], count) / sizes)
+        weights = _BASIS @ solved.reshape(_BASIS.shape[1], count) / sizes
+        return replace(self, weights=self.weights + weights)
 
     def predict(self, columns: Columns) -> Floats:
         weights = self.weights[self._hours(columns)]

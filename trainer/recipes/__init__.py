@@ -4,14 +4,22 @@ from collections.abc import Callable
 
 from metagate.core.errors import InputError, suggestion
 from metagate.core.settings import TrainingSettings
-from metagate.trainer.recipes.article import Article, Learners
 from metagate.trainer.recipes.base import Recipe
 from metagate.trainer.recipes.default import Default
 
+
+def _article(
+    settings: TrainingSettings, learners: int, iterations: int, depth: int, bad_fraction: float
+) -> Recipe:
+    from metagate.trainer.recipes.article import Article, Learners  # it imports CatBoost
+
+    return Article(settings.article, Learners(learners, iterations, depth, bad_fraction))
+
+
 RECIPES: dict[str, Callable[[TrainingSettings], Recipe]] = {
     "default": lambda settings: Default(),
-    "article": lambda settings: Article(settings.article, Learners(15, 25, 2, 0.3)),
-    "article-fast": lambda settings: Article(settings.article, Learners(5, 10, 1, 0.4)),
+    "article": lambda settings: _article(settings, 15, 25, 2, 0.3),
+    "article-fast": lambda settings: _article(settings, 5, 10, 1, 0.4),
 }
 
 

@@ -14,17 +14,10 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.rule import Rule
 from metagate.core.settings import ArticleSettings
 from metagate.trainer.dataset import Dataset
+from metagate.trainer.learning.boosting import boost, quantised, subset
 from metagate.trainer.learning.cores import Progress, in_a_free_process, on_every_core
-from metagate.trainer.learning.folds import fold_windows
-from metagate.trainer.learning.forest import (
-    Columns,
-    Forest,
-    boost,
-    quantised,
-    sigmoid,
-    subset,
-    varies,
-)
+from metagate.trainer.learning.folds import forward_folds
+from metagate.trainer.learning.forest import Columns, Forest, sigmoid, varies
 from metagate.trainer.learning.models import Classifiers, Signals
 from metagate.trainer.recipes.base import Fit, Job, Mask, Purpose, equity, share, straightness
 
@@ -67,7 +60,8 @@ class Article:
         self._weak = preset._replace(**given)
 
     def folds(self, dataset: Dataset) -> list[range]:
-        return list(fold_windows(dataset, self.horizon, _FOLD_GROWTH))[-_FOLDS:]
+        folds = forward_folds(dataset, self.horizon, _FOLD_GROWTH)
+        return [fold.window for fold in folds][-_FOLDS:]
 
     def fit(
         self, dataset: Dataset, jobs: Sequence[Job], seed: int, progress: Progress | None = None
@@ -152,7 +146,7 @@ class Article:
         buy, sell = np.mean([candidate.kept for candidate in traded], axis=0).tolist()
         kept = {"buy": buy, "sell": sell}
         main, meta = [own.main for own in traded], [own.meta for own in traded]
-        return Fit(Classifiers(main, meta), dataset.rule, lambda: kept, rivals, misses)
+        return Fit(Classifiers(main, meta), dataset.rule, window, lambda: kept, rivals, misses)
 
     def _learner_says_buy(
         self, pool: Pool, columns: Columns, buy: Mask, random: np.random.Generator

@@ -38,6 +38,7 @@ class Fit:
 
     models: Models
     rule: Rule
+    fitted_on: range  # its last bar may be earlier than that of the training window
     kept: Callable[[], Mapping[str, float]]  # the share of each side's rows found worth trading
     rivals: Callable[[], Iterable[Signals]]  # each candidate alone, and last all of them together
     misses: Callable[[], Floats]  # how many learners missed each bar; NaN if it has no label

@@ -1,24 +1,38 @@
 """The default recipe: the better of two forecasters, trusted as far as it has proved right."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import islice, pairwise
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from metagate.core.bars import Floats, Ints
+from metagate.core.bars import Floats
 from metagate.core.rule import Rule, abstains
 from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.cores import Progress, on_every_core
-from metagate.trainer.learning.folds import fold_windows
-from metagate.trainer.learning.forest import Columns, Forest, boost, quantised, varies
-from metagate.trainer.learning.models import DriftModel, Signals
+from metagate.trainer.learning.folds import forward_folds, latest_fold
+from metagate.trainer.learning.forest import Forest
+from metagate.trainer.learning.models import DriftModel, Signals, drift_signals
 from metagate.trainer.learning.ridge import HourlyRidge
 from metagate.trainer.recipes.base import Fit, Job, Purpose, share
-from metagate.trainer.recipes.calibration import TrackRecord
+from metagate.trainer.recipes.calibration import track_record
+from metagate.trainer.recipes.distillation import distil
 from metagate.trainer.recipes.ensemble import Ensemble
-from metagate.trainer.recipes.forecasters import FORECASTERS, Forecaster, label, root_mean_square
-from metagate.trainer.recipes.gate import GATE_RULE, Outlook, choose_rule
+from metagate.trainer.recipes.forecasters import (
+    Forecaster,
+    fit_forecasters,
+    label,
+    looking_ahead,
+    root_mean_square,
+)
+from metagate.trainer.recipes.gate import (
+    ENSEMBLE_CHOICES,
+    GATE_RULE,
+    RIDGE_CHOICES,
+    Outlook,
+    choose_rule,
+)
 
 FAMILIES = {
     "stretch": (8, 12, 17, 24, 30, 37, 45, 55, 67, 82, 100, 130, 175, 240),
@@ -32,12 +46,10 @@ FAMILIES = {
     "clock": (24, 168),
 }
 _RECENT_BARS = 16_000  # on which the rule is chosen
-_WILDEST_MOVE = 4  # in units of its noise; a track record counts none as larger
+_RIDGE_FADE = 0.9  # real edges fade, so a ridge is trusted a little less than its record
 _LOGITS_PER_DRIFT = 8.0  # about the odds of a gain, if the drift lasted 25 bars
 _LEAST_SIZE = 1e-9  # a smaller prediction is only rounding
 _LEAST_DRIFT = 0.001  # keeps `p_buy` clear of 0.5 in float32
-_DISTILLED_ROWS = 8_192  # enough, since the ensemble's output is free of noise
-_DISTILLED_FEATURES = 12
 _RIVALS = 8
 
 
@@ -47,93 +59,79 @@ class Default:
     horizon = 1
 
     def folds(self, dataset: Dataset) -> list[range]:
-        return list(fold_windows(dataset, self.horizon))
+        starts = (fold.trades_from for fold in forward_folds(dataset, self.horizon))
+        return [dataset.window(start) for start in starts if start < len(dataset.bars)]
 
     def fit(
         self, dataset: Dataset, jobs: Sequence[Job], seed: int, progress: Progress | None = None
     ) -> Generator[Fit]:
-        last = max(job.window.stop for job in jobs)
-        folds = [window for window in self.folds(dataset) if window.stop <= last]
+        """Each job gets the models of its latest fold, so the verdict judges those that trade."""
+        folds = [fold.window for fold in forward_folds(dataset, self.horizon)]
+        windows = [latest_fold(dataset, folds, job.window) for job in jobs]
+        shipped = {w for w, job in zip(windows, jobs, strict=True) if job.purpose is Purpose.SHIP}
+        last = max(window.stop for window in windows)
+        folds = [window for window in folds if window.stop <= last]
 
-        def fit_each(window: range) -> list[Forecaster]:
-            return [fit(dataset, window) for fit in FORECASTERS]
-
+        fit_each = partial(fit_forecasters, dataset)
         learnt = on_every_core(fit_each, folds, list(map(len, folds)), _half(progress, 0))
         by_fold = dict(zip(folds, learnt, strict=True))
         record = track_record(dataset, by_fold)
 
-        def finish(job: Job) -> Fit:
-            best, slope = record.best(job.window.stop)
-            known = by_fold.get(job.window)
-            forecaster = known[best] if known else FORECASTERS[best](dataset, job.window)
-            return _calibrated_fit(dataset, job, forecaster, slope, np.random.default_rng(seed))
+        def finish(window: range) -> _Calibrated:
+            best, slope = record.best(window.stop)
+            forecaster = (by_fold.get(window) or fit_each(window))[best]
+            return _calibrated(dataset, window, forecaster, slope, seed, ships=window in shipped)
 
-        return on_every_core(finish, jobs, [len(job.window) for job in jobs], _half(progress, 1))
-
-
-def track_record(dataset: Dataset, by_fold: Mapping[range, Sequence[Forecaster]]) -> TrackRecord:
-    """Each fold's forecasts of the steps that start before the next fold does."""
-    fills, ends = dataset.steps(range(dataset.first, len(dataset.bars)))
-    moves, forecasts = dataset.moves(fills, ends), np.zeros((len(FORECASTERS), len(fills)))
-    starts = [*fills.searchsorted([window.stop for window in by_fold]).tolist(), len(fills)]
-    for (start, stop), forecasters in zip(pairwise(starts), by_fold.values(), strict=True):
-        columns = dataset.columns.take(fills[start:stop] - 1, axis=1)
-        hours = dataset.hour[fills[start:stop]]
-        noise = forecasters[0].noise_by_hour[hours]
-        moves[start:stop] /= noise
-        for own, forecaster in zip(forecasts, forecasters, strict=True):
-            own[start:stop] = (
-                forecaster.model.predict(columns) * forecaster.atrs_by_hour[hours] / noise
-            )
-    return TrackRecord(ends, forecasts, moves.clip(-_WILDEST_MOVE, _WILDEST_MOVE))
+        distinct = list(dict.fromkeys(windows))
+        finished = on_every_core(finish, distinct, list(map(len, distinct)), _half(progress, 1))
+        by_window = dict(zip(distinct, finished, strict=True))
+        for job, window in zip(jobs, windows, strict=True):
+            yield _described(dataset, job.window, by_window[window])
 
 
-def _calibrated_fit(
-    dataset: Dataset, job: Job, forecaster: Forecaster, slope: float, random: np.random.Generator
-) -> Fit:
-    recent, learner = job.window[-_RECENT_BARS:], forecaster.model
-    predicted = learner.predict(dataset.columns[:, recent.start : recent.stop])
-    size = root_mean_square(predicted)
+class _Calibrated(NamedTuple):
+    fitted_on: range
+    learner: Ensemble | HourlyRidge
+    model: DriftModel
+    rule: Rule
+
+
+def _calibrated(
+    dataset: Dataset, window: range, forecaster: Forecaster, slope: float, seed: int, *, ships: bool
+) -> _Calibrated:
+    """`slope` is the share of the forecaster's forecasts that has come true."""
+    recent, learner, choices = window[-_RECENT_BARS:], forecaster.model, ENSEMBLE_CHOICES
+    columns, fills = dataset.columns[:, recent.start : recent.stop], dataset.steps(recent)[0]
+    rows = fills - 1 - recent.start
+    drift = next_drift = learner.predict(columns)
+    if isinstance(learner, HourlyRidge):
+        learner = looking_ahead(learner, columns.take(rows, axis=1))
+        drift, slope, choices = learner.predict(columns), _RIDGE_FADE * slope, RIDGE_CHOICES
+    size = root_mean_square(drift)
     scale = 1 / size if size > _LEAST_SIZE else 0.0
-    model = DriftModel(Forest.constant(0), _LOGITS_PER_DRIFT * max(slope * size, _LEAST_DRIFT))
 
-    fills = dataset.steps(recent)[0]
     hours, atr = dataset.hour[fills], dataset.atr[fills]
-    gains = slope * predicted[fills - 1 - recent.start] * forecaster.atrs_by_hour[hours] * atr
-    variances = (forecaster.noise_by_hour[hours] * atr) ** 2
-    outlook = Outlook(fills, gains, variances, slope * size * forecaster.usual_noise)
-    rule = choose_rule(dataset, recent, model.signals_of(scale * predicted), outlook)
-
-    if not isinstance(learner, Ensemble):
-        model = replace(model, regressor=learner.scaled(scale))
-    elif job.purpose is Purpose.SHIP or not abstains(rule):  # otherwise no score would be used
-        rows = np.sort(random.permutation(len(job.window))[:_DISTILLED_ROWS]) + job.window.start
-        examples = dataset.columns.take(rows, axis=1)
-        inputs = learner.trusted_features(_DISTILLED_FEATURES)
-        model = replace(
-            model, regressor=_distil(examples, inputs, scale * learner.predict(examples))
-        )
-    return _described(dataset, job.window, learner, model, rule)
-
-
-def _distil(examples: Columns, inputs: Ints, drift: Floats) -> Forest:
-    if not varies(examples[inputs]) or not varies(drift.astype(np.float32)):
-        return Forest.constant(float(drift.mean()))
-    model = boost(
-        quantised(examples[inputs], drift, borders=32),
-        loss_function="RMSE",
-        iterations=60,
-        depth=4,
-        learning_rate=0.3,
-        bootstrap_type="No",
-        random_strength=0,
+    worth = slope * forecaster.atrs_by_hour[hours] * atr
+    outlook = Outlook(
+        fills,
+        gains=worth * next_drift[rows],
+        variances=(forecaster.noise_by_hour[hours] * atr) ** 2,
+        promises=worth * drift[rows],
+        usual_drift_atrs=slope * size * forecaster.usual_noise,
     )
-    return Forest.of(model, inputs)
+    rule = choose_rule(dataset, recent, drift_signals(scale * drift), outlook, choices)
+
+    regressor: Forest | HourlyRidge = Forest.constant(0)
+    if isinstance(learner, HourlyRidge):
+        regressor = learner.scaled(scale)
+    elif ships or not abstains(rule):  # otherwise no score would be used
+        regressor = distil(dataset, window, learner, scale, seed, ships=ships)
+    model = DriftModel(regressor, _LOGITS_PER_DRIFT * max(slope * size, _LEAST_DRIFT))
+    return _Calibrated(window, learner, model, rule)
 
 
-def _described(
-    dataset: Dataset, window: range, learner: Ensemble | HourlyRidge, model: DriftModel, rule: Rule
-) -> Fit:
+def _described(dataset: Dataset, window: range, calibrated: _Calibrated) -> Fit:
+    fitted_on, learner, model, rule = calibrated
     columns = dataset.columns[:, window.start : window.stop]
 
     def kept() -> dict[str, float]:
@@ -143,7 +141,7 @@ def _described(
 
     def rivals() -> Iterator[Signals]:
         for drift in islice(learner.each(columns), _RIVALS):
-            yield model.signals_of(drift / (root_mean_square(drift) or 1))
+            yield drift_signals(drift / (root_mean_square(drift) or 1))
         yield model.signals(columns)
 
     def misses() -> Floats:
@@ -152,7 +150,7 @@ def _described(
         counts[rows] = sum(alone[rows] * target < 0 for alone in learner.each(columns))
         return counts
 
-    return Fit(model, rule, kept, rivals, misses)
+    return Fit(model, rule, fitted_on, kept, rivals, misses)
 
 
 def _half(progress: Progress | None, which: int) -> Progress | None:

@@ -5,11 +5,9 @@ how much better than noise it explains the target, so their weighted mean is a B
 average: it leans on a few learners where there is an edge, and stays near zero where there is none.
 """
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numba
@@ -110,7 +108,7 @@ class Ensemble:
             fields = zip(*sorted(votes, key=lambda vote: -vote.trust), strict=True)
             return dict(zip(Vote._fields, map(np.array, fields), strict=True), edges=edges)
 
-        learnt = fit_cache.get(learn, repr([_code_version(), roles, trends]), columns, target)
+        learnt = fit_cache.get(learn, repr([roles, trends]), columns, target)
         pairs = map(tuple, learnt["features"].tolist())
         return cls(learnt["edges"], list(map(Vote, pairs, learnt["trust"], learnt["table"])))
 
@@ -187,12 +185,6 @@ def _learn(
                 target = target - vote.predict(bins)
         if chance_of_noise > odds / 4:
             return
-
-
-@cache
-def _code_version() -> str:
-    source = b"".join(Path(file).read_bytes() for file in (__file__, shapes.__file__))
-    return f"{hashlib.sha256(source).hexdigest()} {np.__version__} {numba.__version__}"
 
 
 @cache

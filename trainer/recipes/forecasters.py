@@ -9,6 +9,7 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.feature_families import Role
 from metagate.core.features import Features
 from metagate.trainer.dataset import Dataset
+from metagate.trainer.learning.forest import Columns
 from metagate.trainer.learning.ridge import HourlyRidge
 from metagate.trainer.recipes.ensemble import Ensemble
 
@@ -21,6 +22,9 @@ _BAR_SHAPE = ("midpoint_1", "close_location_1")
 # Each period is about twice the last. More long ones would overlap, and add only noise.
 _RIDGE_FEATURES = (*(f"momentum_{n}" for n in (1, 2, 3, 5, 8, 14, 24, 54, 120, 240)), *_BAR_SHAPE)
 _TRENDS = 6  # the slowest directions, within which another direction may matter
+# What each later step's drift counts for. By then the position may have been closed.
+_DISCOUNTS = 0.4 ** np.arange(1, 7)
+_LOOK_AHEAD_PENALTY = 150  # far less than for moves, since forecasts have little noise
 
 
 class Labels(NamedTuple):
@@ -56,27 +60,39 @@ class Forecaster:
     usual_noise: float
 
 
-def fit_ensemble(dataset: Dataset, window: range) -> Forecaster:
-    fills, target, weight, noise = label(dataset, window)
-    columns, features = dataset.columns.take(fills - 1, axis=1), dataset.features
+def fit_forecasters(dataset: Dataset, window: range) -> tuple[Forecaster, Forecaster]:
+    labels = label(dataset, window)
+    columns = dataset.columns.take(labels.fills - 1, axis=1)
+    return _fit_ensemble(dataset, columns, labels), _fit_ridge(dataset, columns, labels)
+
+
+def looking_ahead(ridge: HourlyRidge, columns: Columns) -> HourlyRidge:
+    """Adds the drift that is expected after the next step. `columns` are those of a run of steps.
+
+    Some of a ridge's forecasts last for one bar and some for many. With equal drifts now, only the
+    lasting one may pay for a trade.
+    """
+    drift = ridge.predict(columns)
+    later = np.correlate(np.r_[drift, np.zeros(len(_DISCOUNTS))], _DISCOUNTS)[1:]
+    return ridge.plus(columns, later, np.ones(len(later)), _LOOK_AHEAD_PENALTY)
+
+
+def _fit_ensemble(dataset: Dataset, columns: Columns, labels: Labels) -> Forecaster:
+    (fills, target, weight, noise), features = labels, dataset.features
     target = weight * _tamed(target, _ENSEMBLE_CLIP)
     roles, trends = _ensemble_roles(features), _trends(features)
     ensemble = Ensemble.fit(columns, target, roles, trends, dataset.fit_cache)
     return Forecaster(ensemble, noise, noise, root_mean_square(noise[dataset.hour[fills]]))
 
 
-def fit_ridge(dataset: Dataset, window: range) -> Forecaster:
+def _fit_ridge(dataset: Dataset, columns: Columns, labels: Labels) -> Forecaster:
     """Real edges do not grow with the noise of their hour, so it predicts on one scale all day."""
-    fills, target, weight, noise = label(dataset, window)
+    fills, target, weight, noise = labels
     own = noise[dataset.hour[fills]]
     relative = own / (usual := root_mean_square(own))
     target = weight * _tamed(target, _RIDGE_CLIP) * relative
-    columns = dataset.columns.take(fills - 1, axis=1)
     ridge = HourlyRidge.fit(columns, target, relative, *_ridge_inputs(dataset.features))
     return Forecaster(ridge, noise, np.full(len(noise), usual), usual)
-
-
-FORECASTERS = (fit_ensemble, fit_ridge)
 
 
 def root_mean_square(values: Floats) -> float:

@@ -14,7 +14,7 @@ from metagate.core.bars import Floats, Ints
 from metagate.core.rule import BUY, Rule
 from metagate.core.timeframes import DAY
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.learning.models import Signals
+from metagate.trainer.learning.models import Signals, score
 from metagate.trainer.recipes.base import padded
 
 #: Each fit replaces the levels with its own.
@@ -33,15 +33,29 @@ class Exit(NamedTuple):
     turn: float  # and from this strength up on the other side
 
 
-_ENTRIES = [
-    *(Entry(0, bars) for bars in (1, 1.2, 1.4, 1.6, 1.8, 2.2, 3, 6, 15)),
-    *(Entry(margin, bars) for margin in (0.2, 0.4, 0.6, 0.8, 1.1) for bars in (3, 8, 20)),
-]
-_EXITS = [
-    *(Exit(0, turn) for turn in (0.25, 0, 0.5)),
-    *(Exit(s, s) for s in (0.08, 0.15, 0.3, 0.5)),
-]
-_FIRST_EXITS = Exit(0, 0.25), Exit(0.15, 0.15)  # one that holds through a lull, and one that leaves
+class Choices(NamedTuple):
+    entries: list[Entry]
+    exits: list[Exit]
+    first_exits: list[Exit]  # the search starts from each of them
+
+
+ENSEMBLE_CHOICES = Choices(
+    entries=[
+        *(Entry(0, bars) for bars in (1, 1.2, 1.4, 1.6, 1.8, 2.2, 3, 6, 15)),
+        *(Entry(margin, bars) for margin in (0.2, 0.4, 0.6, 0.8, 1.1) for bars in (3, 8, 20)),
+    ],
+    exits=[
+        *(Exit(0, turn) for turn in (0.25, 0, 0.5)),
+        *(Exit(s, s) for s in (0.08, 0.15, 0.3, 0.5)),
+    ],
+    first_exits=[Exit(0, 0.25), Exit(0.15, 0.15)],  # one holds through a lull, and one leaves
+)
+# A ridge's weakest forecasts are mostly the error of its many weights, so they close no position.
+RIDGE_CHOICES = Choices(
+    entries=[Entry(0, bars) for bars in (0.8, 1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2.2, 3, 6, 15)],
+    exits=[Exit(0, 0.35)],
+    first_exits=[Exit(0, 0.35)],
+)
 _LEAST_SHARPE = 0.001  # for one step; under 0.1 a year on H1, which is not worth any risk
 # A half would rank rules by their Sharpe ratio. A little less prefers the one that earns more.
 _RISK_EXPONENT = 0.42
@@ -53,25 +67,28 @@ class Outlook(NamedTuple):
     fills: Ints  # the bar in which its order fills
     gains: Floats  # of a long position, until the next chance
     variances: Floats
+    promises: Floats  # the drift that the gate sees, which may include that of later steps
     usual_drift_atrs: float  # what a strength of 1 is worth
 
 
-def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outlook) -> Rule:
-    """The rule that is expected to earn the most for its risk, or one that never enters."""
+def choose_rule(
+    dataset: Dataset, window: range, signals: Signals, outlook: Outlook, choices: Choices
+) -> Rule:
+    """The rule that is expected to earn the most for its risk, or one that holds nothing."""
     tester, time = dataset.tester, dataset.bars.time
     costs, (p_buy, p_gate) = tester.costs, padded(window, signals)
-    steps = np.zeros((2, len(window) + 1))
-    steps[:, outlook.fills - window.start + 1] = outlook.gains, outlook.variances
-    gains, variances = steps.cumsum(axis=1)  # of the steps before each bar of the window
-    charges, waits = costs.commission + 2 * costs.slippage, tester.thin_times.orders_wait
+    steps = np.zeros((3, len(window) + 1))
+    steps[:, outlook.fills - window.start + 1] = outlook.gains, outlook.variances, outlook.promises
+    gains, variances = steps[:2].cumsum(axis=1)  # of the steps before each bar of the window
+    charges, waits = dataset.charges, tester.thin_times.orders_wait
     if waits and len(outlook.fills):
         charges = float(np.median(dataset.round_trip_costs(outlook.fills)))
 
     def rule_for(entry: Entry, exit_: Exit) -> Rule:
         return dataset.rule._replace(
-            enter_gate=_score(exit_.stay + entry.margin),
-            turn_gate=_score(exit_.turn),
-            stay_gate=_score(exit_.stay),
+            enter_gate=score(exit_.stay + entry.margin),
+            turn_gate=score(exit_.turn),
+            stay_gate=score(exit_.stay),
             cost_weight=1 / (entry.payback_bars * outlook.usual_drift_atrs),
             charges=charges,
             ignores_spread=waits,
@@ -85,8 +102,8 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
         swaps = np.where(side == BUY, costs.swap_long, costs.swap_short)
         net = swaps @ (time[closed] - time[opened]) / DAY - dataset.round_trip_costs(opened).sum()
         opened, closed = opened - window.start, closed - window.start
-        gross, first_bars = (side @ (gains[end] - gains[opened]) for end in (closed, opened + 1))
-        if gross < (entry.payback_bars - 1e-9) * first_bars:
+        gross, promised = side @ (gains[closed] - gains[opened]), side @ steps[2, opened + 1]
+        if gross < (entry.payback_bars - 1e-9) * promised:
             return 0.0  # drifts do not last that long, so the weakest entries would not pay
         net += gross
         variance = (variances[closed] - variances[opened]).sum()
@@ -96,16 +113,12 @@ def choose_rule(dataset: Dataset, window: range, signals: Signals, outlook: Outl
     def best_from(exit_: Exit) -> tuple[Entry, Exit]:
         """Trying every pair would be slow, so the entry and the exit are improved in turn."""
         for _ in range(2):
-            entry = max(_ENTRIES, key=lambda own: merit(own, exit_))
-            exit_ = max(_EXITS, key=partial(merit, entry))
+            entry = max(choices.entries, key=lambda own: merit(own, exit_))
+            exit_ = max(choices.exits, key=partial(merit, entry))
         return entry, exit_
 
-    abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=0.0, stay_gate=0.0)
+    abstain = dataset.rule._replace(enter_gate=1.0, turn_gate=1.0, stay_gate=1.0)
     if outlook.usual_drift_atrs < _LEAST_SHARPE:
         return abstain
-    entry, exit_ = max(map(best_from, _FIRST_EXITS), key=lambda pair: merit(*pair))
+    entry, exit_ = max(map(best_from, choices.first_exits), key=lambda pair: merit(*pair))
     return rule_for(entry, exit_) if merit(entry, exit_) else abstain
-
-
-def _score(strength: float) -> float:
-    return strength / (1 + strength)

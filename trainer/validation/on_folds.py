@@ -47,7 +47,7 @@ class Judgement(NamedTuple):
 def judge_on_folds(
     given: TrainingInput, *, ship: bool = False, progress: Progress | None = None
 ) -> Judgement:
-    """With `ship`, models are also fitted up to the last bar. That does not change the verdict."""
+    """With `ship`, it also gives the models for a bundle. That does not change the verdict."""
     bars, market = given.bars, given.market
     recipe = recipe_for(market.training)
     dataset = prepare(bars, market, recipe, given.costs, given.longest, given.longest)

@@ -1,6 +1,5 @@
 """`metagate effect`."""
 
-import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from metagate.cli import options
+from metagate.cli.collector import sweep_rarely
 from metagate.cli.output import emit, table
 from metagate.core.overrides import parse_overrides
 
@@ -62,8 +62,7 @@ def effect(
     \b
     Example: metagate effect pensions.csv --outcome assets --treatment eligible --covariates age,pay
     """
-    # Imports are most of this command's time, and sweeping their objects would add a tenth.
-    gc.set_threshold(1_000_000)
+    sweep_rarely()
     from metagate.api.effect import effect
 
     summary = effect(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from metagate.cli import options
+from metagate.cli.collector import sweep_rarely
 from metagate.cli.output import emit, progress_bar, verdict_lines
 from metagate.core.overrides import parse_overrides
 
@@ -41,6 +42,7 @@ def train(
 
     Example: metagate train --bars EURUSD_H1.csv --models models --until 2020-01-01
     """
+    sweep_rarely()
     from metagate.api.train import train
     from metagate.core.registry import REPORT
 
