@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from metagate.core.errors import InputError
 from metagate.core.rule import BUY, FLAT, SELL
 from metagate.simulator.constants import mt5 as codes
 from metagate.simulator.terminal import SimulatedAccount
@@ -73,10 +72,9 @@ def test_one_flatten_does_not_go_on_closing_another_daemons_positions(rig):
 
 def test_adopt_ties_the_folder_to_a_renamed_server(rig):
     rig.next_bar(BUY).mt5.back_office.rename_server("New-Name")
-    with pytest.raises(InputError, match="metagate adopt"):
-        rig.start()
+    assert "metagate adopt" in rig.start().why()
 
-    rig.start(first_start=False).run(100).command("adopt")
+    rig.run(100).command("adopt")
 
     assert rig.start().next_bar(SELL).exposure == [-0.1]
 
