@@ -9,15 +9,21 @@ from contextlib import contextmanager
 import pytest
 
 from metagate.core.config import load_config
+from metagate.core.errors import MetagateError
 from metagate.core.rule import BUY, FLAT, SELL
+from metagate.daemon.broker.mt5 import MT5Broker
+from metagate.daemon.execution.flatten import flatten_beside_daemon
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.last_good_config import keep_as_last_good
 from metagate.daemon.state.paths import StateFolder
-from metagate.simulator.terminal import SimulatedAccount
+from metagate.simulator.terminal import Outcome, SimulatedAccount
 from tests.daemon.mishaps import damage_table, full_disk, lose_journal
 from tests.daemon.rig import Rig
 
 CONFIG = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\nvolume = 0.1\n'
+NETTING = pytest.mark.parametrize(
+    "rig", [{"account": SimulatedAccount(hedging=False)}], indirect=True
+)
 
 
 @pytest.fixture
@@ -190,12 +196,60 @@ def test_flatten_and_adopt_leave_another_account_alone(cli, rig):
     assert (cli("adopt").status, cli("flatten").status, rig.exposure) == (1, 1, [0.1])
 
 
-@pytest.mark.parametrize("rig", [{"account": SimulatedAccount(hedging=False)}], indirect=True)
+@NETTING
 def test_flatten_leaves_a_netted_position_that_is_partly_someone_elses(cli, rig):
     rig.mt5.user.trade("EURUSD", BUY, 0.3)
 
     assert "left for you" in cli("flatten").err
     assert rig.exposure == [0.4]
+
+
+@NETTING
+@pytest.mark.parametrize(("lag", "status"), [(20, 0), (500, 1)])
+@pytest.mark.parametrize(("side", "left"), [(BUY, 0.4), (SELL, -0.2)])
+def test_flatten_leaves_foreign_volume_that_the_history_does_not_show_yet(
+    cli, rig, side, left, lag, status
+):
+    rig.mt5.faults.history_lag_seconds = lag
+    rig.mt5.user.trade("EURUSD", side, 0.3)
+
+    assert (cli("flatten").status, rig.exposure) == (status, [left])
+
+
+@NETTING
+def test_flatten_closes_a_netted_position_though_the_history_never_answers(cli, rig):
+    rig.mt5.user.close(rig.positions[0].identifier, 0.01)
+    rig.mt5.faults.failing_calls["history_deals_get"] = 10_000
+
+    assert (cli("flatten").status, rig.exposure) == (0, [])
+
+
+@pytest.mark.parametrize("mishap", ["account switch", "failed call"])
+def test_flatten_takes_no_empty_history_for_proof_that_an_unlisted_position_is_closed(rig, mishap):
+    def at_call(name):
+        if name == "history_deals_get" and mishap == "account switch":
+            rig.mt5.switch_account(SimulatedAccount(login=2))
+
+    rig.start().next_bar(FLAT).mt5.faults.positions_lag_seconds = 500
+    rig.next_bar(BUY).mt5.faults.before_call = at_call
+    rig.mt5.faults.failing_calls["history_deals_get"] = 2 * (mishap == "failed call")
+    broker = MT5Broker(rig.mt5.for_another_process(), rig.settings.terminal)
+
+    with pytest.raises(MetagateError, match=r"Switch back|not listed yet"):
+        flatten_beside_daemon(rig.settings, broker, rig.worker.folder, None, rig.clock, 30)
+
+
+def test_flatten_waits_for_an_entry_in_flight_even_on_a_renamed_server(cli, rig):
+    rig.start().next_bar(FLAT).mt5.faults.outcomes.append(
+        Outcome(None, fills=1, after_seconds=20, listed=False)
+    )
+    rig.next_bar(BUY).worker.close()
+    rig.mt5.back_office.rename_server("New-Name")
+
+    assert cli("flatten").status == 0
+    rig.clock.sleep(60)
+    rig.mt5.broker.catch_up()
+    assert rig.exposure == []
 
 
 def test_flatten_goes_round_a_daemon_that_hangs(cli, rig, state, monkeypatch):
