@@ -7,6 +7,7 @@ import argparse
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from benchmarks import edges
 from metagate.core.timeframes import to_datetime
 from metagate.data import read_bars
+from metagate.trainer.learning.cache import FIT_CACHE, FitCache
 from metagate.trainer.learning.fitting import out_of_sample_signals
 from metagate.trainer.recipes.base import Job, Purpose
 from metagate.trainer.recipes.default import Default
@@ -24,13 +26,20 @@ CLOCKS = ("new-york+7", "UTC", "Europe/London", "Europe/Berlin", "Europe/Athens"
 BOOK_COSTS = {"commission_points": 7}
 
 
-def judged(bars, tried=1, **costs):
-    """As `train` judges them, without the final fit that follows."""
+def out_of_sample(bars, cache=None, **costs):
+    """What `train` judges: the dataset, its signals and the first bar that they trade."""
     recipe = Default()
     dataset = edges.dataset_of(bars, recipe, **costs)
+    dataset.fit_cache = FitCache(cache)
     folds = recipe.folds(dataset)
     fits = recipe.fit(dataset, [Job(fold, Purpose.FOLD) for fold in folds], 0)
-    return Judge(dataset, out_of_sample_signals(dataset, folds, fits)[0], folds[0].stop, tried)
+    signals, _ = out_of_sample_signals(dataset, folds, fits)
+    dataset.fit_cache.save()
+    return dataset, signals, folds[0].stop
+
+
+def judged(bars, tried=1, cache=None, **costs):
+    return Judge(*out_of_sample(bars, cache, **costs), tried)
 
 
 def planted(kind, seed):
@@ -78,14 +87,16 @@ def with_edges(seeds):
 
 def configs_of_ten(seeds):
     """One judgement holds every weekly verdict, since later bars do not change earlier ones."""
-    ever = trades = 0
+    counts, trades = Counter(), 0
     for seed in seeds:
-        judge = judged(planted(edges.NULLS[seed % 3], seed), tried=10)
-        ever += "proven" in judge.outcomes[-53:]
-        trades += len(judge.result.trades)
-    print(
-        f"no edge: {ever} of {len(seeds)} proven in a year; {trades / len(seeds):.0f} trades each"
-    )
+        record = out_of_sample(planted(edges.NULLS[seed % 3], seed))
+        among_ten, alone = Judge(*record, 10), Judge(*record, 1)
+        counts["among ten, in any week of the last year"] += "proven" in among_ten.outcomes[-53:]
+        counts["alone, in any week of the last year"] += "proven" in alone.outcomes[-53:]
+        counts["alone, in any week at all"] += "proven" in alone.outcomes
+        trades += len(alone.result.trades)
+    print(f"no edge, {len(seeds)} markets, {trades / len(seeds):.0f} trades each. Proven:")
+    print(*(f"  {when}: {count}" for when, count in counts.items()), sep="\n", flush=True)
 
 
 def flipped_files(seeds):
@@ -141,11 +152,13 @@ def year_after(_):
 
 
 def weekly(_):
-    """Each of 26 weeks is trained anew, as a user would, with no memory of the others."""
+    """Each of 26 weeks is trained and judged anew, as a user would."""
     for file in edges.book_files():
         bars = read_bars(file)
-        looks = judged(bars, **BOOK_COSTS).looks[-26:]
-        proven = [judged(bars[:stop], **BOOK_COSTS).outcomes[-1] == "proven" for stop in looks]
+        with tempfile.TemporaryDirectory() as folder:
+            judge = partial(judged, cache=Path(folder, FIT_CACHE), **BOOK_COSTS)
+            looks = judge(bars).looks[-26:]
+            proven = [judge(bars[:stop]).outcomes[-1] == "proven" for stop in looks]
         print(f"{bars.symbol}: {sum(proven)} proven, {np.diff(proven).sum()} changes", flush=True)
 
 

@@ -199,6 +199,16 @@ def test_the_better_forecaster_is_trusted_as_far_as_its_forecasts_came_true(best
     assert record._replace(moves=-moves).best(20_000)[1] < 0.1
 
 
+def test_a_young_fit_is_trusted_only_as_far_as_its_short_record_bears_it_out():
+    random = np.random.default_rng(0)
+    forecasts, noise = random.normal(size=(2, 2_000)), random.normal(size=2_000)
+    faint = TrackRecord(np.arange(2_000), 0.01 * forecasts, noise)
+    borne_out = TrackRecord(np.arange(2_000), 0.3 * forecasts, 0.3 * forecasts[0] + noise)
+
+    assert faint.best(2_000)[1] < 0.55
+    assert borne_out.best(2_000)[1] > 0.85
+
+
 def test_trust_fades_with_the_edge():
     random = np.random.default_rng(0)
     forecasts = 0.2 * random.normal(size=(2, 60_000))

@@ -12,6 +12,8 @@ from metagate.trainer.recipes.forecasters import Forecaster
 
 # What is believed of the ensemble's slope and of the ridge's, before there is any record.
 _PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.9]), np.array([0.25, 0.3])
+# What a fit finds in fewer steps is more often luck, so less is believed of it.
+_AMPLE_STEPS = 10_000
 # The ensemble learns little until it suddenly finds an edge, so its record understates what it
 # knows now. The ridge must beat it by this much, in the log of the odds.
 _HEAD_START = np.array([3.0, 0.0])
@@ -38,13 +40,14 @@ class TrackRecord(NamedTuple):
         forecasts, moves = self.forecasts[:, steps], self.moves[steps]
         weighted = forecasts * _WEIGHTS[len(_WEIGHTS) - len(moves) :]
 
+        prior_slopes = _PRIOR_SLOPES * min(known / _AMPLE_STEPS, 1) ** 0.5
         prior_precision = _PRIOR_ERRORS**-2
         precision = (weighted * forecasts).sum(axis=1) + prior_precision
-        agreement = weighted @ moves + _PRIOR_SLOPES * prior_precision
+        agreement = weighted @ moves + prior_slopes * prior_precision
         slopes = (agreement / precision).clip(0, 1)
         log_evidence = slopes * agreement - slopes**2 * precision / 2 + _HEAD_START
         log_evidence -= (
-            prior_precision * _PRIOR_SLOPES**2 + np.log(precision / prior_precision)
+            prior_precision * prior_slopes**2 + np.log(precision / prior_precision)
         ) / 2
         log_evidence[~forecasts.any(axis=1)] = -np.inf  # it has no features, or no record yet
         best = int(log_evidence.argmax())
