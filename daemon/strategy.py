@@ -146,6 +146,8 @@ class Strategy:
             self.decision = self._decision(bundle, bars, held, entry_bar)
             if may_practise:
                 self._consider_practice(self.decision, bundle)
+            if self.decision.to_enter:
+                self._allow_one_entry(self.decision, bars)
             self._journal.put(self.decision)
         self._watchdog.check(self.decision)
         return self.decision is not last
@@ -195,6 +197,19 @@ class Strategy:
             decision.target, decision.reason = BUY if p_buy > 0.5 else SELL, PRACTICE
             decision.practice = decision.to_enter = True
 
+    def _allow_one_entry(self, decision: Decision, bars: Bars) -> None:
+        """A broker that moves its history to a later time zone makes a decided bar look new."""
+        state, prices = self.state, _prices(bars, -1)
+        if prices == state.entry_signal_prices and bars.time[0] <= state.entry_signal_time:
+            # If the prices are the same only by chance, the earlier bar is still at its own time.
+            earlier = int(bars.time.searchsorted(state.entry_signal_time))
+            is_a_twin = earlier < len(bars) - 1 and _prices(bars, earlier) == prices
+            if not is_a_twin:
+                decision.to_enter = False
+                decision.outcome = "Not entered. This bar was already decided, at another time."
+        state.entry_signal_time, state.entry_signal_prices = decision.bar_time, prices
+        self._journal.put(state)
+
     def _decision(self, bundle: Bundle, bars: Bars, held: int, entry_bar: int) -> Decision:
         p_buy, p_gate = self._signal(self.market, bundle, bars)
         self._missing_features.report(_missing_features(bundle, bars) if math.isnan(p_buy) else "")
@@ -242,6 +257,10 @@ class Strategy:
             self.state.barred = barred
             self._journal.put(self.state)
         return decision
+
+
+def _prices(bars: Bars, row: int) -> list[float]:
+    return [column.item(row) for column in (bars.open, bars.high, bars.low, bars.close)]
 
 
 def _without_numbers(text: str) -> str:

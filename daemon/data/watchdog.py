@@ -11,6 +11,7 @@ from metagate.daemon.state.records import Decision
 _PATIENCE_SECONDS = 2 * MINUTE
 _SILENCE_CHECK_SECONDS = 15 * MINUTE
 _LONGEST_CLOSURE = 5 * DAY
+_UNUSABLE_BAR = "The newest bar cannot be used."
 _NO_QUOTES = (
     "No quote has come for hours, at a time when this market is usually open. Unless it is a "
     "holiday, check the symbol in the terminal."
@@ -37,7 +38,7 @@ class Watchdog:
     def _why_overdue(self, decision: Decision | None) -> str:
         feed = self._feed
         if feed.history_fault or not decision:
-            return feed.history_fault
+            return feed.history_fault or _UNUSABLE_BAR
         if (
             feed.server_time < decision.fill_time <= feed.forming
             and feed.quote_age_seconds > MINUTE
@@ -47,7 +48,7 @@ class Watchdog:
             return (
                 "The server's clock went back, so it waits for a bar that it has not yet decided."
             )
-        return "The newest bar cannot be used." if feed.forming > decision.fill_time else ""
+        return _UNUSABLE_BAR if feed.forming > decision.fill_time else ""
 
     def _quotes_are_missing(self, now: float) -> bool:
         silence = self._feed.silent_seconds

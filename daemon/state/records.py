@@ -184,6 +184,8 @@ class Deal:
 class MarketState:
     name: str
     barred: int = 0  # the side of the last forced exit, until its signal has lapsed
+    entry_signal_time: int = 0  # of the last closed bar that asked for an entry
+    entry_signal_prices: list[float] = field(default_factory=list)  # its open, high, low and close
     paused: bool = False
     flatten: bool = False
     adopt: bool = False  # take over the positions with its magic that the journal does not know

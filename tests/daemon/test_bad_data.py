@@ -11,6 +11,7 @@ from metagate.core.timeframes import DAY, HOUR, MINUTE, to_seconds
 from metagate.simulator.terminal import SimulatedSymbol
 from tests.bundles import RULE
 from tests.daemon.rig import START, hourly_bars
+from tests.daemon.test_risk import still_bars
 
 NOW = to_seconds(START)
 PRICES = ("open", "high", "low", "close")
@@ -293,3 +294,26 @@ def test_the_rule_decides_exits_without_any_quote(rig):
     symbol(rig).bad_data.quote = "zero"
 
     assert rig.start().next_bar(FLAT).exposure == []
+
+
+def test_a_market_that_cannot_make_its_first_decision_alerts(make_rig):
+    rig = make_rig()
+    symbol(rig).bad_data.bars[NOW - HOUR] = {"low": 0.0}
+
+    assert len(rig.start().run(3 * MINUTE, step=10).heard("not_deciding")) == 1
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_bar_that_is_restamped_as_a_later_one_is_not_entered_again(rig, restarted):
+    rig.next_bar(BUY).command("flatten").command("resume")
+    rig.mt5.back_office.change_time_zone(1)
+
+    assert (rig.start() if restarted else rig).run(20).exposure == []
+    assert "another time" in rig.strategy.decision.outcome
+    assert rig.next_bar().exposure == [0.1]
+
+
+def test_a_later_bar_with_the_same_prices_is_entered(make_rig):
+    rig = make_rig(instruments=[SimulatedSymbol(still_bars())]).start()
+
+    assert rig.next_bar(BUY).next_bar(FLAT).next_bar(BUY).exposure == [0.1]
