@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks import inputs, plain
 from benchmarks.measure import METAGATE, Row, duration, run, versus
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.core.timeframes import HOUR, MINUTE, to_datetime
 from metagate.daemon.broker.mt5 import MT5Broker
 from metagate.daemon.monitor.status import read_status
@@ -61,7 +61,7 @@ def _host(recipe, markets, clock):
 @contextmanager
 def _worker(recipe, markets, clock):
     with _host(recipe, markets, clock) as (config, mt5, bars):
-        settings = load_settings(config)
+        settings = load_config(config).settings
         logs.configure(settings.state_dir / "logs" / "daemon.log")
         broker = MT5Broker(mt5, settings.terminal)
         with closing(Worker(settings, broker, clock, None)) as worker:
@@ -165,7 +165,7 @@ def _noticing():
             while waiting():
                 worker.step()
                 if waiting():
-                    clock.sleep(load_settings().terminal.poll_seconds)
+                    clock.sleep(load_config().settings.terminal.poll_seconds)
             delays.append(clock.true_time() - opened)
     ours = f"median {duration(np.median(delays))}, worst {duration(max(delays))}"
     yield Row("first tick to decision, 10 markets", ours, "", "100 ms", max(delays) < 0.1)
@@ -183,7 +183,7 @@ def _running(recipe):
             stderr=subprocess.DEVNULL,
         )
         try:
-            settings = load_settings(config)
+            settings = load_config(config).settings
             for opened in bars.time[FIRST_BAR : FIRST_BAR + 30].tolist():
                 clock.advance_to(opened)
                 wanted, deadline = to_datetime(opened - HOUR).isoformat(), time.monotonic() + 30

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -15,7 +15,7 @@ def test_the_settings_page_is_up_to_date_and_its_example_loads(tmp_path):
     (tmp_path / "config.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
 
     assert (ROOT / "docs" / "settings.md").read_text(encoding="utf-8") == page
-    assert len(load_settings(tmp_path / "config.toml").markets) == 2
+    assert len(load_config(tmp_path / "config.toml").settings.markets) == 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

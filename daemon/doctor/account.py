@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from metagate.core.clock import Clock
-from metagate.core.firm_days import utc_offset
 from metagate.core.settings import Settings
 from metagate.core.timeframes import HOUR, MINUTE
+from metagate.core.zones import utc_offset
 from metagate.daemon.broker.connection import BrokerConnection, WrongAccountError
 from metagate.daemon.broker.protocol import Broker
 from metagate.daemon.doctor.finding import Finding

@@ -16,7 +16,7 @@ from metagate.daemon.doctor.funded import check_firms_rules, check_stop_fits
 from metagate.daemon.doctor.inputs import check_calendar, check_related
 from metagate.daemon.doctor.round_trip import RoundTrip
 from metagate.daemon.doctor.state import check_journal, check_positions
-from metagate.daemon.monitor.status import read_snapshot
+from metagate.daemon.monitor.running import read_snapshot
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 

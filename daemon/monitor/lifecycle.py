@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from metagate.core.files import write_atomically
+from metagate.core.files import read_json_or_empty, write_atomically
 
 _FILE = "supervisor.json"
 
@@ -30,7 +30,7 @@ class LifecycleRecorder:
         self._record: dict[str, Any] = {}
 
     def started(self) -> None:
-        earlier = _read(self._path)
+        earlier = read_json_or_empty(self._path)
         self._record = {"pid": os.getpid(), "started": psutil.Process().create_time()}
         if earlier and "stopped_because" not in earlier:
             self.crashed(
@@ -57,7 +57,7 @@ class LifecycleRecorder:
 
 
 def read_lifecycle(state_dir: Path) -> Lifecycle:
-    record = _read(state_dir / _FILE)
+    record = read_json_or_empty(state_dir / _FILE)
     if "pid" not in record:
         return Lifecycle(stopped_because=record.get("stopped_because", ""))
     if not is_alive(record):
@@ -74,9 +74,3 @@ def is_alive(record: dict[str, Any]) -> bool:
         is_same = abs(process.create_time() - record["started"]) < 2
         return bool(is_same and process.status() != psutil.STATUS_ZOMBIE)
     return False
-
-
-def _read(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads(path.read_bytes()))
-    return {}

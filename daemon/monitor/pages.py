@@ -6,7 +6,8 @@ from metagate.core.settings import Settings
 from metagate.daemon.monitor.costs import costs_paid
 from metagate.daemon.monitor.headline import Facts
 from metagate.daemon.monitor.parts import current_manifest, profit_chart, trade_rows, with_chart
-from metagate.daemon.monitor.status import folder_in_use, read_status
+from metagate.daemon.monitor.running import folder_in_use
+from metagate.daemon.monitor.status import read_status
 from metagate.daemon.state.journal import Journal, TradeTotals
 from metagate.daemon.state.records import Position
 from metagate.html import render

@@ -3,14 +3,11 @@
 A figure that may have moved since the daemon last saw it is given as None, never as it was then.
 """
 
-import json
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import psutil
-
-from metagate.core.errors import InputError, MetagateError
+from metagate.core.errors import MetagateError
 from metagate.core.point_settings import in_points_of
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import SIDE_NAMES, abstains
@@ -19,54 +16,13 @@ from metagate.core.timeframes import DAY, HOUR, to_iso
 from metagate.daemon.monitor import headline
 from metagate.daemon.monitor.decisions import describe_decision
 from metagate.daemon.monitor.headline import Facts
-from metagate.daemon.monitor.lifecycle import Lifecycle, is_alive, read_lifecycle
-from metagate.daemon.runtime.child import kill_worker
-from metagate.daemon.state.database import JournalError
+from metagate.daemon.monitor.lifecycle import Lifecycle, read_lifecycle
+from metagate.daemon.monitor.running import read_snapshot
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.records import Position
 
 _SILENT_SECONDS = 30
-
-
-def read_snapshot(settings: Settings) -> Facts:
-    """Empty unless the worker that wrote it still runs."""
-    with suppress(OSError, ValueError):
-        snapshot: Facts = json.loads(StateFolder(settings.state_dir).snapshot.read_bytes())
-        if is_alive(snapshot):
-            return snapshot
-    return {}
-
-
-def end_orphaned_worker(settings: Settings) -> None:
-    """A worker stops when its supervisor dies, unless it hangs in a terminal call."""
-    if pid := read_snapshot(settings).get("pid"):
-        with suppress(psutil.Error):
-            worker = psutil.Process(pid)
-            deadline = time.monotonic() + 3
-            while read_snapshot(settings) and time.monotonic() < deadline:
-                time.sleep(0.1)
-            kill_worker(worker)
-
-
-def folder_in_use(settings: Settings) -> StateFolder:
-    """A running dry run's, or else the real one."""
-    return StateFolder(settings.state_dir, read_snapshot(settings).get("dry_run", False))
-
-
-def market_named(settings: Settings, given: str | None) -> str | None:
-    """The market that --market means. It may have left the config and still be in the journal."""
-    journal_path = folder_in_use(settings).journal
-    if not settings.markets and not journal_path.exists():
-        raise InputError(
-            "There is no market and no journal here. Run this beside config.toml, or give --config."
-        )
-    if given is None:
-        return None
-    with suppress(JournalError), Journal.reading(journal_path) as journal:
-        if journal.decisions(given, 1) or given in journal.busy_markets():
-            return given
-    return settings.market(given).name
 
 
 def read_status(settings: Settings, only: str | None = None) -> Facts:

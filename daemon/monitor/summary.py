@@ -5,8 +5,9 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from metagate.core.settings import Settings
-from metagate.core.timeframes import DAY
-from metagate.daemon.monitor.status import folder_in_use, read_snapshot, read_status
+from metagate.core.timeframes import DAY, seconds_after_midnight
+from metagate.daemon.monitor.running import folder_in_use, read_snapshot
+from metagate.daemon.monitor.status import read_status
 from metagate.daemon.runtime.logs import Alert
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.last_good_config import last_applied
@@ -21,15 +22,14 @@ class DailySummary:
         self._counted_until = 0  # server time
 
     def step(self, now: float) -> None:
-        day, last, self._day = self._day_at(now), self._day, self._day_at(now)
-        if day > last:
+        previous, self._day = self._day, self._day_at(now)
+        if self._day > previous:
             self._send(self._summary())
 
     def _day_at(self, now: float) -> date:
-        """It turns when a summary is due."""
-        at = self._settings.alerts.summary_time
-        local = datetime.fromtimestamp(now, self._zone)
-        return (local - timedelta(hours=at.hour, minutes=at.minute, seconds=at.second)).date()
+        """The date, if days began at the time of the summary."""
+        day_start = timedelta(seconds=seconds_after_midnight(self._settings.alerts.summary_time))
+        return (datetime.fromtimestamp(now, self._zone) - day_start).date()
 
     def _summary(self) -> Alert:
         facts = read_status(last_applied(self._settings))
@@ -51,7 +51,7 @@ class DailySummary:
         return Alert("summary", "", "\n".join(map(str.strip, lines)), trouble=not well)
 
     def _new_trades(self) -> list[Position]:
-        """Since the last summary, or for the first one, in the last day of quotes."""
+        """Those closed since the last summary. The first summary counts the last 24 hours."""
         with Journal.reading(folder_in_use(self._settings).journal) as journal:
             now = read_snapshot(self._settings).get("server_time") or 0
             since = self._counted_until or (now - DAY if now else float("inf"))

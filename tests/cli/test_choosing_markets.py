@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.simulator.markets import generate, write_export
 
 PAGE = Path(__file__).parents[2] / "docs" / "choosing-markets.md"
@@ -39,7 +39,7 @@ def test_the_page_leads_from_a_folder_of_bars_to_a_sized_config(cli):
         config.write_text(config.read_text().replace(line, line + size))
     sized = cli(*shlex.split(test_sized)[1:], "--json").json
 
-    markets = load_settings().markets
+    markets = load_config().settings.markets
     assert {market.name for market in markets} == {"EURUSD_H1", "EURCHF_H1"}
     for market in markets:
         assert market.training.tries == 6

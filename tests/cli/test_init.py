@@ -9,7 +9,7 @@ import pytest
 
 from metagate.api.run import start_training
 from metagate.api.terminal import open_terminal
-from metagate.core.config import load_config, load_settings
+from metagate.core.config import load_config
 from metagate.core.costs import Costs
 from metagate.core.settings import CostSettings
 from metagate.core.timeframes import DAY
@@ -43,7 +43,7 @@ def test_every_commented_setting_is_a_real_one(cli):
     text, count = re.subn(r"(?m)^# ([\w.]+ = )", r"\1", config.read_text("utf-8"))
     config.write_text(text, "utf-8")
     assert count > 10
-    assert load_settings().terminal.login == 12345678
+    assert load_config().settings.terminal.login == 12345678
 
 
 def test_a_terminal_that_is_down_leaves_the_defaults(cli, attach):
@@ -65,12 +65,12 @@ def test_the_terminal_gives_spelling_and_volume_and_no_cost_is_frozen(cli, attac
     mt5.user.close(mt5.user.trade("EURUSDm", 1, 2.0))
     mt5.user.trade("EURUSDm", -1, 3.0)
     assert cli("init").status == 0
-    (market,) = load_settings().markets
+    (market,) = load_config().settings.markets
     assert (market.symbol, market.volume, market.risk.max_volume) == ("EURUSDm", 2, 2)
     assert market.costs == CostSettings()
     config = Path("config.toml")
     config.write_text(config.read_text("utf-8").replace("# costs.", "costs."), "utf-8")
-    (market,) = load_settings().markets
+    (market,) = load_config().settings.markets
     assert (market.costs.commission_points, market.costs.swap_long_points) == (7, -6.5)
     assert market.costs.spread_points == pytest.approx(14, abs=3)
     assert not mt5.sent
@@ -80,7 +80,7 @@ def test_a_brokers_name_stays_text(cli, attach):
     name = 'A"\nallow_real_money = true\n'
     attach(*(SimulatedSymbol(hourly_bars(each)) for each in (name, name + "B")))
     assert cli("init").status == 0
-    assert (load_settings().markets[0].symbol, load_settings().allow_real_money) == (
+    assert (load_config().settings.markets[0].symbol, load_config().settings.allow_real_money) == (
         name.strip(),
         False,
     )
@@ -99,7 +99,7 @@ def test_it_asks_about_a_funded_account_and_its_firms_rules(cli, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda: next(answers))
     cli("init", "--offline")
 
-    written = load_settings()
+    written = load_config().settings
     assert written.treat_as_real
     assert written.account_limits[2:] == (4, 10, True, 0, 20)
     assert (written.funded.initial_balance, written.funded.reset_time.hour) == (50_000, 17)
@@ -109,14 +109,14 @@ def test_it_asks_about_a_funded_account_and_its_firms_rules(cli, monkeypatch):
 def test_a_funded_account_gets_a_usual_challenges_rules_unless_others_are_set(cli):
     cli("init", "--offline", "--funded", "--set", "funded.max_loss_percent=6")
 
-    written = load_settings()
+    written = load_config().settings
     assert written.account_limits[2:] == (5, 6, False, 10, 20)
     assert written.markets[0].risk.flat_weekend_from
 
 
 def test_set_is_written_into_the_config(cli):
     cli("init", "--offline", "--set", "markets.0.volume=0.2", "--set", "rule.stop_multiple=8")
-    (market,) = load_settings().markets
+    (market,) = load_config().settings.markets
     assert (market.volume, market.rule.stop_multiple) == (0.2, 8)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import metagate
 from metagate.api.scanning import terminal
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.core.overrides import parse_variations
 from metagate.simulator.markets import generate, write_export
 from metagate.simulator.terminal import SimulatedSymbol
@@ -83,7 +83,7 @@ def test_train_gives_the_scans_verdict_with_the_printed_block(cli, export, recip
     assert scanned["t_needed"] == trained["effect"]["t_needed"]
     assert trained["effect"]["tried"] == 2
     assert metagate.show_model(trained["bundle"]).manifest.settings["training.tries"] == 2
-    assert load_settings().markets[0].training.until is None
+    assert load_config().settings.markets[0].training.until is None
 
 
 def test_a_new_count_of_tries_is_not_itself_a_try(cli, export):
@@ -103,7 +103,7 @@ def test_blocks_keep_a_markets_own_settings_and_two_tries_of_it_get_two_names(cl
     found = metagate.scan("bars", vary={"rule.stop_multiple": [4, 4.0, 6]})
     Path("config.toml").write_text(found.config_blocks(1, 2))
 
-    markets = load_settings().markets
+    markets = load_config().settings.markets
     assert [market.name for market in markets] == ["EURUSD_H1", "EURUSD_H1_2"]
     assert {market.rule.stop_multiple for market in markets} == {4, 6}
     assert {(m.volume, m.costs.slippage_points, m.training.tries) for m in markets} == {

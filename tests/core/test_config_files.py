@@ -2,7 +2,7 @@
 
 import pytest
 
-from metagate.core.config import load_secrets, load_settings
+from metagate.core.config import load_config, load_secrets
 from metagate.core.errors import InputError
 from metagate.core.overrides import parse_overrides
 
@@ -13,7 +13,7 @@ CONFIG = '# Торговля\n[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (tmp_path / "config.toml").write_text(text, encoding=encoding, newline="\r\n")
-        return load_settings(tmp_path / "config.toml")
+        return load_config(tmp_path / "config.toml").settings
 
     return load
 
@@ -47,7 +47,7 @@ def test_sound_escapes_and_comments_pass(load):
 def test_set_takes_a_quoted_windows_path_as_typed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert str(
-        load_settings(None, parse_overrides([r'state_dir="a\trading\new"'])).state_dir
+        load_config(None, parse_overrides([r'state_dir="a\trading\new"'])).settings.state_dir
     ).endswith(r"\new")
 
 

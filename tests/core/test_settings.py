@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.core.errors import InputError
 from metagate.core.overrides import parse_overrides
 
@@ -13,7 +13,7 @@ MARKET = '[[markets]]\nsymbol = "EURUSD"\ntimeframe = "H1"\n'
 def load(tmp_path):
     def load(text, *overrides):
         (tmp_path / "config.toml").write_text(text, encoding="utf-8")
-        return load_settings(tmp_path / "config.toml", parse_overrides(overrides))
+        return load_config(tmp_path / "config.toml", parse_overrides(overrides)).settings
 
     return load
 

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from metagate.core.bundle import Bundle
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.core.registry import ModelRegistry
 from metagate.core.rule import BUY, SELL
-from metagate.daemon.monitor.status import read_snapshot
+from metagate.daemon.monitor.running import read_snapshot
 from metagate.daemon.runtime.child import kill_tree
 from metagate.daemon.state import commands as control
 from metagate.daemon.state.journal import Journal
@@ -72,7 +72,7 @@ class Site:
     def __init__(self, folder):
         (folder / "config.toml").write_text(CONFIG, encoding="utf-8")
         (folder / "endless.py").write_text("import time; time.sleep(3600)", encoding="utf-8")
-        self.folder, self.settings = folder, load_settings(folder / "config.toml", ())
+        self.folder, self.settings = folder, load_config(folder / "config.toml").settings
         (self.market,) = self.settings.markets
         bars = generate(40_000, timeframe="M1", spread_points=2, weekends=False)
         store = ModelRegistry(self.settings.models_dir / self.market.name)

@@ -10,7 +10,7 @@ import pytest
 
 from metagate.core.archive import read_archive
 from metagate.core.bundle import Bundle
-from metagate.core.config import load_settings
+from metagate.core.config import load_config
 from metagate.core.registry import ModelRegistry
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Deal, Decision, Order
@@ -21,7 +21,7 @@ MARKET = "DEMO_H1"
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
 def state(request, tmp_path):
     shutil.unpack_archive(request.param, tmp_path)
-    return load_settings(tmp_path / "config.toml").state_dir
+    return load_config(tmp_path / "config.toml").settings.state_dir
 
 
 def test_the_journal_keeps_every_trade_order_and_deal(state, cli):

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats
+from metagate.core.bars import Bars, Floats, Mask
 from metagate.core.costs import Costs
 from metagate.core.features import ATR_BARS, atr
 from metagate.core.manifest import MarketHours
 from metagate.core.quotes import estimate_quotes
 from metagate.core.restrictions import restrictions
 from metagate.core.rule import Limits, Rule
-from metagate.core.thin_times import Mask, ThinTimes
+from metagate.core.thin_times import ThinTimes
 from metagate.core.weekend import flat_bars
 from metagate.trainer.backtest.fills import NO_TRADE, BarSeries, OpenTrade
 from metagate.trainer.backtest.results import NET_DECIMALS, TRADE, Result, Trades

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metagate.core.bars import Bars, Floats, Ints
+from metagate.core.bars import Bars, Floats, Ints, Mask
 from metagate.core.manifest import MarketClock, MarketHours
 from metagate.core.market_clock import market_time, week_of
 from metagate.core.quote_samples import SAMPLE_SECONDS
-from metagate.core.thin_times import OPENING_SECONDS, WEEK_MINUTES, Mask, ThinTimes, minute_of_week
+from metagate.core.thin_times import OPENING_SECONDS, WEEK_MINUTES, ThinTimes, minute_of_week
 from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 from metagate.trainer.hours.clock import HALF_HOUR, find_clock, week_opens
 

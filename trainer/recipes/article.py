@@ -10,7 +10,7 @@ import numpy as np
 from catboost import Pool
 from numpy.typing import NDArray
 
-from metagate.core.bars import Floats, Ints
+from metagate.core.bars import Floats, Ints, Mask
 from metagate.core.rule import Rule
 from metagate.core.settings import ArticleSettings
 from metagate.trainer.dataset import Dataset
@@ -19,7 +19,7 @@ from metagate.trainer.learning.cores import Progress, in_a_free_process, on_ever
 from metagate.trainer.learning.folds import forward_folds
 from metagate.trainer.learning.forest import Columns, Forest, sigmoid, varies
 from metagate.trainer.learning.models import Classifiers, Signals
-from metagate.trainer.recipes.base import Fit, Job, Mask, Purpose, equity, share, straightness
+from metagate.trainer.recipes.base import Fit, Job, Purpose, equity, share, straightness
 
 _UNSCORED = ":hints=skip_train~true"  # nothing reads the scores on the rows that are fitted
 _FOLDS, _FOLD_GROWTH = 5, 0.4  # its fits are too slow to repeat each quarter

@@ -6,16 +6,13 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metagate.core.bars import Floats
+from metagate.core.bars import Floats, Mask
 from metagate.core.rule import Rule
 from metagate.trainer.dataset import Dataset
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.forest import varies
 from metagate.trainer.learning.models import Models, Signals
-
-Mask = NDArray[np.bool_]
 
 
 class Purpose(Enum):

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metagate.core.bars import Floats, Ints
+from metagate.core.bars import Floats, Ints, Mask
 from metagate.core.timeframes import to_datetime
 from metagate.trainer.dataset import Dataset
-from metagate.trainer.recipes.base import Mask
 from metagate.trainer.validation.record import RunningSum, WeeklyRecord
 
 FALSE_PROOF_CHANCE = 0.05

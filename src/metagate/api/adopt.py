@@ -14,7 +14,7 @@ from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.rule import SIDE_NAMES
 from metagate.core.summary import Summarised
-from metagate.daemon.monitor.status import folder_in_use, market_named
+from metagate.daemon.monitor.running import folder_in_use, market_named
 from metagate.daemon.state.database import require_whole
 from metagate.daemon.state.journal import Journal
 

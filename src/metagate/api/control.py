@@ -14,7 +14,7 @@ from metagate.core.config import Config
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
-from metagate.daemon.monitor.status import folder_in_use, market_named
+from metagate.daemon.monitor.running import folder_in_use, market_named
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.last_good_config import with_last_run_markets

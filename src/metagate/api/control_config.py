@@ -6,7 +6,7 @@ from metagate.api.arguments import File
 from metagate.api.notes import note
 from metagate.core.config import Config
 from metagate.core.overrides import Overrides
-from metagate.daemon.monitor.status import read_snapshot
+from metagate.daemon.monitor.running import read_snapshot
 from metagate.daemon.state.last_good_config import folders_run_from, load_despite_faults
 
 

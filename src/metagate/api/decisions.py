@@ -9,7 +9,7 @@ from metagate.core.errors import InputError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
 from metagate.daemon.monitor.decisions import describe_decision
-from metagate.daemon.monitor.status import folder_in_use, market_named
+from metagate.daemon.monitor.running import folder_in_use, market_named
 from metagate.daemon.state.journal import Journal
 
 _USUAL_LIMIT = 20

@@ -8,7 +8,7 @@ from typing import Self
 
 from metagate.core.errors import MetagateError
 from metagate.core.settings import Settings
-from metagate.daemon.monitor.status import folder_in_use
+from metagate.daemon.monitor.running import folder_in_use
 from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal

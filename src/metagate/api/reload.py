@@ -8,7 +8,7 @@ from metagate.api.delivery import ANSWER_SECONDS, Delivery, comes_true
 from metagate.core.errors import InputError, MetagateError
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
-from metagate.daemon.monitor.status import folder_in_use, read_snapshot
+from metagate.daemon.monitor.running import folder_in_use, read_snapshot
 from metagate.daemon.runtime.config_file import load_for_trading
 from metagate.daemon.state.journal import Journal
 

@@ -34,7 +34,7 @@ def run(
     The trading is done by a second process, so a script calls this only under
     `if __name__ == "__main__":`.
     """
-    from metagate.daemon.monitor.status import end_orphaned_worker
+    from metagate.daemon.monitor.running import end_orphaned_worker
 
     loaded, is_wrong = load_for_start(config, settings, dry_run=dry_run)
     require_package()

@@ -7,7 +7,8 @@ from metagate.api.arguments import File
 from metagate.api.control_config import load_for_control
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
-from metagate.daemon.monitor.status import market_named, read_status
+from metagate.daemon.monitor.running import market_named
+from metagate.daemon.monitor.status import read_status
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,7 +9,7 @@ from metagate.api.control_config import load_for_control
 from metagate.core.outputs import check_outputs, write_csv
 from metagate.core.overrides import Overrides
 from metagate.core.summary import Summarised
-from metagate.daemon.monitor.status import market_named
+from metagate.daemon.monitor.running import market_named
 from metagate.daemon.state.journal import Journal, TradeTotals
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.trades import TRADE_KEYS, describe_trade, totals_of

@@ -6,11 +6,8 @@ Each rule takes bars oldest first, and returns True for every bar that breaks it
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats, Ints
-
-Mask = NDArray[np.bool_]
+from metagate.core.bars import Bars, Floats, Ints, Mask
 
 MAX_PRICE = 1e12
 # A price is absurd if it lies this many usual ranges from the bars on both sides. The bounds, as

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagate.core.blackouts import Blackouts
-from metagate.core.timeframes import DAY, Timeframe, to_iso, to_seconds
+from metagate.core.timeframes import FIRST_SUNDAY, Timeframe, to_iso, to_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Samples = NDArray[np.void]  # of `quote_samples.SAMPLE`
 
 COLUMNS = ("time", "open", "high", "low", "close", "volume", "spread")
@@ -108,7 +109,7 @@ def bar_opens(time: Ints, timeframe: Timeframe) -> Ints:
     if timeframe is Timeframe.MN1:
         months = time.astype("datetime64[s]").astype("datetime64[M]")
         return months.astype("datetime64[s]").astype(np.int64)
-    return time - (time - 3 * DAY) % timeframe.seconds
+    return time - (time - FIRST_SUNDAY) % timeframe.seconds
 
 
 def to_points(prices: Floats, digits: int) -> Ints:

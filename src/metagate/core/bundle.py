@@ -10,13 +10,13 @@ from typing import Self
 import numpy as np
 import onnxruntime
 
-from metagate.core.bars import Bars, Floats
+from metagate.core.bars import Bars, Floats, Mask
 from metagate.core.extension import FROM_FUNCTIONS, Extension, read_source
 from metagate.core.familiar import FamiliarRanges
 from metagate.core.features import Features, Rows
 from metagate.core.manifest import Manifest
 from metagate.core.registry import MAIN, META, BundleError, ModelRegistry, checksum
-from metagate.core.thin_times import Mask, ThinTimes
+from metagate.core.thin_times import ThinTimes
 from metagate.core.timeframes import Timeframe
 
 INPUT, OUTPUT = "features", "probability"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Floats, to_points
+from metagate.core.bars import Bars, Floats, Mask, to_points
 from metagate.core.errors import InputError, suggestion
 from metagate.core.extension import Extension
 from metagate.core.feature_families import FAMILIES, Role, Window
@@ -62,7 +62,7 @@ class Features:
         """The last bar's row alone."""
         return self._compute(bars, len(bars) - 1)[None]
 
-    def missing(self, rows: Rows) -> NDArray[np.bool_]:
+    def missing(self, rows: Rows) -> Mask:
         """For each row, whether a related feature or one of the user's has no value.
 
         Such a row gets no signal.

@@ -1,8 +1,10 @@
-"""Writes that a crash cannot leave half done, and noticing that a file has changed."""
+"""Reads and writes files in ways that survive a crash, and notices when one has changed."""
 
+import json
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
@@ -18,6 +20,14 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_json_or_empty(path: Path) -> dict[str, Any]:
+    """For files that the daemon writes anew if they are missing or damaged."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return {}
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:

@@ -1,19 +1,16 @@
 """The days of a prop firm, which need not begin at the server's midnight."""
 
-from datetime import UTC, datetime
-
 from metagate.core.settings import Settings
-from metagate.core.timeframes import DAY, HOUR, MINUTE, to_datetime
-from metagate.core.zones import TYPICAL_SERVER_ZONE, split_zone
+from metagate.core.timeframes import DAY, seconds_after_midnight, to_datetime
+from metagate.core.zones import TYPICAL_SERVER_ZONE, split_zone, utc_offset
 
 
 class FirmDays:
     """Days are counted from the epoch, on the firm's clock. Times are the server's."""
 
     def __init__(self, settings: Settings) -> None:
-        reset, zone = settings.funded.reset_time, settings.funded.reset_zone
-        self._reset_seconds = reset.hour * HOUR + reset.minute * MINUTE + reset.second
-        self._zone, self._server_zone = zone, settings.bars.server_zone
+        self._reset_seconds = seconds_after_midnight(settings.funded.reset_time)
+        self._zone, self._server_zone = settings.funded.reset_zone, settings.bars.server_zone
 
     def start(self, day: int, measured_utc_offset: int | None = None) -> int:
         """When a day begins. A server's zone that the config names outranks the measured offset."""
@@ -31,10 +28,3 @@ class FirmDays:
         while self.start(day, measured_utc_offset) > time:
             day -= 1
         return day
-
-
-def utc_offset(zone_name: str, utc: float) -> int:
-    """The seconds by which a zone's clock is ahead of UTC at one moment."""
-    zone, shift = split_zone(zone_name)
-    ahead = datetime.fromtimestamp(utc, UTC).astimezone(zone).utcoffset()
-    return shift + int(ahead.total_seconds() if ahead else 0)

@@ -12,16 +12,14 @@ import numpy as np
 
 from metagate.core.bars import Ints
 from metagate.core.manifest import MarketClock
-from metagate.core.timeframes import DAY, WEEK
+from metagate.core.timeframes import FIRST_SUNDAY, WEEK
 
 Time = TypeVar("Time", int, Ints)
 
-_FIRST_SUNDAY = 3 * DAY  # after the epoch
-
 
 def week_of(times: Time) -> Time:
-    """Weeks turn as Sunday begins, when markets are closed and clocks are changed."""
-    return (times - _FIRST_SUNDAY) // WEEK
+    """A new week begins on Sunday, when markets are closed and clocks are changed."""
+    return (times - FIRST_SUNDAY) // WEEK
 
 
 def market_time(clock: MarketClock, times: Ints) -> Ints:

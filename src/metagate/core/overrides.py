@@ -1,6 +1,5 @@
 """Settings that override the config for one command or call, by dotted key."""
 
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from os import PathLike, fspath
@@ -88,7 +87,7 @@ def apply_overrides(given: dict[str, Any], overrides: Overrides | None) -> None:
 
 def refuse_secrets(overrides: Overrides | None) -> None:
     """For overrides that are about to be written to a file."""
-    if any(re.search("url", key) for key in dotted(overrides)):
+    if any("url" in key for key in dotted(overrides)):
         raise InputError(
             "--set would write that secret URL to a file. Put it in secrets.env, as "
             "METAGATE_ALERT_URLS or METAGATE_HEARTBEAT_URL."

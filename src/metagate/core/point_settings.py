@@ -5,17 +5,16 @@ has changed since is in today's points.
 """
 
 import json
-from contextlib import suppress
 from pathlib import Path
 
-from metagate.core.files import write_atomically
+from metagate.core.files import read_json_or_empty, write_atomically
 from metagate.core.settings import Market
 
 _FILE = "points.json"  # in the market's models folder
 
 
 def note_digits(market: Market, folder: Path, digits: int) -> None:
-    noted = _noted(folder)
+    noted = read_json_or_empty(folder / _FILE)
     now = {
         key: noted[key] if noted.get(key, [None])[0] == value else [value, digits]
         for key, value in point_settings(market).items()
@@ -27,7 +26,7 @@ def note_digits(market: Market, folder: Path, digits: int) -> None:
 def in_points_of(market: Market, folder: Path, digits: int) -> Market:
     """The market, with its settings in the points of a symbol that has so many digits."""
     given = point_settings(market)
-    for key, (value, digits_then) in _noted(folder).items():
+    for key, (value, digits_then) in read_json_or_empty(folder / _FILE).items():
         if given.get(key) == value and digits_then != digits:
             section, name = key.split(".")
             points = round(value * 10.0 ** (digits - digits_then), 9)
@@ -44,9 +43,3 @@ def point_settings(market: Market) -> dict[str, float]:
         for name, value in getattr(market, section)
         if name.endswith("_points") and value
     }
-
-
-def _noted(folder: Path) -> dict[str, list[float]]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads((folder / _FILE).read_bytes()))
-    return {}

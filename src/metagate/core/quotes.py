@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metagate.core.bars import Bars, Floats, Ints, Samples
+from metagate.core.bars import Bars, Floats, Ints, Mask, Samples
 from metagate.core.costs import Costs, whole_points
 from metagate.core.market_clock import market_time
-from metagate.core.thin_times import OPENING_SECONDS, Mask, ThinTimes
+from metagate.core.thin_times import OPENING_SECONDS, ThinTimes
 from metagate.core.timeframes import DAY, HOUR
 
 # A simulated price makes four steps in a bar: the open, the extreme away from the close, the other

@@ -9,9 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metagate.core.bars import COLUMNS, Bars, Floats, Ints, bar_opens, to_points
+from metagate.core.bars import COLUMNS, Bars, Floats, Ints, Mask, bar_opens, to_points
 from metagate.core.timeframes import Timeframe
 
 _MOMENTUM_BARS, _UNREST_BARS, _USUAL_BARS = np.array([1, 2, 4, 12, 48]), 6, 48
@@ -36,14 +35,14 @@ def latest_closed(related: Bars, bars: Bars) -> Ints:
     return related.time.searchsorted(bars.end_time - related.timeframe.seconds, side="right") - 1
 
 
-def is_stale(related: Bars, bars: Bars) -> NDArray[np.bool_]:
+def is_stale(related: Bars, bars: Bars) -> Mask:
     """For each of `bars`: has its market traded for a whole related bar since the newest ended?
 
     So a weekend that closes both makes nothing stale. `bars_in_one` bars decide each answer.
     """
     earlier = np.arange(len(bars)) + 1 - bars_in_one(related.timeframe, bars.timeframe.seconds)
     newest = aligned(related, bars)
-    stale: NDArray[np.bool_] = bars.time[earlier.clip(0)] >= newest.end_time
+    stale: Mask = bars.time[earlier.clip(0)] >= newest.end_time
     stale |= np.isnan(newest.close)
     return stale
 

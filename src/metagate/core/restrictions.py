@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Ints
+from metagate.core.bars import Bars, Ints, Mask
 from metagate.core.blackouts import Blackouts
 from metagate.core.rule import EVERY_DAY, Restriction, Rule
-from metagate.core.thin_times import WEEK_MINUTES, Mask, ThinTimes, minute_of_week
+from metagate.core.thin_times import WEEK_MINUTES, ThinTimes, minute_of_week
 from metagate.core.timeframes import DAY, MINUTE, to_iso
 
 

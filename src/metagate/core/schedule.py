@@ -9,6 +9,7 @@ from apscheduler.triggers.cron import CronTrigger
 
 from metagate.core.errors import InputError
 from metagate.core.settings import WEEKDAYS, ScheduleSettings
+from metagate.core.settings.section import weekday_range
 
 
 class Schedule:
@@ -63,5 +64,4 @@ def _spell_out(days: re.Match[str]) -> str:
     ends = (days[1], days[2] or days[1])
     if not set(ends) <= set(WEEKDAYS):
         raise ValueError(f"{days[0]!r} is not a weekday")
-    first, last = map(WEEKDAYS.index, ends)
-    return ",".join(WEEKDAYS[(first + step) % 7] for step in range((last - first) % 7 + 1))
+    return ",".join(weekday_range(*ends))

@@ -3,15 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metagate.core.bars import Bars, Ints
+from metagate.core.bars import Bars, Ints, Mask
 from metagate.core.manifest import MarketHours
 from metagate.core.market_clock import Time, market_time, shift_at
 from metagate.core.rule import Rule, in_pause
 from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK, to_datetime
-
-Mask = NDArray[np.bool_]
 
 WEEK_MINUTES = WEEK // MINUTE
 OPENING_SECONDS = 30 * MINUTE  # a market is thin for this long after any break

@@ -1,11 +1,11 @@
 """The terminal's timeframes, and its way of writing times."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from enum import StrEnum
 from functools import cached_property
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
-FIRST_MONDAY = 4 * DAY  # after the epoch
+FIRST_SUNDAY, FIRST_MONDAY = 3 * DAY, 4 * DAY  # after the epoch
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -38,3 +38,7 @@ def to_seconds(moment: datetime) -> int:
 
 def to_iso(seconds: float) -> str:
     return to_datetime(seconds).isoformat()
+
+
+def seconds_after_midnight(time_of_day: time) -> int:
+    return time_of_day.hour * HOUR + time_of_day.minute * MINUTE + time_of_day.second

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 from dateutil.easter import easter
-from numpy.typing import NDArray
 
-from metagate.core.bars import Ints
+from metagate.core.bars import Ints, Mask
+from metagate.core.market_clock import Time
 from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK, to_datetime
 
 HISTORY_SECONDS = 4 * WEEK
@@ -21,8 +21,8 @@ _ZONES = ("America/New_York", "Europe/London")
 _HOLIDAYS = {(1, 1), (5, 1), (6, 19), (7, 3), (7, 4), (12, 24), (12, 25), (12, 26), (12, 31)}
 
 
-def monday_of(time: int) -> int:
-    """The Monday, 00:00, of its week."""
+def monday_of(time: Time) -> Time:
+    """Monday 00:00 of the week that holds `time`."""
     return time - (time - FIRST_MONDAY) % WEEK
 
 
@@ -40,11 +40,11 @@ def flat_time(weekend_from: int, week: int, bar_times: Ints, bar_seconds: int) -
     return week + (weekend_from if weekend_from < close else close - _LAST_MINUTES)
 
 
-def flat_bars(weekend_from: int, bar_times: Ints, bar_seconds: int) -> NDArray[np.bool_]:
+def flat_bars(weekend_from: int, bar_times: Ints, bar_seconds: int) -> Mask:
     """For each bar, whether holding through it would pass its week's `flat_time`."""
     if not weekend_from:
         return np.zeros(len(bar_times), bool)
-    weeks, own = np.unique(bar_times - (bar_times - FIRST_MONDAY) % WEEK, return_inverse=True)
+    weeks, own = np.unique(monday_of(bar_times), return_inverse=True)
     times = [flat_time(weekend_from, week, bar_times, bar_seconds) for week in weeks.tolist()]
     return np.array(times, np.int64)[own] < bar_times + bar_seconds
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metagate.core.bar_checks import Mask, disordered_prices, invalid_prices
-from metagate.core.bars import Floats, Ints
+from metagate.core.bar_checks import disordered_prices, invalid_prices
+from metagate.core.bars import Floats, Ints, Mask
 from metagate.core.timeframes import to_iso, to_seconds
 from metagate.data.clock import FileTimes
 from metagate.data.columns import PRICES, ColumnRoles

@@ -2,7 +2,7 @@
 
 import math
 
-from metagate.core.timeframes import to_datetime
+from metagate.core.timeframes import to_iso
 
 
 def number(value: float | None, digits: int = 4, sign: str = "") -> str:
@@ -49,7 +49,7 @@ def minute(time: float | str | None) -> str:
     """A time in seconds or in ISO form, to the minute."""
     if time is None:
         return "-"
-    text = time if isinstance(time, str) else to_datetime(time).isoformat()
+    text = time if isinstance(time, str) else to_iso(time)
     return text[:16].replace("T", " ")
 
 

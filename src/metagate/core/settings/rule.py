@@ -14,8 +14,9 @@ from metagate.core.settings.section import (
     TimeOfDay,
     recased,
     setting,
+    weekday_range,
 )
-from metagate.core.timeframes import DAY, HOUR, MINUTE
+from metagate.core.timeframes import DAY, HOUR, MINUTE, seconds_after_midnight
 
 _TIME = r"([01]?\d|2[0-3]|24(?!:(?!00)))(?::([0-5]\d))?"
 _DAY = rf"({'|'.join(WEEKDAYS)})[a-z]*"
@@ -30,7 +31,7 @@ def _session_seconds(hours: str) -> tuple[int, int]:
 
 
 def _hours(hours: str) -> str:
-    """In one spelling, so that another is not counted as another try."""
+    """The hours in one standard spelling, so that respelling them is not counted as a new try."""
     start, end = _session_seconds(hours)
     if (end - start) % DAY == 0:
         raise ValueError("the session must be shorter than a day; for no limit, leave it unset")
@@ -38,13 +39,12 @@ def _hours(hours: str) -> str:
 
 
 def _days(names: list[str]) -> list[str]:
-    days = set()
+    days: set[str] = set()
     for name in names or [""]:
         if not (found := re.fullmatch(f"{_DAY}(?:{_TO}{_DAY})?", name.strip().lower())):
             raise ValueError('write weekdays, such as "mon-thu" or ["tue", "fri"]')
-        first, last = WEEKDAYS.index(found[1]), WEEKDAYS.index(found[2] or found[1])
-        days |= {(first + later) % 7 for later in range((last - first) % 7 + 1)}
-    return [WEEKDAYS[day] for day in sorted(days)]
+        days.update(weekday_range(found[1], found[2] or found[1]))
+    return sorted(days, key=WEEKDAYS.index)
 
 
 class RuleSettings(Section):
@@ -104,10 +104,10 @@ class RuleSettings(Section):
             raise ValueError("close_at_session_end needs entry_hours or entry_days")
         return self
 
-    def applied_to(self, recipes_rule: Rule) -> Rule:
+    def applied_to(self, recipe_rule: Rule) -> Rule:
         entry_from, entry_until = _session_seconds(self.entry_hours or "0-0")
-        hold = recipes_rule.max_age_bars if self.max_hold_bars is None else self.max_hold_bars
-        return recipes_rule._replace(
+        hold = recipe_rule.max_age_bars if self.max_hold_bars is None else self.max_hold_bars
+        return recipe_rule._replace(
             max_age_bars=hold,
             stop_multiple=self.stop_multiple,
             take_profit_multiple=self.take_profit_multiple,
@@ -125,11 +125,8 @@ class RuleSettings(Section):
 
     @property
     def pause_seconds(self) -> tuple[int, int]:
-        """The pause's ends after server midnight. Equal ends are no pause."""
+        """The pause's start and end, in seconds after server midnight. Equal ones mean no pause."""
         if self.pause_from is None and self.pause_until is None:
             return 0, 0
-        start, stop = (
-            end.hour * HOUR + end.minute * MINUTE + end.second
-            for end in (self.pause_from or time(23, 55), self.pause_until or time(1))
-        )
-        return start, stop
+        start, stop = self.pause_from or time(23, 55), self.pause_until or time(1)
+        return seconds_after_midnight(start), seconds_after_midnight(stop)

@@ -23,8 +23,8 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser())
 
 
-def _spelled(value: Any) -> Any:
-    """A date as TOML or the terminal writes it."""
+def _as_datetime(value: Any) -> Any:
+    """Accept a date as TOML or the terminal writes it."""
     if isinstance(value, date) and not isinstance(value, datetime):
         return datetime.combine(value, time())
     if isinstance(value, int):
@@ -50,6 +50,7 @@ def _shifted_zone(name: str) -> str:
 
 
 def recased(convert: Any) -> BeforeValidator:
+    """Trim a text value and pass it through `convert`, before it is checked."""
     return BeforeValidator(lambda text: convert(text.strip()) if isinstance(text, str) else text)
 
 
@@ -65,12 +66,18 @@ def _listed(value: Any) -> Any:
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 LISTED = BeforeValidator(_listed)
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
-Moment = Annotated[NaiveDatetime, BeforeValidator(_spelled)]
+Moment = Annotated[NaiveDatetime, BeforeValidator(_as_datetime)]
 TimeOfDay = Annotated[time, recased(lambda text: text.zfill(5))]
 Zone = Annotated[str, AfterValidator(_zone)]
 ShiftedZone = Annotated[str, AfterValidator(_shifted_zone)]
 Currency = Annotated[str, recased(str.upper), Field(pattern=r"^[A-Z]{3,5}$")]
 Periods = Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(min_length=1)]
+
+
+def weekday_range(first: str, last: str) -> list[str]:
+    """Both ends are included, and the range may wrap around, as `sun-thu` does."""
+    start, end = WEEKDAYS.index(first), WEEKDAYS.index(last)
+    return [WEEKDAYS[(start + step) % 7] for step in range((end - start) % 7 + 1)]
 
 
 def setting(default: Any, meaning: str, **bounds: Any) -> Any:
