@@ -1,3 +1,5 @@
+"""Fills the templates of the config, the systemd units and the Windows task."""
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Runs systemctl and schtasks."""
+
 import subprocess
 import sys
 

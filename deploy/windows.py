@@ -18,7 +18,7 @@ from metagate.core.errors import InputError
 from metagate.deploy.templating import render
 from metagate.deploy.tools import call
 
-LAST_WORDS = "metagate-stopped.txt"
+STOP_MESSAGE_FILE = "metagate-stopped.txt"
 _WINLOGON = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\Winlogon"
 _ERROR_ON_TOP = 0x10 | 0x40000  # MB_ICONERROR, MB_TOPMOST
 
@@ -54,7 +54,7 @@ def install(name: str, config: Path, options: Sequence[str]) -> str:
         task.write_text(declaration + definition(config, options), encoding="utf-16")
         call("schtasks", "/Create", "/TN", name, "/XML", str(task), "/F")
     call("schtasks", "/End", "/TN", name, check=False)
-    (config.parent / LAST_WORDS).unlink(missing_ok=True)
+    (config.parent / STOP_MESSAGE_FILE).unlink(missing_ok=True)
     call("schtasks", "/Run", "/TN", name)
     return f"The task {name} is started, and starts again at each logon."
 
@@ -92,9 +92,9 @@ def logs_on_by_itself() -> bool:
 
 
 def tell_without_console(message: str) -> None:
-    """For the task, which runs in the config's folder: a file there, and a box on the desktop."""
+    """Write the message to a file in the task's folder, and show it in a box on the desktop."""
     with suppress(OSError):
-        Path(LAST_WORDS).write_text(f"{datetime.now():%Y-%m-%d %H:%M} {message}\n", "utf-8")
+        Path(STOP_MESSAGE_FILE).write_text(f"{datetime.now():%Y-%m-%d %H:%M} {message}\n", "utf-8")
     if sys.platform == "win32":
         ctypes.windll.user32.MessageBoxW(None, message, "metagate has stopped", _ERROR_ON_TOP)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metagate.core.quote_samples import append_samples, read_source, sampled, samples_path
+from metagate.core.quote_samples import append_samples, read_sample_file, sampled, samples_path
 from metagate.core.resampling import samples_at_opens
 from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, WEEK, Timeframe
@@ -24,7 +24,7 @@ def sample_quote_history(broker: MT5Broker, market: Market, state_dir: Path) -> 
     if market.timeframe.seconds >= DAY:
         sample_intraday_bars(broker, market, state_dir)
     path = samples_path(state_dir, market.name, "ticks")
-    stored = set((read_source(path)["time"] // DAY).tolist())
+    stored = set((read_sample_file(path)["time"] // DAY).tolist())
     today = broker.subscribe(market.symbol).quote.time // DAY
     for day in range(today - 1, max(today - 1 - _TICKS_SECONDS // DAY, 0), -1):
         if day not in stored:
@@ -39,4 +39,4 @@ def sample_intraday_bars(broker: MT5Broker, market: Market, state_dir: Path) -> 
     for timeframe in (Timeframe.M30, Timeframe.H1):
         with suppress(UnavailableError):
             samples = samples_at_opens(broker.bars(instrument, timeframe, count).closed)
-            append_samples(path, samples[~np.isin(samples["time"], read_source(path)["time"])])
+            append_samples(path, samples[~np.isin(samples["time"], read_sample_file(path)["time"])])

@@ -134,7 +134,7 @@ def check_bundle(settings: Settings, market: Market, real: bool, now: float) -> 
     if real and (block := real_money_block(manifest, index.newest)):
         return Finding(check, "warn", f"{described} {block}")
     market = in_points_of(market, registry.folder, manifest.features.digits)
-    if changed := ", ".join(market.moved_on_from(manifest.settings)):
+    if changed := ", ".join(market.changed_since(manifest.settings)):
         return Finding(check, "warn", f"{described} To apply {changed}, run `metagate retrain`.")
     return Finding(check, "ok", described)
 

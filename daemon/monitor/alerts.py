@@ -12,13 +12,13 @@ from itertools import accumulate
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import Alert, log
 
-#: Each of these is news, however like the last it reads.
+#: These are sent every time, even if they read like the one before.
 _NEVER_FOLDED = {"fill", "halted", "verdict", "bundle_swapped", "summary"}
 _MOST_WAITING = 500  # for a service that is down
 _RETRY_SECONDS, _MOST_TRIES = (2.0, 300.0), 20  # about an hour
 _BATCH_CHARACTERS = 900  # fits the services that cut a message short
 _GATHER_SECONDS = 0.5  # markets that close together make one message
-_FAREWELL_SECONDS = 3.0
+_CLOSING_SECONDS = 3.0
 _WRONG_URL = (
     "Alert URL number {} is not one that Apprise knows. Write it like "
     "tgram://BOT_TOKEN/CHAT_ID, in METAGATE_ALERT_URLS or alerts.urls."
@@ -32,8 +32,8 @@ class _Fold:
     repeats: int = 0
 
 
-class Folder:
-    """The first of a kind passes at once. Its repeats leave as one alert when the time is up."""
+class RepeatFilter:
+    """The first alert of a kind passes at once. Its repeats are later folded into one alert."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -43,7 +43,7 @@ class Folder:
         if alert.event in _NEVER_FOLDED or not self._seconds:
             return True
         kind = (alert.event, alert.market, re.sub(r"\d[\d.,]*", "", alert.message))
-        # Put back last, so that after a flapping connection the last word is the true one.
+        # Move it to the end, so that a flapping connection's last alert gives its true state.
         known = self._folds.pop(kind, None)
         self._folds[kind] = (
             _Fold(known.until, alert, known.repeats + 1)
@@ -53,7 +53,7 @@ class Folder:
         return known is None
 
     def due(self, now: float) -> list[Alert]:
-        """Once one fold has repeats to tell, all tell theirs, in the order they last happened."""
+        """Once any fold's time is up, the repeats of all kinds, in the order they last happened."""
         telling = any(fold.repeats and now >= fold.until for fold in self._folds.values())
         told = []
         for kind, fold in list(self._folds.items()):
@@ -71,7 +71,7 @@ class Alerts:
         senders = dict(enumerate(_senders(urls), 1))
         self._channels = [_Channel(number, send) for number, send in senders.items() if send]
         self.faults = [_WRONG_URL.format(number) for number, send in senders.items() if not send]
-        self._folder, self._lock = Folder(fold_seconds), threading.Lock()
+        self._repeats, self._lock = RepeatFilter(fold_seconds), threading.Lock()
 
     def start(self) -> None:
         for channel in self._channels:
@@ -79,16 +79,16 @@ class Alerts:
 
     def add(self, alert: Alert) -> None:
         with self._lock:
-            if self._channels and self._folder.admits(alert, time.monotonic()):
+            if self._channels and self._repeats.admits(alert, time.monotonic()):
                 self._post([alert])
 
     def release(self) -> None:
         with self._lock:
-            self._post(self._folder.due(time.monotonic()))
+            self._post(self._repeats.due(time.monotonic()))
 
     def close(self) -> None:
         """Waits a moment for what is still to be sent."""
-        deadline = time.monotonic() + _FAREWELL_SECONDS
+        deadline = time.monotonic() + _CLOSING_SECONDS
         for channel in self._channels:
             channel.close()
         for channel in self._channels:
@@ -116,7 +116,7 @@ class _Channel(threading.Thread):
     def post(self, alerts: list[Alert]) -> None:
         with self._changed:
             self._waiting += alerts
-            while len(self._waiting) > _MOST_WAITING:  # the oldest, and trouble last
+            while len(self._waiting) > _MOST_WAITING:  # drop the oldest, routine ones first
                 self._waiting.remove(min(self._waiting, key=lambda alert: alert.trouble))
                 self._dropped += 1
             self._changed.notify()

@@ -23,7 +23,7 @@ _BY_URGENCY = ("bad", "warn", "good")
 
 
 def market_headline(daemon: Facts, market: Facts) -> Headline:
-    """The first thing that is true of it, the most pressing first."""
+    """The most pressing state that the market is in."""
     if headline := _account_headline(daemon):
         return headline
     is_closing = any(position["closing"] for position in market["positions"])

@@ -1,4 +1,4 @@
-"""What the supervisor knows and no worker can: that one is on its way, or that one has crashed."""
+"""What only the supervisor knows: that a worker is starting, or that one has crashed."""
 
 import json
 import os
@@ -68,7 +68,7 @@ def read_lifecycle(state_dir: Path) -> Lifecycle:
 
 
 def is_alive(record: dict[str, Any]) -> bool:
-    """Does the process with this `pid` and `started` time still run? Numbers are reused."""
+    """Does the process with this `pid` and `started` time still run? A pid can be reused."""
     with suppress(psutil.Error):
         process = psutil.Process(record["pid"])
         is_same = abs(process.create_time() - record["started"]) < 2

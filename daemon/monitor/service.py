@@ -1,4 +1,4 @@
-"""Starts and stops all that watches a daemon."""
+"""Starts and stops a daemon's status page, heartbeat and alerts."""
 
 import threading
 import time
@@ -31,31 +31,31 @@ class Monitor:
     ) -> None:
         """`compare` starts `metagate trades --compare --json` for a market.
 
-        A `secrets_fault` says why their file is unreadable. It may hold the page's token, so no
-        page is served.
+        `secrets_fault` says why secrets.env is unreadable. That file may hold the page's token, so
+        no page is served then.
         """
         urls = [*map(_plain, settings.alerts.urls), *filter(None, [_plain(secrets.alert_urls)])]
         self._alerts = Alerts(urls, settings.alerts.fold_minutes * 60)
         self._lifecycle, self._worker_error = LifecycleRecorder(settings.state_dir), ""
         self._stop = threading.Event()
-        self._chores: list[tuple[Callable[[], None], float]] = []
+        self._tasks: list[tuple[Callable[[], None], float]] = []
         self._server = None
         self.faults = [*filter(None, [secrets_fault]), *self._alerts.faults]
         if urls:
-            self._chores.append((self._alerts.release, 1))
+            self._tasks.append((self._alerts.release, 1))
         if urls and settings.alerts.daily_summary:
             summary = DailySummary(settings, self.on_alert, time.time())
-            self._chores.append((lambda: summary.step(time.time()), 1))
+            self._tasks.append((lambda: summary.step(time.time()), 1))
         if url := _plain(secrets.heartbeat_url or settings.monitor.heartbeat_url):
             with self._noting_faults():
-                self._chores.append((Heartbeat(settings, url).step, 0.25))
+                self._tasks.append((Heartbeat(settings, url).step, 0.25))
         if settings.monitor.enabled and not secrets_fault:
             from metagate.daemon.monitor.server import Server  # Flask costs memory
 
             with self._noting_faults():
                 token = _plain(secrets.token)
                 self._server = Server(settings, token, compare, self._lifecycle.serves_page)
-                self._chores.append((self._server.step, 2))
+                self._tasks.append((self._server.step, 2))
 
     def require_no_faults(self) -> None:
         if self.faults:
@@ -74,8 +74,8 @@ class Monitor:
         self._lifecycle.started()
         self._alerts.start()
         self.on_alert(Alert("started", "", "The daemon has started.", trouble=False))
-        for chore in self._chores:
-            threading.Thread(target=self._repeat, args=chore, daemon=True).start()
+        for task in self._tasks:
+            threading.Thread(target=self._repeat, args=task, daemon=True).start()
         return self
 
     def __exit__(
@@ -98,10 +98,10 @@ class Monitor:
         except InputError as error:
             self.faults.append(str(error))
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
         while not self._stop.is_set():
             try:
-                chore()
+                task()
             except MetagateError as error:
                 log.warning("monitor_failed", message=str(error))
             except Exception:

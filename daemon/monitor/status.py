@@ -1,4 +1,4 @@
-"""What a daemon is doing, read from its files, so it answers whatever the worker does.
+"""What a daemon is doing, read from its files, so that it works even if the worker hangs.
 
 A figure that may have moved since the daemon last saw it is given as None, never as it was then.
 """
@@ -160,7 +160,7 @@ def _bundle(settings: Settings, market: Market | None, in_use: str | None) -> Fa
                     "abstains": abstains(manifest.rule),
                     "reasons": manifest.verdict.reasons,
                     "trained_until": manifest.last_bar.isoformat(),
-                    "config_moved_on": market.moved_on_from(manifest.settings),
+                    "config_moved_on": market.changed_since(manifest.settings),
                 }
     return facts
 

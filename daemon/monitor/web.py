@@ -1,4 +1,4 @@
-"""The routes. Each only reads."""
+"""The routes of the status page. None of them changes anything."""
 
 import hmac
 import ipaddress

@@ -83,19 +83,19 @@ class LossLimits:
         self._seen_value = max(equity, account.balance)
 
         before, held = self._figures(), state.halts
-        halts = core.judge_own(limits, state, held, day, profit, equity, midnight_profit)
+        halts = core.judge_own_limits(limits, state, held, day, profit, equity, midnight_profit)
         if not self._funded.applies:
             halts &= core.DAILY_LOSS | core.DRAWDOWN
             state.initial_balance, state.firm_day, state.firm_peak = 0.0, 0, 0.0
         elif firm_day:
             self._note_initial_balance(account.balance)
-            halts = self._judge_firms(halts, firm_day, reset_value, account, server_time)
+            halts = self._judge_firm_limits(halts, firm_day, reset_value, account, server_time)
         if halts != held:
             self._record(halts, equity)
         if halts != held or self._figures() != before:
             self._journal.put(state)
 
-    def _judge_firms(
+    def _judge_firm_limits(
         self, halts: int, day: int, reset_value: float, account: Account, server_time: int
     ) -> int:
         state, is_flat = self._journal.account, not self._portfolio.position_count()
@@ -107,7 +107,9 @@ class LossLimits:
         else:
             state.firm_valued_at = 0
         equity = account.equity
-        judged = core.judge_firms(self._limits, state, halts, day, equity, reset_value, is_flat)
+        judged = core.judge_firm_limits(
+            self._limits, state, halts, day, equity, reset_value, is_flat
+        )
         if self._transfers and self._transfers.withdrawal_is_awaited:
             return judged & (halts | ~core.FIRM_DAILY_LOSS)
         return judged

@@ -68,7 +68,7 @@ def _announcement(before: Settings, change: ConfigChange) -> str:
     waiting = dict.fromkeys(
         key
         for market in change.settings.markets
-        for key in market.moved_on_from(was.get(market.name, {}))
+        for key in market.changed_since(was.get(market.name, {}))
         if not key.startswith("risk.")
     )
     applied = f"Applied the saved config: {', '.join(change.applied)}."

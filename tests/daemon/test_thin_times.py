@@ -8,7 +8,7 @@ import numpy as np
 from metagate.api.quote_history import fetch_quote_history
 from metagate.core.config import load_config
 from metagate.core.costs import Costs
-from metagate.core.quote_samples import read_samples, read_source, samples_path
+from metagate.core.quote_samples import read_sample_file, read_samples, samples_path
 from metagate.core.rule import BUY, FLAT, Limits
 from metagate.core.thin_times import ThinTimes
 from metagate.core.timeframes import DAY, HOUR, to_seconds
@@ -115,8 +115,8 @@ def test_a_terminal_that_blocks_on_ticks_is_given_up(make_rig, tmp_path, monkeyp
         rig.mt5.faults.slow_calls["copy_ticks_range"] = DAY
         fetch_quote_history(config, market, patience_seconds=2)
         assert "slow to give its ticks" in capsys.readouterr().err
-        assert not len(read_source(path))
+        assert not len(read_sample_file(path))
 
         rig.mt5.faults.slow_calls.clear()
         fetch_quote_history(config, market, patience_seconds=600)
-        assert len(read_source(path)) > 35 * 96
+        assert len(read_sample_file(path)) > 35 * 96

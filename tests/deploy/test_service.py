@@ -101,7 +101,7 @@ def test_with_no_streams_a_wrong_config_leaves_its_message(tmp_path):
     (tmp_path / "config.toml").write_text(CONFIG + "volme = 1\n", "utf-8")
     code = "import sys; sys.stdout = sys.stderr = None; import metagate.cli.main as m; m.main()"
     assert subprocess.run([sys.executable, "-c", code, "run"], cwd=tmp_path).returncode == 2
-    assert "Did you mean 'volume'" in (tmp_path / windows.LAST_WORDS).read_text("utf-8")
+    assert "Did you mean 'volume'" in (tmp_path / windows.STOP_MESSAGE_FILE).read_text("utf-8")
 
 
 @on_linux

@@ -112,11 +112,11 @@ def _halts_at(
     equity: float, limits: AccountLimits, state: Any, day: int, firm_day: int, seen_value: float
 ) -> int:
     profit = equity - state.initial_balance
-    halts = limit.judge_own(limits, state, state.halts, day, profit, equity, state.profit)
+    halts = limit.judge_own_limits(limits, state, state.halts, day, profit, equity, state.profit)
     if not firm_day:
         return halts
     is_flat = not state.positions
-    return limit.judge_firms(limits, state, halts, firm_day, equity, seen_value, is_flat)
+    return limit.judge_firm_limits(limits, state, halts, firm_day, equity, seen_value, is_flat)
 
 
 def _is_stopped_out(state: Any, equity: float) -> bool:

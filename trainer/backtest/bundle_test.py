@@ -89,7 +89,7 @@ class BundleTest:
         if manifest.settings.get("risk.blackouts") and not bars.blackouts:
             caveats.append("The bundle was trained with risk.blackouts, which is not set now.")
         if changed := [
-            key for key in self.market.moved_on_from(manifest.settings) if key.startswith("rule.")
+            key for key in self.market.changed_since(manifest.settings) if key.startswith("rule.")
         ]:
             caveats.append(
                 "The bundle's own rule was used. These settings differ from it, and count only "

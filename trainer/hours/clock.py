@@ -12,12 +12,12 @@ from metagate.core.timeframes import DAY, FIRST_MONDAY, HOUR, WEEK
 HALF_HOUR = HOUR // 2
 #: One zone for each calendar of daylight saving that markets and brokers commonly follow.
 _ZONES = ("UTC", "America/New_York", "Europe/London", "Australia/Sydney")
-_SETTLED_WEEKS = 4  # in a row with another opening time, which is then no holiday
+_SETTLED_WEEKS = 4  # a new opening time that lasts this long is not due to holidays
 _ROLLOVER_GAPS = 4.0  # the rollover's gaps between bars, against those of the usual hour
 
 
 def week_opens(bars: Bars) -> Ints:
-    """The bars that follow a weekend or a holiday. None, if the market trades at weekends."""
+    """The bars that follow a weekend or a holiday. It is empty if the market trades at weekends."""
     opens = np.flatnonzero(np.diff(bars.time) > DAY + bars.timeframe.seconds) + 1
     return opens if len(opens) >= np.ptp(bars.time) // WEEK / 2 else opens[:0]
 
@@ -31,10 +31,10 @@ def find_clock(bars: Bars) -> MarketClock:
     opens -= opens % HALF_HOUR
     clocks = _candidates()
     if np.median(_past_monday(opens)) < 0:
-        # A week that opens on Sunday suggests a fixed zone. That decides if no season has changed.
+        # A Sunday open suggests bars in a fixed zone. Put that clock first, so that it wins ties.
         clocks.insert(0, MarketClock(market_zone="America/New_York"))
     clock = min(clocks, key=lambda c: np.count_nonzero(np.diff(market_time(c, opens)) % WEEK))
-    (_, shift), *changes = _eras(opens, -_past_monday(market_time(clock, opens)))
+    (_, shift), *changes = _lasting_shifts(opens, -_past_monday(market_time(clock, opens)))
     return clock._replace(shift=shift, changes=tuple(changes))
 
 
@@ -44,11 +44,11 @@ def _candidates() -> list[MarketClock]:
 
 
 def _past_monday(times: Ints) -> Ints:
-    """From the nearest Monday 00:00."""
+    """The seconds after the nearest Monday 00:00, negative before it."""
     return (times - FIRST_MONDAY + WEEK // 2) % WEEK - WEEK // 2
 
 
-def _eras(opens: Ints, shifts: Ints) -> list[tuple[int, int]]:
+def _lasting_shifts(opens: Ints, shifts: Ints) -> list[tuple[int, int]]:
     """When each lasting shift began. Brokers change their zone, and exchanges their hours."""
     starts = np.flatnonzero(np.diff(shifts, prepend=shifts[0] - 1))
     settled = starts[np.diff(starts, append=len(shifts)) >= _SETTLED_WEEKS]

@@ -1,7 +1,7 @@
 """Finds a market's thin times.
 
-Most follow from when it trades, which another week of bars does not change: the rollover, and the
-edges of each week and session. Any other time of day is thin only on overwhelming evidence.
+Most follow from its trading hours, which are stable from week to week: the rollover, and the edges
+of each week and session. Any other time of day is thin only on overwhelming evidence.
 """
 
 import math
@@ -55,7 +55,7 @@ def find_hours(bars: Bars, pause: Span = (0, 0)) -> MarketHours:
 
 
 def _joined(thin: Mask, more: Mask) -> Mask:
-    """Unless no time would be left to trade."""
+    """Add `more` to the thin times, unless that would leave no time to trade."""
     return thin if (thin | more).all() else thin | more
 
 

@@ -21,12 +21,12 @@ _FEWEST_BARS = 100  # for the first fit
 _LONG_WINDOW_BARS, _LONG_WINDOW_GROWTH = 200_000, 0.3
 
 
-class Fold(NamedTuple):
+class ForwardFold(NamedTuple):
     window: range  # the bars that its models are fitted on
     trades_from: int  # the bar by which the weekend's training would have put them to work
 
 
-def forward_folds(dataset: Dataset, horizon: int, growth: float = 0.0) -> Iterator[Fold]:
+def forward_folds(dataset: Dataset, horizon: int, growth: float = 0.0) -> Iterator[ForwardFold]:
     """A fold is a quarter long, or shorter while the history is short.
 
     It also has at least `growth` times as many bars as its models saw.
@@ -37,7 +37,7 @@ def forward_folds(dataset: Dataset, horizon: int, growth: float = 0.0) -> Iterat
     while stop < len(time):
         monday = time[stop - 1] // WEEK * WEEK + 2 * WEEK - _THURSDAY
         trades_from = int(time.searchsorted(monday)) if period >= WEEK else 0
-        yield Fold(window := dataset.window(stop), max(trades_from, stop + 1))
+        yield ForwardFold(window := dataset.window(stop), max(trades_from, stop + 1))
         share = max(growth, _LONG_WINDOW_GROWTH * (len(window) > _LONG_WINDOW_BARS))
         earliest = stop + max(int(share * len(window)), _FEWEST_BARS // 2)
         if earliest >= len(time):

@@ -68,7 +68,7 @@ def write_report(subject: Subject, path: Path) -> None:
 
 
 def settings_in_effect(settings: dict[str, Any]) -> dict[str, Any]:
-    """Those that are set, with a table of settings spelt out key by key."""
+    """The settings that have a value and apply to the recipe, by dotted key."""
     uses_article = str(settings.get("training.recipe")).startswith("article")
     return {
         key: value

@@ -1,4 +1,4 @@
-"""What a result is set against, and how it splits up. Amounts are in price units."""
+"""A result's baselines, and its breakdown by cost and by time. Amounts are in price units."""
 
 from collections.abc import Iterator
 

@@ -27,8 +27,8 @@ def thinned(series: Series, stretches: int) -> Series:
 def merged_candles(bars: Bars, close_up: Ints, most: int) -> Candles:
     """With more than `most` bars, neighbours are merged into longer candles.
 
-    The newest bars stay single, and so do those around the times in `close_up`, as far as there is
-    room, the first in it first.
+    The newest bars stay single, and so do those around the times in `close_up`. If there is not
+    room for all of those, the first ones in `close_up` are kept.
     """
     if len(bars) <= most:
         return Candles.of(bars)

@@ -16,6 +16,8 @@ class FittedWindow(NamedTuple):
 
 
 class Walk(NamedTuple):
+    """The settings and the training windows of one market's walk-forward."""
+
     settings: dict[str, Any]
     windows: list[FittedWindow]
 

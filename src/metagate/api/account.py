@@ -118,7 +118,7 @@ def walk_forward_account(
             _valuation(data, times)
     tests = []
     for done, data in enumerate(account.markets):
-        tried = max(count, settings.markets_beside(data.market))
+        tried = max(count, settings.tries_for(data.market))
         own = progress and partial(_part_done, progress, done, count)
         evidence = walk_market(data, settings, start, every, growing, tried, own)
         result, proven = evidence.result, np.zeros(len(evidence.tester.bars), bool)

@@ -47,6 +47,6 @@ def training_input(settings: Settings, data: MarketData, *, archived: bool) -> T
         data.registry,
         resolve_costs(data.cost_settings(), seen),
         longest,
-        settings.markets_beside(data.market),
+        settings.tries_for(data.market),
         {f"bars.{key}": value for key, value in read_with.items()},
     )

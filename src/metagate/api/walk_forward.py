@@ -84,7 +84,7 @@ def walk_forward(
     for caveat in data.caveats:
         note(caveat)
     check_outputs(trades, report)
-    tried = loaded.markets_beside(data.market)
+    tried = loaded.tries_for(data.market)
     evidence = walk_market(data, loaded, start, every, growing, tried, progress)
     result, about_money = in_money(evidence.result, data, data.market.rule.stop_multiple)
     found = [*pricing_caveats(result.quotes), *about_money]

@@ -19,7 +19,7 @@ HALT_NAMES = {
 
 
 class AccountLimits(NamedTuple):
-    """Percentages. One of the firm's that is 0 does not apply."""
+    """All are percentages. A firm's limit of 0 does not apply."""
 
     daily_loss: float = math.inf
     drawdown: float = math.inf
@@ -52,11 +52,11 @@ def first_halt(halts: int) -> int:
 
 
 def is_new_day(day: int, known_day: int) -> bool:
-    """A known day that lies well ahead came from a false time, and must not hold back the next."""
+    """A known day far in the future came from a wrong clock, so it must not delay a new day."""
     return day > known_day or day < known_day - 1
 
 
-def judge_own(
+def judge_own_limits(
     limits: AccountLimits,
     state: Baselines,
     halts: int,
@@ -65,7 +65,7 @@ def judge_own(
     equity: float,
     midnight_profit: float,
 ) -> int:
-    """Move the baselines, and return the halts. `midnight_profit` is read only on a new day.
+    """Update the baselines and return the halts. `midnight_profit` is read only on a new day.
 
     Only our own profit counts, so deposits, withdrawals and other trades do not. Each limit is a
     share of what the account would hold without the loss so far.
@@ -94,7 +94,7 @@ def judge_own(
     return halts
 
 
-def judge_firms(
+def judge_firm_limits(
     limits: AccountLimits,
     state: Baselines,
     halts: int,
@@ -103,7 +103,7 @@ def judge_firms(
     reset_value: float,
     is_flat: bool,
 ) -> int:
-    """The same for the firm's rules, on the firm's `day`, which began at `reset_value`."""
+    """Likewise for the firm's rules. The firm's `day` began with a value of `reset_value`."""
     if is_new_day(day, state.firm_day):
         halts &= ~FIRM_DAILY_LOSS
         state.firm_day, state.firm_day_value = day, reset_value
@@ -121,7 +121,7 @@ def judge_firms(
 
 
 def daily_floor(limits: AccountLimits, state: Baselines, safety: float) -> float:
-    """Firms take the percentage of the first balance or of the day's, so we take the smaller."""
+    """Firms count from either the initial balance or the day's, so we use the smaller one."""
     if not limits.firm_daily_loss:
         return -math.inf
     allowed = min(state.initial_balance, state.firm_day_value) * limits.firm_daily_loss / 100

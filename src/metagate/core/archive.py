@@ -1,4 +1,4 @@
-"""A market's bar archive: all that the terminal has shown, which outlasts the terminal's own."""
+"""A market's bar archive: it keeps every bar, even after the terminal has dropped it."""
 
 import io
 import json
@@ -49,7 +49,7 @@ def recent_path(state_dir: Path, market: str) -> Path:
 
 
 def related_name(market: str, name: str) -> str:
-    """In place of a market's name, for the archive of one of its related symbols or timeframes."""
+    """The name under which a market's related symbol or timeframe is archived."""
     return f"related/{market}/_{quote(name, safe='')}"
 
 
@@ -120,7 +120,7 @@ def is_rewritten(old: Bars, new: Bars) -> bool:
 
 
 def merged(old: Bars, new: Bars) -> Bars:
-    """`new` replaces all of `old` in the time that it covers, so a deleted bar goes."""
+    """`new` replaces `old` for the time that it covers, so bars that the broker deleted go too."""
     if not len(new):
         return old
     old = replace(old, spread=np.rint(old.spread * (old.point / new.point)).astype(np.int64))

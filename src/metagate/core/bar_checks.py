@@ -88,7 +88,7 @@ def absurd_prices(bars: Bars) -> Mask:
 
 
 def absurd_ratio(bars: Bars) -> float:
-    """In this market, a price that is more times its neighbours than this is absurd."""
+    """The ratio to its neighbours beyond which a price in this market is absurd."""
     limit = math.exp(min(_ABSURD_RANGES * _usual_range(bars), math.log(ALWAYS_ABSURD)))
     return max(limit, NEVER_ABSURD)
 
@@ -99,7 +99,7 @@ def price_ratio(one: float, other: float) -> float:
 
 
 def are_calm(bars: Bars, next_open: float) -> bool:
-    """A quick test that the usual bars pass. If so, none is unsound and none opens with a jump."""
+    """A quick test for the usual case. True means that no bar is unsound or opens with a jump."""
     if not len(bars):
         return True
     # This runs between a bar's close and its order, so it uses numpy's cheapest calls.

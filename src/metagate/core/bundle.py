@@ -110,7 +110,7 @@ class Bundle:
         return np.r_[warm_up, p_buy], np.r_[warm_up, p_gate]
 
     def unfamiliar_features(self, bars: Bars) -> list[str]:
-        """Those that lie far outside their training range at the close of the last bar."""
+        """The features that lie far outside their training range at the last bar's close."""
         if not self.manifest.familiar:
             return []
         outside = self._familiar.outside(self.features.newest(bars))[0]

@@ -65,7 +65,7 @@ def load_secrets(config: Path | None = None) -> Secrets:
 
 
 def readable_secrets(config: Path | None) -> tuple[Secrets, str]:
-    """If their file is spoilt, only those of the environment, and what is wrong with it."""
+    """The secrets, and any fault in secrets.env. After a fault, only the environment is read."""
     try:
         return load_secrets(config), ""
     except InputError as error:
@@ -73,7 +73,7 @@ def readable_secrets(config: Path | None) -> tuple[Secrets, str]:
 
 
 def without_secrets(config: Path) -> str:
-    """A right config's text. Its comments go too, as one may hold a secret that was set aside."""
+    """A valid config's text without its secrets. Comments go too, as they may hold old ones."""
     import tomlkit  # slow to import
 
     given = read_toml(config)
@@ -84,7 +84,7 @@ def without_secrets(config: Path) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """One fault, by its key. Never the value, which may be a secret."""
+    """Describe one fault by its key. The value is left out, because it may be a secret."""
     # A shared setting fails again in each market that inherits it.
     fault = min(error.errors(), key=lambda fault: len(fault["loc"]))
     key = ".".join(str(part) for part in fault["loc"])

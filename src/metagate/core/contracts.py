@@ -44,10 +44,10 @@ def pair_in_name(symbol: str) -> tuple[str, str] | None:
 
 
 def instrument_for(
-    symbol: str, digits: int, settings: InstrumentSettings, terminals: Instrument | None
+    symbol: str, digits: int, settings: InstrumentSettings, from_terminal: Instrument | None
 ) -> Instrument:
-    """A setting outranks the terminal, and the terminal the name."""
-    known = terminals or _from_name(symbol, digits)
+    """Each value comes from the settings, or else the terminal, or else the symbol's name."""
+    known = from_terminal or _from_name(symbol, digits)
     contract_size = settings.contract_size or known.contract_size
     currency = settings.profit_currency or known.profit_currency
     missing = ["instrument.contract_size"] * (not contract_size)
@@ -74,7 +74,7 @@ def instrument_for(
 
 
 def _from_name(symbol: str, digits: int) -> Instrument:
-    """What the name does not say is empty or 0."""
+    """Whatever cannot be told from the name is left empty or 0."""
     base, quote = pair_in_name(symbol) or ("", "")
     size, point = _OUNCES.get(base, _STANDARD_LOT) if base else 0.0, 10.0**-digits
     volumes = _USUAL_LEAST_VOLUME, math.inf, 0.0

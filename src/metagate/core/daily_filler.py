@@ -9,12 +9,12 @@ _FEWEST_BARS = 5
 
 
 def count_daily_filler(bars: Bars) -> int:
-    """How many of the first bars are daily ones. A lone bar of a later holiday is not."""
+    """How many of the first bars are daily ones. A later holiday's single bar does not count."""
     if bars.timeframe.seconds > Timeframe.H4.seconds or len(bars) <= _FEWEST_BARS:
         return 0
     alone = np.diff(bars.time) >= DAY
     alone[1:] &= alone[:-1].copy()
-    # The filler ends where bars that are alone in their day lead the others by the most.
+    # The filler ends where the bars that are alone in their day most outnumber the others.
     lead = np.where(alone, 1, -1).cumsum()
     return int(lead.argmax()) + 1 if lead.max() >= _FEWEST_BARS else 0
 

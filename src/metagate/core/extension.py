@@ -130,7 +130,7 @@ def read_source(path: Path) -> bytes:
 
 class Extension:
     def __init__(self, path: Path, source: bytes) -> None:
-        """Runs the very bytes whose checksum is recorded."""
+        """Runs `source` and does not read `path`, so the checksum is of the code that ran."""
         self.checksum = checksum(source)
         module = ModuleType(f"{_MODULE}_{self.checksum[:12]}")
         module.__file__ = str(path)

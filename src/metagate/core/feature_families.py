@@ -21,7 +21,7 @@ _RETURN_UNIT = 1e7  # fine enough for a minute's move, while 10,000 squares stil
 
 
 class Window:
-    """The bars behind a run of rows. Row 0 is the bar at `first`, and a value a row is a column.
+    """The bars behind a run of feature rows. Row 0 belongs to the bar at `first`.
 
     The daemon pays for each numpy call on every bar, so families share what they can. For a single
     row, a column is a plain number, which spares numpy the broadcasting.
@@ -36,12 +36,12 @@ class Window:
         self._ends = len(bars) if self.single else np.arange(first + 1, len(bars) + 1)[:, None]
 
     def sums(self, totals: Ints, periods: Ints) -> Ints:
-        """One column a period: the sum of each row's latest values, its own included."""
+        """For each row and period, the sum of that many latest values, the row's own included."""
         sums: Ints = totals[self._ends] - totals[self._ends - periods]
         return sums
 
     def earlier(self, periods: Ints) -> Ints:
-        """One column a period: the close that many bars before each row's."""
+        """For each row and period, the close that many bars earlier."""
         return self.close[self._ends - 1 - periods]
 
     def mean_gap(self, periods: Ints) -> Floats:
@@ -59,12 +59,12 @@ class Window:
 
     @cached_property
     def midpoint_totals(self) -> Ints:
-        """Of each bar's high plus its low, which is twice its midpoint."""
+        """Running totals of high plus low, which is twice the midpoint."""
         return _totals(to_points(self.bars.high + self.bars.low, self.digits))
 
     @cached_property
     def square_totals(self) -> Ints:
-        """Of each bar's squared return. The 1 keeps a standstill from dividing by zero."""
+        """Running totals of squared returns. Adding 1 keeps a flat market's variance above 0."""
         close = self.bars.close
         returns = (close[1:] - close[:-1]) * _RETURN_UNIT / np.maximum(close[1:], close[:-1])
         return _totals((returns * returns + 1).astype(np.int64), missing=1)
@@ -103,7 +103,7 @@ class Role(Enum):
 
 
 class Family(NamedTuple):
-    compute: Callable[[Window, Ints], Floats]  # one column a period
+    compute: Callable[[Window, Ints], Floats]  # one column for each period
     lookback: Callable[[int], int]  # the bars that a row needs, given the longest period
     role: Role
 
@@ -141,7 +141,7 @@ def _extremes(pick: np.ufunc, window: Window, periods: Ints) -> Ints:
         extremes = pick.accumulate(window.close[::-1])[periods - 1]
         return extremes
     extremes = np.empty((len(window.now), len(periods)), np.int64)
-    running, span = window.close, 1  # the extreme of `span` bars, which at most doubles a step
+    running, span = window.close, 1  # the extreme of `span` bars; each step can double that
     for column in np.argsort(periods):
         while step := min(span, periods[column] - span):
             running, span = pick(running[step:], running[:-step]), span + step
@@ -187,20 +187,20 @@ def _clock(window: Window, periods: Ints) -> Floats:
     return hours % periods
 
 
-def _and_usual(period: int) -> int:
+def _with_usual_bars(period: int) -> int:
     return max(period, USUAL_BARS) + 1
 
 
 FAMILIES: dict[str, Family] = {
     "mean_gap": Family(_mean_gap, lambda period: period, Role.DIRECTION),
-    "stretch": Family(_stretch, _and_usual, Role.DIRECTION),
-    "momentum": Family(_momentum, _and_usual, Role.DIRECTION),
-    "cross": Family(_cross, _and_usual, Role.DIRECTION),
+    "stretch": Family(_stretch, _with_usual_bars, Role.DIRECTION),
+    "momentum": Family(_momentum, _with_usual_bars, Role.DIRECTION),
+    "cross": Family(_cross, _with_usual_bars, Role.DIRECTION),
     "channel": Family(_channel, lambda period: period, Role.DIRECTION),
-    "midpoint": Family(_midpoint, _and_usual, Role.DIRECTION),
+    "midpoint": Family(_midpoint, _with_usual_bars, Role.DIRECTION),
     "close_location": Family(_close_location, lambda period: period, Role.DIRECTION),
-    "unrest": Family(_unrest, _and_usual, Role.CONTEXT),
-    "range": Family(_range, _and_usual, Role.CONTEXT),
-    "volume": Family(_volume, _and_usual, Role.CONTEXT),
+    "unrest": Family(_unrest, _with_usual_bars, Role.CONTEXT),
+    "range": Family(_range, _with_usual_bars, Role.CONTEXT),
+    "volume": Family(_volume, _with_usual_bars, Role.CONTEXT),
     "clock": Family(_clock, lambda period: 1, Role.CYCLE),
 }

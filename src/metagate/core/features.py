@@ -51,7 +51,7 @@ class Features:
         self.lookback = max(ATR_BARS + 1, *needs, *spec.custom.values()) + self._thin.reach
 
     def rows(self, bars: Bars) -> Rows:
-        """One row for each bar from the first with a full lookback, `lookback - 1`, on."""
+        """One row for each bar that has a full lookback, starting with bar `lookback - 1`."""
         rows = np.empty((max(len(bars) - self.lookback + 1, 0), len(self.names)), np.float32)
         for start in range(0, len(rows), _CHUNK_ROWS):
             chunk = bars[start : start + _CHUNK_ROWS + self.lookback - 1]

@@ -107,7 +107,7 @@ class Manifest(_Record):
     bars: int
     recipe: str
     seed: int
-    settings: dict[str, Any]  # `Market.trained_with()`, to tell when the config has moved on
+    settings: dict[str, Any]  # `Market.trained_with()`, to tell when the config has changed since
     features: FeatureSpec
     hours: MarketHours = Field(default_factory=MarketHours)
     rule: Annotated[Rule, _BY_NAME]

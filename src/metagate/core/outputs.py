@@ -42,8 +42,8 @@ def check_outputs(*outputs: File | None) -> None:
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
         if any(_same(real, _real(other)) for other in paths[:number]):
             raise InputError(f"Two outputs would overwrite each other in {path}. Rename one.")
-        if victim := next(filter(None, map(_what_it_holds, _names_of(real))), None):
-            raise InputError(f"Writing {path} would overwrite {victim}. Name another file.")
+        if overwritten := next(filter(None, map(_what_it_holds, _names_of(real))), None):
+            raise InputError(f"Writing {path} would overwrite {overwritten}. Name another file.")
         if not os.access(real if real.exists() else real.parent, os.W_OK):
             raise InputError(f"You may not write {path}. Name another file.")
 
@@ -53,7 +53,7 @@ def write_csv(path: File, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+        writer.writerows([_as_plain_text(row[column]) for column in columns] for row in rows)
 
 
 def check_output_folder(folder: File) -> None:
@@ -72,7 +72,7 @@ def is_state_folder(folder: Path) -> bool:
     return named or any((real / name).exists() for name in _SIGNS_OF_STATE)
 
 
-def _inert(cell: object) -> object:
+def _as_plain_text(cell: object) -> object:
     """A spreadsheet would run a broker's symbol such as `=X` or `@ES` as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 

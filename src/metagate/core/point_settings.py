@@ -36,7 +36,7 @@ def in_points_of(market: Market, folder: Path, digits: int) -> Market:
 
 
 def point_settings(market: Market) -> dict[str, float]:
-    """Those that are set, by dotted key."""
+    """The settings in points that have a value, by dotted key."""
     return {
         f"{section}.{name}": value
         for section in ("costs", "risk")

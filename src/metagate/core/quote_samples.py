@@ -22,7 +22,7 @@ def samples_path(state_dir: Path, market: str, source: Source) -> Path:
 
 
 def sampled(time: Ints, bid: Floats, ask: Floats) -> Samples:
-    """Of a run of ticks, the first in each quarter of an hour, if it came in the first minute."""
+    """The first tick of each quarter of an hour, if it came in that quarter's first minute."""
     early = np.flatnonzero((time % SAMPLE_SECONDS < MINUTE) & (bid > 0) & (ask >= bid))
     quarters, firsts = np.unique(time[early] // SAMPLE_SECONDS, return_index=True)
     samples, ticks = np.empty(len(quarters), SAMPLE), early[firsts]
@@ -38,7 +38,7 @@ def append_samples(path: Path, samples: Samples) -> None:
         file.write(samples.tobytes())
 
 
-def read_source(path: Path) -> Samples:
+def read_sample_file(path: Path) -> Samples:
     content = path.read_bytes() if path.exists() else b""
     return np.frombuffer(content, SAMPLE, len(content) // SAMPLE.itemsize)
 
@@ -50,7 +50,7 @@ def read_samples(state_dir: Path, market: str, bars: Bars) -> Samples | None:
     shares or changed its clock.
     """
     paths = (samples_path(state_dir, market, source) for source in get_args(Source))
-    samples = np.concatenate([read_source(path)[::-1] for path in paths])
+    samples = np.concatenate([read_sample_file(path)[::-1] for path in paths])
     if not len(samples) or not len(bars):
         return None
     bar = bars.time.searchsorted(samples["time"], side="right") - 1

@@ -34,7 +34,7 @@ class Quotes(NamedTuple):
     dipped: Mask  # the bid lies in a dip: the spread allows for that, and no label uses it
     source: str  # of the spreads, in words
     waits: bool  # orders are sent some time after the bar's open
-    approximate: bool  # and the open stands in for their price
+    approximate: bool  # orders wait, and the bar's open stands in for their price
 
 
 def estimate_quotes(bars: Bars, costs: Costs, thin: ThinTimes, atr: Floats) -> Quotes:
@@ -91,7 +91,7 @@ def _from_bars(bars: Bars, costs: Costs, thin: ThinTimes) -> tuple[Ints, str]:
 
 
 def _without_zeros(bars: Bars, thin: ThinTimes) -> Ints:
-    """A zero is no record. The latest spread that was recorded at the same hour stands in."""
+    """A spread of zero is unknown, so use the latest one recorded at the same hour of the day."""
     hour = _hours(bars, thin).astype(np.int8)
     order = np.argsort(hour, kind="stable")
     hour, spreads = hour[order], bars.spread[order]
@@ -107,7 +107,7 @@ def _samples_at_orders(
     """Which bars have a sample from when their order is sent, and those samples."""
     times = np.append(samples["time"], np.iinfo(np.int64).max // 2)
     sent, late = bars.time, 0
-    if thin.orders_wait:  # a later sample has the signal's edge no more than the order had
+    if thin.orders_wait:  # a sample up to an hour late will do, as it cannot flatter the signal
         first_tick = np.minimum(times[times.searchsorted(bars.time)], bars.time + 3 * DAY)
         sent, late = thin.end(first_tick + OPENING_SECONDS), HOUR
     found = times.searchsorted(sent)
@@ -117,9 +117,9 @@ def _samples_at_orders(
 
 
 def _with_samples(bars: Bars, thin: ThinTimes, usual: Ints, known: Mask, samples: Samples) -> Ints:
-    """A bar without a sample pays what the samples at its hour cost more than the bars said."""
+    """A bar with no sample also pays the mean excess of sampled spreads at its hour of the day."""
     met, hour = np.rint(samples["spread"] / bars.point).astype(np.int64), _hours(bars, thin)
-    met = np.where(met > 0, met, usual[known])  # a zero is no record
+    met = np.where(met > 0, met, usual[known])  # a spread of zero is unknown
     counts = np.bincount(hour[known], minlength=24)
     excess = np.bincount(hour[known], met - usual[known], 24) / counts.clip(1)
     spreads: Ints = usual + np.rint(excess.clip(0) * (counts >= _FEWEST_SAMPLES)).astype(int)[hour]

@@ -19,7 +19,7 @@ from metagate.core.files import rename, write_atomically
 from metagate.core.manifest import BUNDLE_FORMAT, Manifest, Outcome
 
 MANIFEST, MAIN, META, REPORT = "manifest.json", "main.onnx", "meta.onnx", "report.html"
-_SEAL = "manifest.sha256"
+_MANIFEST_CHECKSUM = "manifest.sha256"
 INDEX_FORMAT = 2
 
 
@@ -41,7 +41,7 @@ class TrainingRecord(BaseModel, defer_build=True):
 class Index(BaseModel, defer_build=True):
     format: int = INDEX_FORMAT
     trainings: list[TrainingRecord] = []
-    history: list[str] = []  # bundles in the order they were made current; the last one is
+    history: list[str] = []  # in the order they were made current, ending with the current one
     pinned: bool = False
     daemon_config: str | None = None  # identifies the config under which a daemon last retrained
 
@@ -95,7 +95,8 @@ class ModelRegistry:
         raise InputError(f"There is no bundle {bundle_id!r}. {suggestion(bundle_id, known)}")
 
     def manifest(self, bundle_id: str) -> Manifest:
-        content = self._read(bundle_id, MANIFEST, self._read(bundle_id, _SEAL).decode("latin-1"))
+        expected = self._read(bundle_id, _MANIFEST_CHECKSUM).decode("latin-1")
+        content = self._read(bundle_id, MANIFEST, expected)
         if json.loads(content)["format"] > BUNDLE_FORMAT:
             raise BundleError(f"Bundle {bundle_id} is from a newer metagate. Upgrade this one.")
         return Manifest.model_validate_json(content)
@@ -110,7 +111,7 @@ class ModelRegistry:
         checksums = {name: checksum(files[name]) for name in (MAIN, META)}
         manifest = manifest.model_copy(update={"checksums": checksums})
         described = manifest.model_dump_json(indent=2).encode()
-        files = {**files, MANIFEST: described, _SEAL: checksum(described).encode()}
+        files = {**files, MANIFEST: described, _MANIFEST_CHECKSUM: checksum(described).encode()}
         with self._editing() as index:
             partial = self.folder / ".partial"
             shutil.rmtree(partial, ignore_errors=True)
@@ -173,7 +174,7 @@ class ModelRegistry:
         with self._editing() as index:
             # A folder that the user put here is not ours to delete.
             ours = {run.id for run in index.trainings}
-            ours |= {seal.parent.name for seal in self.folder.glob(f"*/{_SEAL}")}
+            ours |= {file.parent.name for file in self.folder.glob(f"*/{_MANIFEST_CHECKSUM}")}
             bundles = [name for name in self.ids() if name in ours]
             spared = {*bundles[-keep:], *index.history[-2:], in_use}
             for bundle_id in set(bundles) - spared:
@@ -211,8 +212,8 @@ class ModelRegistry:
 def _from_format_1(index: Index) -> Index:
     """Format 1 did not mark experiments, so this guesses in a way that never opens a shut gate.
 
-    A `proven` training is taken for one if no bundle with its settings has been current. Every
-    other verdict goes on counting. The next change to the index stores the result.
+    A `proven` training is taken for an experiment if no bundle with its settings has been current.
+    Every other verdict goes on counting. The next change to the index stores the result.
     """
     traded = {run.variant for run in index.trainings if run.id in index.history}
     for run in index.trainings:
@@ -230,6 +231,6 @@ def checksum(content: bytes) -> str:
 
 
 def variant(settings: Mapping[str, object]) -> str:
-    """The count of earlier tries changes no model, so a new count is not itself a try."""
+    """Identifies the settings. `training.tries` changes no model, so it is left out."""
     shaping = {key: value for key, value in settings.items() if key != "training.tries"}
     return checksum(json.dumps(shaping, sort_keys=True).encode())[:12]

@@ -19,7 +19,7 @@ RELATED_LOOKBACK = _USUAL_BARS + 1
 
 
 def feature_names(name: str) -> list[str]:
-    """The last says how lively the related market is, and the others which way it has moved."""
+    """The last feature measures the related market's volatility, and the others its direction."""
     return [*(f"momentum_{n}_{name}" for n in _MOMENTUM_BARS), f"unrest_{_UNREST_BARS}_{name}"]
 
 
@@ -38,7 +38,7 @@ def latest_closed(related: Bars, bars: Bars) -> Ints:
 def is_stale(related: Bars, bars: Bars) -> Mask:
     """For each of `bars`: has its market traded for a whole related bar since the newest ended?
 
-    So a weekend that closes both makes nothing stale. `bars_in_one` bars decide each answer.
+    A weekend that closes both markets makes nothing stale. Each answer needs `bars_in_one` bars.
     """
     earlier = np.arange(len(bars)) + 1 - bars_in_one(related.timeframe, bars.timeframe.seconds)
     newest = aligned(related, bars)

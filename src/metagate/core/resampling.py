@@ -25,7 +25,7 @@ def built_from(shorter: Bars, timeframe: Timeframe) -> Bars:
     """
     if timeframe is shorter.timeframe:
         return shorter
-    # A zero is no record, and must not pass for the smallest spread.
+    # A spread of zero is unknown, and must not pass for the smallest spread.
     recorded = replace(shorter, spread=np.where(shorter.spread > 0, shorter.spread, _NO_SPREAD))
     bars = recorded.resampled(timeframe)
     bars.spread[bars.spread == _NO_SPREAD] = 0

@@ -42,7 +42,7 @@ def restrictions(
 
 
 def calendar_caveats(bars: Bars, first: int) -> list[str]:
-    """Says so if the file of events does not cover the bars that trade, from `first` on."""
+    """A warning if the file of events does not cover the traded bars, which begin at `first`."""
     if not (blackouts := bars.blackouts):
         return []
     start, end = blackouts.first_event, blackouts.last_event

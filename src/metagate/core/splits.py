@@ -80,7 +80,7 @@ def _split_ratio(fall: float) -> Fraction | None:
 def _adjusted(bars: Bars, splits: list[Jump]) -> Bars:
     ratios = np.ones(len(bars))
     ratios[[row - 1 for row, _ in splits]] = [float(split or 1) for _, split in splits]
-    shares = ratios[::-1].cumprod()[::-1]  # that one share of each bar has become by the end
+    shares = ratios[::-1].cumprod()[::-1]  # how many of today's shares each old one has become
 
     def price(old: Floats) -> Floats:
         return np.where(shares == 1, old, np.maximum((old / shares).round(bars.digits), bars.point))

@@ -84,7 +84,7 @@ class ThinTimes:
     def in_words(self, time: int) -> list[str]:
         """Each thin time of the week around `time`, on the bars' clock. Closed hours count too."""
         spans = list(self.hours.thin)
-        if spans and spans[0][0] == 0 and spans[-1][1] == WEEK_MINUTES:  # they are one
+        if spans and spans[0][0] == 0 and spans[-1][1] == WEEK_MINUTES:  # one span wraps around
             spans = [*spans[1:-1], (spans[-1][0], spans[0][1])]
         monday = FIRST_MONDAY - shift_at(self.hours.clock, time)
         return [

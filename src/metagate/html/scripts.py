@@ -24,7 +24,7 @@ def packed_plotly() -> Markup:
 
 
 def pack(content: bytes) -> Markup:
-    """Compressed, as text that can stand in a page. A higher level is much slower for 4% less."""
+    """Compressed, as text that can stand in a page. Higher levels are slow and save 4%."""
     return Markup(b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode())
 
 

@@ -9,7 +9,7 @@ from metagate.core.rule import BUY, FLAT
 from metagate.core.settings import Secrets, Settings
 from metagate.core.timeframes import HOUR
 from metagate.daemon.monitor import alerts
-from metagate.daemon.monitor.alerts import Folder
+from metagate.daemon.monitor.alerts import RepeatFilter
 from metagate.daemon.monitor.heartbeat import Heartbeat
 from metagate.daemon.monitor.service import Monitor
 from metagate.daemon.monitor.summary import DailySummary
@@ -28,20 +28,20 @@ def monitor(tmp_path, fold_minutes=30, **secrets):
 
 
 def test_a_flapping_connection_is_told_once_and_then_counted_with_the_true_state_last():
-    folder = Folder(60)
+    repeats = RepeatFilter(60)
     events = [LOST, BACK, LOST._replace(message="No answer for 45 s."), BACK, LOST]
 
-    assert [folder.admits(alert, now) for now, alert in enumerate(events)] == [1, 1, 0, 0, 0]
-    assert folder.due(59) == []
-    told = [alert.message for alert in folder.due(60)]
+    assert [repeats.admits(alert, now) for now, alert in enumerate(events)] == [1, 1, 0, 0, 0]
+    assert repeats.due(59) == []
+    told = [alert.message for alert in repeats.due(60)]
     assert told == ["Connected again. (once more)", "No answer for 30 s. (2 more times)"]
-    assert folder.due(120) == []
-    assert folder.admits(LOST, 121)
+    assert repeats.due(120) == []
+    assert repeats.admits(LOST, 121)
 
 
 def test_fills_and_other_markets_are_never_folded():
-    folder = Folder(60)
-    assert all(folder.admits(alert, 0) for alert in (FILL, FILL, LOST, LOST._replace(market="X")))
+    repeats = RepeatFilter(60)
+    assert all(repeats.admits(alert, 0) for alert in (FILL, FILL, LOST, LOST._replace(market="X")))
 
 
 def test_alerts_arrive_in_order_with_their_repeats_folded(tmp_path, receiver):

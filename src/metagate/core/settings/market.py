@@ -128,8 +128,8 @@ class Market(Section):
             if key not in _NOT_IN_A_VERDICT
         }
 
-    def moved_on_from(self, trained_with: dict[str, Any]) -> list[str]:
-        """The keys whose new values wait for the next training."""
+    def changed_since(self, trained_with: dict[str, Any]) -> list[str]:
+        """The settings that have changed since a training, and so wait for the next one."""
         now = self.trained_with()
         return [key for key, value in trained_with.items() if now.get(key, value) != value]
 
@@ -144,7 +144,7 @@ def market_name(symbol: str, timeframe: Timeframe) -> str:
 
 
 def check_one_market_a_symbol(markets: Sequence[Market]) -> None:
-    """As a netting or FIFO account demands."""
+    """A netting or FIFO account cannot keep two markets in one symbol apart."""
     symbols = [market.symbol for market in markets]
     for symbol in symbols:
         if symbols.count(symbol) > 1:

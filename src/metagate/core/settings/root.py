@@ -57,7 +57,7 @@ class Settings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _hand_down(cls, given: Any) -> Any:
+    def _inherit_shared_settings(cls, given: Any) -> Any:
         """A market inherits each shared setting that it does not override."""
 
         def inherit(market: Any) -> Any:
@@ -138,10 +138,10 @@ class Settings(Section):
         remedy = suggestion(name, names) if names else "Add it under [[markets]]."
         raise InputError(f"The config has no market {name!r}. {remedy}")
 
-    def markets_beside(self, market: Market) -> int:
+    def tries_for(self, market: Market) -> int:
         """How many markets share one chance of a false `proven` with this one, itself included.
 
-        They are those of the config, or those of the scan that picked it if they are more.
+        That is the number in the config, or in the scan that picked it, whichever is larger.
         """
         is_configured = market.name in (each.name for each in self.markets)
         return max(len(self.markets) if is_configured else 1, market.training.tries)
