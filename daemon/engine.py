@@ -210,7 +210,7 @@ class Engine:
         self._adoption.review(self.strategies.values(), self.connection.account.netting)
 
     def _utc_offset(self) -> int | None:
-        """As measured on the market that was quoted last."""
+        """The server's offset from UTC, as measured on the market that was quoted last."""
         feeds = (strategy.feed for strategy in self.strategies.values())
         return next((f.utc_offset for f in feeds if f.server_time == self.server_time), None)
 

@@ -26,7 +26,7 @@ def retired_markets(settings: Settings, journal: Journal) -> list[Market]:
 
 
 def known_markets(settings: Settings, journal: Journal) -> list[Market]:
-    """The config's, and any other that the journal knows. Its open positions have the last word."""
+    """The markets of the config and the journal. If they differ, an open position decides."""
     markets = {}
     for state in journal.markets():
         with suppress(ValueError):
@@ -39,7 +39,7 @@ def known_markets(settings: Settings, journal: Journal) -> list[Market]:
 
 
 def remember_markets(journal: Journal, active: Sequence[Market], retired: Sequence[Market]) -> None:
-    """One that has gone for good is forgotten, since another daemon may have taken it over."""
+    """A market that has gone for good is forgotten, as another daemon may have taken it over."""
     names = {market.name for market in (*active, *retired)}
     for state in journal.markets():
         if state.config and state.name not in names:

@@ -20,7 +20,7 @@ from metagate.trainer.learning.cache import FitCache
 from metagate.trainer.learning.forest import Columns
 
 _CHUNK_BARS = 65_536
-_HOUR_PRIOR_STEPS = 20  # ordinary ones, with which each hour's own are blended
+_HOUR_PRIOR_STEPS = 20  # each hour's noise is blended with this many average steps
 
 
 class Dataset:
@@ -92,7 +92,7 @@ class Dataset:
         return familiar_ranges(self.features.names, self.columns[:, rows][:, ~self.missing[rows]])
 
     def traded_by(self, windows: Sequence[range]) -> Self:
-        """With a tester that knows what is unfamiliar to each window's fit, until the next."""
+        """A copy whose tester avoids the bars that are unfamiliar to the fit trading them."""
         if not self.rule.skip_unfamiliar:
             return self
         unfamiliar, starts = np.zeros(len(self.bars), bool), [each.stop - 1 for each in windows]
@@ -122,7 +122,7 @@ class Dataset:
         return np.flatnonzero(acted_on) + window.start
 
     def moves(self, fills: Ints, ends: Ints) -> Floats:
-        """Of each step, in ATRs."""
+        """The price move of each step, in ATRs."""
         moves: Floats = (self.bid[ends] - self.bid[fills]) / self.atr[fills]
         return moves
 

@@ -107,7 +107,7 @@ def _commission_per_lot(deals: Sequence[BrokerDeal], symbol: str, now: int) -> f
     if any(deal.is_commission for deal in deals):
         booked_later = _booked_later_per_lot(deals, symbol)
         return (with_deals or None) if booked_later is None else with_deals + booked_later
-    # A broker may book its commission at the end of the month. Until then, none seen is not none.
+    # A broker may book its commission at the end of the month. Until then it is unknown, not zero.
     month_of_trade, month_now = (
         to_datetime(time).timetuple()[:2] for time in (closed[0].time, now - DAY)
     )

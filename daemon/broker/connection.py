@@ -19,7 +19,7 @@ class WrongAccountError(InputError):
 
 
 def is_same_login(identity: str, account: Account) -> bool:
-    """Is it the account of this identity, if perhaps on a server that has been renamed?"""
+    """Is it the same account as `identity`? The server may have been renamed since."""
     return identity.startswith(account._replace(server="").identity)
 
 

@@ -55,10 +55,10 @@ class Broker(Protocol):
     def account(self) -> Account: ...
 
     def symbols(self) -> Sequence[SymbolSpecification]:
-        """Their `lot_value` is left unknown."""
+        """All of the broker's symbols. Their `lot_value` is left unknown."""
 
     def subscribe(self, symbol: str) -> SymbolSpecification:
-        """Start a symbol's quotes."""
+        """Have the terminal start receiving a symbol's quotes."""
 
     def specification(self, symbol: str) -> SymbolSpecification: ...
 
@@ -82,7 +82,7 @@ class Broker(Protocol):
         """None proves nothing, because the history can lag."""
 
     def deals(self, start: int, end: int) -> Sequence[BrokerDeal]:
-        """At least those between two server times."""
+        """The deals between two server times, and perhaps some outside them."""
 
     def deals_of(self, position_id: int) -> Sequence[BrokerDeal]:
         """An empty answer proves nothing, because the history can lag."""

@@ -20,7 +20,7 @@ class TerminalStatus(NamedTuple):
     max_bars: int  # a request for this many bars, or more, is refused
 
     def bars_allowed(self, wanted: int) -> int:
-        """As many of them as one request may ask for."""
+        """The wanted number of bars, cut to what one request may ask for."""
         return min(wanted, self.max_bars - 1)
 
 
@@ -234,7 +234,7 @@ class ReplyStatus(Enum):
 
 
 class Refusal(Enum):
-    """The refusals that the daemon handles each in its own way."""
+    """The refusals that need special handling."""
 
     INVALID_STOPS = auto()
     MARKET_CLOSED = auto()

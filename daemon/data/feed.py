@@ -83,7 +83,7 @@ class Feed:
 
     @property
     def quote(self) -> Quote:
-        """The latest that was believed."""
+        """The latest quote that passed the filter."""
         if self._quote is None:
             raise UnavailableError(f"The terminal has not quoted {self.symbol} yet.")
         return self._quote
@@ -145,7 +145,7 @@ class Feed:
         self._fetch_at = -math.inf
 
     def closed_bars(self, needed: int, wanted: int) -> Bars | None:
-        """The newest ones, or None while the terminal's history is short or behind."""
+        """The newest closed bars, or None while the terminal's history is short or behind."""
         now = self._clock.monotonic()
         self._next_bar, self._fetch_at = math.inf, now + 1
         history, calm = self._sound_history(wanted + 1 + self._spare_bars)
@@ -211,7 +211,7 @@ class Feed:
             )
 
     def _sound_history(self, count: int, *, for_signal: bool = True) -> tuple[BarHistory, bool]:
-        """Also says whether the bars were calm, and so need no closer look."""
+        """Also says whether the bars passed the quick test, and so need no closer look."""
         history = self._broker.bars(self.spec.instrument, self._timeframe, count)
         if history.forming > self.latest_bar_time:  # the market may have opened since the poll
             self.poll()

@@ -45,7 +45,7 @@ def _with_forming_bar(history: BarHistory) -> Bars:
 
 
 def _end_of_run(bars: Bars, time: float) -> float:
-    """Bars that run on from `time` with no break are real: the server's clock has gone back."""
+    """Bars that follow `time` with no break are real: the server's clock has gone back."""
     earlier = bars.time[bars.time <= time]
     end = earlier.max() if len(earlier) else time
     for later in np.sort(bars.time[bars.time > time]):

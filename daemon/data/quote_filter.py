@@ -26,7 +26,7 @@ BARS_FOR_A_QUOTE = 100  # against which a surprising quote is judged
 SLACK_SECONDS = 5 * MINUTE  # by which a server time may miss the one expected
 WATCHING_SECONDS = 30  # after a longer gap between polls, a changed quote may already be old
 EASTMOST_ZONE = 15 * HOUR  # with an hour to spare
-# How long ticks must go on at a new time, after a crash, and at several times the price.
+# How long ticks must keep coming to confirm a new time, a crash, or a new scale of prices.
 _NEW_CLOCK_SECONDS, CRASH_SECONDS, _NEW_SCALE_SECONDS = 5, MINUTE, 10 * MINUTE
 
 
@@ -152,7 +152,7 @@ class QuoteFilter:
         return lasted and _is_near(quote, history.forming_close, limit)
 
     def _has_lasted(self, quote: Quote, seconds: float) -> bool:
-        """Have such quotes kept coming for so long? One tick that stays on show has not."""
+        """Have such quotes kept arriving for this long? Rereading one tick does not count."""
         first = self._doubted
         if not first or self.fault == NO_PRICE:
             return False

@@ -26,7 +26,7 @@ class RelatedFeed:
         self._broker, self._symbol, self._clock = broker, market.symbol, clock
         self._keep_splits = keep_splits
         self._instruments: dict[str, Instrument] = {}
-        self._deadline = 0, math.inf  # for the close of which bar, and until when
+        self._deadline = 0, math.inf  # the bar that is waiting, and when the wait ends
         self.is_waiting = False
         self.alarm = Alarm("related_missing", market.name)
 
@@ -73,7 +73,7 @@ class RelatedFeed:
         return found
 
     def _newest(self, related: RelatedMarket, since: int, server_time: int) -> Bars:
-        """The sound ones among them, of which the last may still be forming."""
+        """The newest sound bars. The last may still be forming."""
         symbol = related.symbol or self._symbol
         if symbol not in self._instruments:
             self._instruments[symbol] = self._broker.subscribe(symbol).instrument

@@ -54,7 +54,10 @@ class ValuationFilter:
     def _falsely_valued(
         self, positions: Collection[BrokerPosition], feeds: Iterable[Feed], now: float
     ) -> str:
-        """The symbol. A price that lasts is believed, unless the symbol's bars go on denying it."""
+        """The symbol that is valued at a false price, if there is one.
+
+        A price that lasts is believed, unless the symbol's bars keep contradicting it.
+        """
         by_symbol = {feed.symbol: feed for feed in feeds} if positions else {}
         absurd = [p.symbol for p in positions if self._is_absurd(p, by_symbol.get(p.symbol))]
         self._absurd_since = min(self._absurd_since, now) if absurd else math.inf

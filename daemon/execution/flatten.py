@@ -75,7 +75,7 @@ def flatten_beside_daemon(
     clock: Clock,
     wait_seconds: float,
 ) -> set[int]:
-    """The same while a daemon holds the journal. It knows these exits by their magic."""
+    """Close positions while a daemon holds the journal. It knows these exits by their magic."""
     with closing(Journal.salvaged(folder.journal)) as journal:
         markets = [each for each in known_markets(settings, journal) if only in (None, each.name)]
         flattener = Flattener(broker, journal, markets, settings.terminal, clock)

@@ -103,7 +103,7 @@ class Flattener:
         return abs(_net_volume(deals)) > VOLUME_NOISE if deals else self._waits_for_history()
 
     def _waits_for_history(self) -> bool:
-        """A history that shows nothing may only be late, but must not keep us in for good."""
+        """An empty deal history may only be late, so wait for it, but not for ever."""
         if waits := self._clock.monotonic() < self._history_due_at:
             self._deadline = max(self._deadline, self._history_due_at + _CLOSING_SECONDS)
         return waits
@@ -131,7 +131,7 @@ class Flattener:
         return (held.magic, held.symbol) in self._magics
 
     def _may_hold_foreign_volume(self, held: BrokerPosition, deals: Collection[BrokerDeal]) -> bool:
-        """For a netted position, while its deals do not add up to what is listed."""
+        """True for a netted position whose deals do not add up to its listed volume."""
         if abs(_net_volume(deals) - held.side * held.volume) < VOLUME_NOISE:
             return False
         known = self._journal.position(held.id)

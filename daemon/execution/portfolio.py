@@ -36,12 +36,12 @@ class Portfolio:
 
     @property
     def profit(self) -> float | None:
-        """Of all our positions, closed and open. None while one cannot be valued yet."""
+        """The profit of all our positions, closed and open. None while one cannot be valued."""
         return self._positions.profit
 
     @property
     def account_positions(self) -> Collection[BrokerPosition]:
-        """Ours and foreign ones alike."""
+        """All of the account's positions, including foreign ones."""
         return self._positions.listed.values()
 
     def listed(self, market: str) -> list[tuple[Position, BrokerPosition]]:
@@ -85,7 +85,7 @@ class Portfolio:
         return bool(self._entries_in_flight()) or any(map(self.is_disputed, unlisted))
 
     def has_unsettled_order(self, market: str) -> bool:
-        """One that is in flight, or has lapsed and is still looked for."""
+        """Is an order in flight, or has one lapsed and is still being looked for?"""
         return any(order.market == market for order in self._orders.unsettled.values())
 
     def is_flat(self, market: str) -> bool:

@@ -257,7 +257,7 @@ class Router:
 
 
 def _asked_for_exit(decision: Decision | None, position: Position) -> bool:
-    """An exit by `flatten` or by a limit is no outcome of the bar's decision."""
+    """An exit by `flatten` or by a limit is not recorded as the outcome of a decision."""
     return bool(decision and decision.held == position.side != decision.target)
 
 

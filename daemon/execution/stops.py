@@ -31,7 +31,7 @@ class StopKeeper:
     ) -> None:
         self._broker, self._connection, self._portfolio = broker, connection, portfolio
         self._journal, self._retries, self._clock = journal, retries, clock
-        self._refusals: Counter[str] = Counter()  # of a stop as too near, by symbol
+        self._refusals: Counter[str] = Counter()  # stops refused as too near, by symbol
 
     def restore(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         """Set a missing stop at its old level or, if that was passed, as near as is allowed."""
@@ -93,7 +93,7 @@ class StopKeeper:
         return True
 
     def _hidden_distance(self, feed: Feed) -> int:
-        """In points. Some brokers enforce one that they do not publish, so refusals add to it."""
+        """Some brokers enforce an unpublished stop distance. Each refusal adds points to it."""
         return 2 * max(feed.spread_points, 1) * self._refusals[feed.symbol]
 
     def _send(self, position: Position, listed: BrokerPosition, stop: float) -> Reply:

@@ -69,7 +69,7 @@ class Retraining:
 
     @property
     def market(self) -> str | None:
-        """The one in training."""
+        """The market that is being trained."""
         return self._run.loader.strategy.name if self._run else None
 
     @property
@@ -126,7 +126,7 @@ class Retraining:
             self._end(run, str(error), failed=True)
 
     def stop(self) -> None:
-        """The run was not recorded, so it happens again at start-up."""
+        """A training that is stopped is not recorded, so it runs again at the next start."""
         if self.child:
             self.child.kill()
 

@@ -12,12 +12,12 @@ from metagate.daemon.broker.records import BrokerDeal, BrokerPosition
 from metagate.daemon.data.history import sound_history
 from metagate.daemon.data.quote_filter import SLACK_SECONDS
 
-# Midnight in any zone lies between two bars of the first.
+# In any zone, midnight falls between two bars of the first of these timeframes.
 _TIMEFRAMES = (Timeframe.M15, Timeframe.H1, Timeframe.H4, Timeframe.D1)
 
 
 class Gains(NamedTuple):
-    """Since the moment, in money. Deposits and withdrawals are no gain."""
+    """The money made since that moment. Deposits and withdrawals do not count."""
 
     ours: float
     equity: float

@@ -22,7 +22,7 @@ _IN_WORDS = {
 def restriction_on(
     bundle: Bundle, calendar: Calendar, bars: Bars, forming: int
 ) -> tuple[Restriction, str]:
-    """`bars` are the closed ones. A stale related bar gives no signal, so it needs only words."""
+    """`bars` are the closed ones. A stale related bar is only reported, as it gives no signal."""
     rule, unfamiliar = bundle.manifest.rule, bundle.unfamiliar_features(bars)
     found = Restriction.NONE
     if unfamiliar or calendar.blackouts or has_session(rule):

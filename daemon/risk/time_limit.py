@@ -24,7 +24,7 @@ class TimeLimit:
         self._alarm = Alarm("exits_stopped", strategy.name)
 
     def review(self, held: list[Position], *, is_failing: bool) -> None:
-        """Mark those that are too old for an exit, if the rule cannot."""
+        """Mark positions past their time limit for an exit, if the rule cannot decide."""
         strategy, now = self._strategy, self._clock.monotonic()
         for position in held:
             rule = strategy.bundle and strategy.bundle.manifest.rule

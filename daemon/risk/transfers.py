@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 3  # for the deal of what looks like a withdrawal
 
 
 class Transfers:
-    """Moves the value that the firm's day began with by each transfer since."""
+    """Adds each deposit or withdrawal to the value that the firm's day began with."""
 
     def __init__(self, broker: Broker, clock: Clock) -> None:
         self._broker, self._clock = broker, clock

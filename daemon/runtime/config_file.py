@@ -29,7 +29,7 @@ class ConfigChange(NamedTuple):
 
 class ConfigFile:
     def __init__(self, config: Config, monitor_fault: str = "") -> None:
-        """A `monitor_fault` was found in the secrets or alerts at the start. A restart ends it."""
+        """`monitor_fault` is a fault in the secrets or alerts, which lasts until a restart."""
         self._config, self.path, self._monitor_fault = config, config.path, monitor_fault
         self._read_stamp: object = None  # a restarted worker must look at the file anew
         self._seen_stamp = self._stamp()
@@ -93,7 +93,7 @@ def change_from(running: Settings, saved: Settings) -> ConfigChange:
 
 
 def _changed_keys(before: Settings, after: Settings) -> Iterator[str]:
-    """Never the values, which may be secrets. A shared setting is named once, not by market."""
+    """Only keys, as values may be secrets. A shared setting is named once for all markets."""
     shared = _differing(before, after, skipping={"markets"})
     yield from shared
     was, now = ({market.name: market for market in each.markets} for each in (before, after))

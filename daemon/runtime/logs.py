@@ -13,7 +13,7 @@ from metagate.daemon.runtime.console import Console
 
 @contextmanager
 def _hidden(module: str) -> Iterator[None]:
-    """Meanwhile it cannot be imported, unless it has been already."""
+    """Keep a module from being imported inside the block, unless it is loaded already."""
     sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     try:
         yield
@@ -35,7 +35,7 @@ _FILE_BYTES, _OLD_FILES = 10_000_000, 5
 
 
 class Alert(NamedTuple):
-    """Something that the user should hear about without looking."""
+    """Something that is sent to the user, as well as logged."""
 
     event: str
     market: str  # empty for the whole account

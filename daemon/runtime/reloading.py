@@ -13,7 +13,7 @@ from metagate.daemon.state.records import CONFIG_REFUSED
 
 
 class Reloading:
-    """What became of the file is left in the journal, for `reload`, `status` and `doctor`."""
+    """The outcome of each reload is stored in the journal, for `reload`, `status` and `doctor`."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(f".*,.*,.*,({_TAKEN})?")
 
 
 def post(folder: StateFolder, action: Action, market: str | None) -> Path:
-    """The file goes, or is renamed, once the command has been taken."""
+    """Leave a command's file. The daemon deletes or renames it once it has been obeyed."""
     folder.commands.mkdir(parents=True, exist_ok=True)
     command = folder.commands / f"{time.time_ns()},{action},{market or ''},"
     command.touch()
@@ -31,7 +31,7 @@ def post(folder: StateFolder, action: Action, market: str | None) -> Path:
 
 
 def taken(command: Path) -> Path:
-    """Its name while it is in force but not yet in the journal."""
+    """The name of a command's file while the command is in force but not yet in the journal."""
     return command.with_name(command.name + _TAKEN)
 
 

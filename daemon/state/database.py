@@ -133,7 +133,7 @@ def _connect_reader(path: Path) -> sqlite3.Connection:
         return _try_reader(path, "PRAGMA locking_mode = EXCLUSIVE")
     except sqlite3.OperationalError:
         log = path.with_name(f"{path.name}-wal")
-        if log.exists() and log.stat().st_size:  # the last way would overlook it
+        if log.exists() and log.stat().st_size:  # the last resort below would ignore the log
             raise
     return _try_reader(path, options="?immutable=1")
 

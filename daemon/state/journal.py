@@ -1,4 +1,4 @@
-"""The journal: the truth about intent, in SQLite.
+"""The journal: the record of every decision, order and position, in SQLite.
 
 Records live in memory and are written through `put` and `flush`. What a full disk keeps from
 being written stays queued, so exits go on and nothing is forgotten once there is room.
@@ -44,7 +44,7 @@ class Deployment(NamedTuple):
 
 
 class TradeTotals(NamedTuple):
-    """Of closed trades. Practice trades count only in the last two."""
+    """The totals of closed trades. Practice trades count only in the last two fields."""
 
     trades: int
     won: int
@@ -98,14 +98,14 @@ class Journal:
 
     @classmethod
     def salvaged(cls, path: Path) -> Self:
-        """A copy in memory of whatever can be read, for getting out beside a running daemon."""
+        """A copy in memory of whatever can be read, to close positions beside a running daemon."""
         with suppress(MetagateError):
             return cls(path, database.copy_in_memory(path, damaged=True))
         return cls()
 
     @classmethod
     def at_any_cost(cls, path: Path) -> Self:
-        """For getting out. If nothing of the file can be read, an empty journal stands in."""
+        """For closing positions. If nothing of the file can be read, an empty journal stands in."""
         try:
             return cls.for_trading(path)
         except MetagateError as error:
@@ -142,7 +142,7 @@ class Journal:
             self._queued[id(entry)] = entry
 
     def flush(self, *, durable: bool = False) -> bool:
-        """Any flush outlasts a crash; a `durable` one, a power cut too. False if it failed."""
+        """A flush survives a crash, and a `durable` one a power cut. Returns False if it fails."""
         if not (self._queued or self._is_detached or self.damage):
             return True
         # The user is told of a halt, so it must hold whatever happens next.
@@ -282,7 +282,7 @@ class Journal:
         return float(self._db.execute(query).fetchone()[0])
 
     def records(self, kind: type[Stored]) -> list[Stored]:
-        """All that are written of one kind."""
+        """All the stored records of one kind."""
         return self._select(kind, "1")
 
     def _select(self, kind: type[Stored], where: str, *values: Any) -> list[Stored]:

@@ -72,7 +72,7 @@ def last_applied(started_with: Settings) -> Settings:
 def load_despite_faults(
     path: str | PathLike[str] | None, overrides: Overrides | None
 ) -> tuple[Config, str]:
-    """The config, and what is wrong with it. Only a folder in which no daemon has run refuses."""
+    """The config, and what is wrong with it. A fault is raised if no daemon has run with it."""
     try:
         return load_config(path, overrides), ""
     except InputError as error:
@@ -108,7 +108,7 @@ def _loads(file: Path) -> bool:
 
 
 def _state_dirs(file: Path, given: dict[str, Any], overrides: Overrides) -> Iterator[Path]:
-    """Those in which this config's daemon has run, likeliest first.
+    """The folders in which this config's daemon has run, likeliest first.
 
     The typo may be in `state_dir` itself, so the folders beside the config are looked at too.
     """

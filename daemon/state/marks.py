@@ -1,4 +1,4 @@
-"""Empty files whose names repeat each pause, loss halt and figure of a firm's floor.
+"""Empty files whose names record each pause, each loss halt and the figures of a firm's floor.
 
 With them, a lost journal neither ends a halt nor lowers the floor.
 """

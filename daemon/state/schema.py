@@ -97,7 +97,7 @@ def _stored_value(field: Field[Any], stored: set[str]) -> str:
 
 
 def _default(field: Field[Any]) -> str:
-    """As an SQL literal."""
+    """A field's default, as an SQL literal."""
     if field.default is MISSING:
         raise sqlite3.DatabaseError(f"it has no column {field.name}")
     return "NULL" if field.default is None else repr(field.default)

@@ -267,7 +267,7 @@ def _reason_to_wait(account: AccountTables, ledger: Ledger, index: int, now: int
 
 
 def _orders_in_last_hour(account: AccountTables, ledger: Ledger, index: int, now: int) -> int:
-    """Of a market that is flat. The broker's own exits are no orders of ours."""
+    """Call this only for a flat market. Exits by the broker do not count as our orders."""
     count = 0
     for row in range(ledger.account[0].trade_count - 1, -1, -1):
         trade = ledger.trades[row]

@@ -92,7 +92,7 @@ class AccountResult:
 
     @property
     def correlations(self) -> dict[str, dict[str, float | None]]:
-        """Of daily profits. A market that never traded has none."""
+        """The correlations of daily profits. A market that never traded has none."""
         changes = self.daily_profits - self.daily_profits.mean(axis=1, keepdims=True)
         products = changes @ changes.T
         sizes = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
@@ -211,7 +211,7 @@ class AccountResult:
 
 
 def _merged(times: Ints, others: Ints) -> Ints:
-    """Of two rising series. A stable sort merges them many times as fast as `np.union1d`."""
+    """The union of two rising series. A stable sort is many times as fast as `np.union1d`."""
     if np.array_equal(times, others):
         return times
     both = np.sort(np.concatenate([times, others]), kind="stable")
@@ -219,7 +219,7 @@ def _merged(times: Ints, others: Ints) -> Ints:
 
 
 def _largest_drawdown(profits: Floats, highs: Floats, lows: Floats, falls: Floats) -> float:
-    """Of a run of days. Highs and lows count from their day's start, and `falls` lie within it."""
+    """Over a run of days. Highs and lows count from each day's start; `falls` lie within a day."""
     openings = profits.cumsum() - profits
     earlier_peaks = np.maximum.accumulate(np.r_[0.0, (openings + highs)[:-1]])
     return float(max((earlier_peaks - openings - lows).max(), falls.max()))

@@ -1,4 +1,4 @@
-"""What takes further runs of the account: a firm's challenge, and sizes for a drawdown."""
+"""Studies that run the account again: a firm's challenge, and sizing for a given drawdown."""
 
 from collections import Counter
 from collections.abc import Mapping

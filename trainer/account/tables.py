@@ -81,7 +81,7 @@ class AccountTables(NamedTuple):
     signals: tuple[Floats, Floats]
     opens: Floats
     order_times: Ints  # the first moment in each bar that is not thin
-    paused_minutes: Ints  # in which a delayed entry may not be made; each market's end in `NEVER`
+    paused_minutes: Ints  # in which a delayed entry may not be made; `NEVER` ends each market's
     allowed: NDArray[np.bool_]  # by the real-money gate
     rate_times: Ints
     rates: Floats

@@ -54,7 +54,7 @@ def _default_costs(bars: Bars) -> Costs:
 
 
 def _whole_years(bars: Bars) -> Bars:
-    """Of a long history, so that another week of bars seldom changes what past trades cost."""
+    """Cut a long history to whole years, so that a new week seldom changes past trades' costs."""
     first, last = -(-bars.time[0] // _YEAR), bars.time[-1] // _YEAR
     start, stop = bars.time.searchsorted([first * _YEAR, last * _YEAR])
     return bars[start:stop] if last - first >= 2 and stop - start > len(bars) / 2 else bars

@@ -1,4 +1,4 @@
-"""Sets a bundle against bars: which of them, at what costs, and with what result."""
+"""Prepares a bundle's backtest: chooses the bars and the costs, and computes the signals."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -93,7 +93,7 @@ class Result(Summarised):
         return self.with_money(valuation, np.full(len(profits), lots), profits)
 
     def profits_per_lot(self, valuation: Valuation) -> Floats:
-        """Of each trade, converted at the rate of its exit."""
+        """Each trade's profit for one lot, converted at the rate of its exit."""
         net, per_lot = self.trades["net"], valuation.commission_per_lot
         if per_lot is not None:
             net = net + self.costs.commission
@@ -138,7 +138,7 @@ class Result(Summarised):
 
     @property
     def spreads_paid(self) -> Floats:
-        """By each trade, in price units: a buy pays on its way in, and a sell on its way out."""
+        """Each trade's spread, in price units. A buy pays it on entry, and a sell on exit."""
         trades, quotes = self.trades, self.quotes
         within = np.isin(trades["reason"], (Reason.STOP, Reason.TAKE_PROFIT, Reason.END))
         exits = trades["exit_bar"]

@@ -58,7 +58,7 @@ class Tester:
         self._restrictions: dict[tuple[int, ...], NDArray[np.int8]] = {}
 
     def avoiding(self, unfamiliar: Mask) -> Self:
-        """The same tester, but it enters on no bar after one whose close was unfamiliar."""
+        """A copy that does not enter on the bar after an unfamiliar close."""
         tester = copy(self)
         tester._unfamiliar, tester._restrictions = np.r_[False, unfamiliar[:-1]], {}
         return tester

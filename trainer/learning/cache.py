@@ -59,7 +59,7 @@ class FitCache:
 
 @cache
 def _code_version() -> bytes:
-    """Of the trainer's own source, and of the libraries that its fits use."""
+    """Identifies the trainer's own source, and the libraries that its fits use."""
     source = [file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
     versions = [version(name) for name in ("catboost", "numba", "numpy", "scipy")]
     return hashlib.sha256(repr(versions).encode() + b"".join(source)).digest()

@@ -22,7 +22,7 @@ from metagate.core.errors import MetagateError
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
-#: Is told the share of the work that is done.
+#: A callback that gets the share of the work that is done.
 Progress = Callable[[float], None]
 
 FITTING = threading.RLock()
@@ -105,7 +105,7 @@ def on_this_core() -> Iterator[None]:
 
 
 def in_a_free_process(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
-    """For work that is nearly all fits, on which threads would only queue. This process first."""
+    """For CatBoost fits, on which threads would only queue. It prefers the current process."""
     if FITTING.acquire(blocking=False):
         try:
             return work(*arguments, **named)

@@ -48,7 +48,7 @@ def forward_folds(dataset: Dataset, horizon: int, growth: float = 0.0) -> Iterat
 
 
 def latest_fold(dataset: Dataset, folds: Sequence[range], window: range) -> range:
-    """Of the folds' windows, the newest that a training on `window` knows to be complete.
+    """The window of the newest fold that a training on `window` knows to be complete.
 
     Where folds are longer than a quarter that one can be stale, and `window` itself is returned.
     """

@@ -10,9 +10,9 @@ from metagate.core.bars import Floats, Ints
 from metagate.trainer.dataset import Dataset
 from metagate.trainer.recipes.forecasters import Forecaster
 
-# What is believed of the ensemble's slope and of the ridge's, before there is any record.
+# The priors for the slopes of the ensemble and the ridge, before there is a track record.
 _PRIOR_SLOPES, _PRIOR_ERRORS = np.array([1.0, 0.9]), np.array([0.25, 0.3])
-# What a fit finds in fewer steps is more often luck, so less is believed of it.
+# What a fit finds in fewer steps is more often luck, so its prior is lower.
 _AMPLE_STEPS = 10_000
 # The ensemble learns little until it suddenly finds an edge, so its record understates what it
 # knows now. The ridge must beat it by this much, in the log of the odds.

@@ -100,7 +100,7 @@ def root_mean_square(values: Floats) -> float:
 
 
 def _tamed(values: Floats, sizes: float) -> Floats:
-    """Clipped, and of size 1."""
+    """The values with their outliers clipped, scaled to a size of 1."""
     if not values.any():
         return values
     reach = sizes * np.sqrt(np.pi / 2) * np.abs(values).mean()

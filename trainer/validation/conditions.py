@@ -27,13 +27,13 @@ _IMPLAUSIBLE_EFFECT = 0.35  # in standard deviations of a step; real edges are u
 class Condition(NamedTuple):
     """For each look, whether a market may become `proven`, and whether it may stay so."""
 
-    doubt: str  # if not
+    doubt: str  # the reason given if the condition is not met
     earns: Mask
     keeps: Mask
 
 
 def t_needed(steps: Ints, tried: int) -> Floats:
-    """The t that luck passes with the allowed chance, however often it is looked at.
+    """The t that luck reaches with only the allowed chance, however often the test is repeated.
 
     This is Robbins's boundary for a normal mixture, in its one-sided form.
     """

@@ -25,7 +25,7 @@ class Curves(BaseModel, frozen=True):
 
 
 class Findings(BaseModel, frozen=True):
-    """About the shipped models. The bundle keeps it, for the reports of later backtests."""
+    """What a report shows about a bundle's models. It is stored, for later backtests' reports."""
 
     importance: dict[str, float]  # by feature, largest first; the shares add up to 1
     kept: dict[str, float]  # for `buy` and `sell`, the share of training rows worth trading
@@ -42,7 +42,7 @@ class Findings(BaseModel, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    settings: dict[str, Any]  # that shaped it, by dotted key
+    settings: dict[str, Any]  # those that shaped the training, by dotted key
     verdict: Verdict  # with the timing effect and its interval
     tester: Tester  # holds the bars, costs and limits, and can trade other signals on them
     rule: Rule  # the gate of every fit is put on the levels of this one

@@ -24,7 +24,7 @@ class TrainingInput(NamedTuple):
     registry: ModelRegistry  # the settings of its earlier trainings count as tries
     costs: Costs
     longest: int  # the most bars that one fit may see
-    markets: int  # that share one chance of a false `proven`
+    markets: int  # how many share one chance of a false `proven`
     read_with: Mapping[str, object]  # the settings that shaped the bars, by dotted key
 
 

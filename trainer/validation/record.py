@@ -1,4 +1,4 @@
-"""An out-of-sample record, as it stood at the end of each week."""
+"""An out-of-sample record, as it stood at the end of each week. Each such moment is a look."""
 
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ class RunningSum(NamedTuple):
 
     @classmethod
     def of(cls, gains: Floats, counts: Ints) -> Self:
-        """Each look sees as many of the first gains as its count."""
+        """`counts` says how many of the gains were known at each look."""
         return cls(np.r_[0, gains.cumsum()][counts], np.r_[0, (gains**2).cumsum()][counts])
 
     @property

@@ -42,12 +42,12 @@ class Judge:
         self.outcomes = list(self._outcomes())
 
     def outcome_at(self, stop: int) -> Outcome:
-        """As of the last look that saw no bar from `stop` on."""
+        """The outcome at the last look that saw only bars before `stop`."""
         looks = int(self.looks.searchsorted(stop, side="right"))
         return self.outcomes[looks - 1] if looks else "unproven"
 
     def verdict(self, basis: str, leading_feature: str) -> Verdict:
-        """At the last look. `leading_feature` is the one that the models rely on most."""
+        """The verdict at the last look. `leading_feature` is what the models rely on most."""
         net, error = self.result.trades["net"], math.sqrt(self._record.profit.variance[-1])
         total, reach = float(net.sum()), ONE_SIDED_95 * error
         reasons = [self._about_profit(total, reach)]
@@ -134,7 +134,7 @@ class Judge:
             )
 
     def _more_data(self) -> Iterator[str]:
-        """Evidence grows with the root of the bars, if the result so far is the true one."""
+        """If the result so far is the true one, evidence grows with the square root of the bars."""
         timing, profit = self._record.timing.t[-1], self._record.profit.t[-1]
         nearest = min(timing / self._needed[-1], profit / profit_t_needed(self._tried))
         if not 0 < nearest < 1:

@@ -251,7 +251,7 @@ class MT5Broker:
         return answer
 
     def _optional(self, answer: Any) -> Sequence[Any]:
-        """For look-ups in the history, where a refusal says no less than an empty answer."""
+        """For look-ups in the history, where a refusal can be treated as an empty answer."""
         if answer is None and isinstance(error := self._failure("history"), DisconnectedError):
             raise error
         return () if answer is None else answer

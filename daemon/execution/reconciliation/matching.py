@@ -73,7 +73,7 @@ def match_tickets(
     for order in sorted(orders, key=lambda order: -order.id):
         fitting = [trace for trace in candidates if fits(order, trace)]
         if unclaimed := [each for each in fitting if not journal.order_with_ticket(each.ticket)]:
-            # Given a choice, it leaves to an older order the ticket that could be that order's.
+            # If several tickets fit, avoid one that could belong to an older order.
             older = [other for other in orders if other.id < order.id]
             own = [trace for trace in unclaimed if not any(fits(other, trace) for other in older)]
             order.ticket = min(trace.ticket for trace in own or unclaimed)

@@ -34,7 +34,7 @@ _FINAL_STATES: dict[PositionStatus, PositionState] = {
 
 
 class PositionReconciler:
-    """Its dictionaries are all keyed by position ID."""
+    """All of its dictionaries are keyed by position ID."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class PositionReconciler:
 
     @property
     def profit(self) -> float | None:
-        """Of all our positions but practice trades. None while one cannot be valued yet."""
+        """Our profit, without practice trades. None while a position cannot be valued yet."""
         if any(p.id not in self._open_profits and self.is_disputed(p) for p in self.open.values()):
             return None
         return self._realised_profit + sum(
