@@ -16,6 +16,7 @@ from metagate.core.bars import Bars, Ints
 from metagate.core.contracts import MissingValueError, TerminalTerms
 from metagate.core.daily_filler import count_daily_filler, describe_daily_filler
 from metagate.core.errors import InputError
+from metagate.core.merged_days import describe_merged_days, find_merged_days, without_merged_days
 from metagate.core.money import Valuation
 from metagate.core.point_settings import in_points_of
 from metagate.core.quote_samples import read_samples
@@ -81,7 +82,8 @@ def load_market_data(
     related bars are those of `bundle`, or else of the current one.
 
     Faults before `start` and from `until` on do no harm. Unless the bars are wanted `as_written`,
-    they are adjusted for splits, daily filler is left out and the notes are printed.
+    they are adjusted for splits and merged days, daily filler is left out and the notes are
+    printed.
     """
     if isinstance(bars, list | tuple):
         raise InputError("This takes one market's bars. For several, see `backtest_account`.")
@@ -111,6 +113,10 @@ def load_market_data(
         read, caveats = adjust_for_splits(read, until, keep=settings.bars.splits == "keep")
         for text in notes:
             note(text)
+        merged = find_merged_days(read)
+        if len(merged) and (read.index_of(start) <= merged[-1] if start else not needs_bundle):
+            note(describe_merged_days(read, merged))
+        read = without_merged_days(read, merged)
     if chosen and bars is not None:
         read = built_from(read, chosen.timeframe)
     if not as_written and (filler := count_daily_filler(read)):

@@ -10,6 +10,7 @@ from metagate.api.registries import same_symbol
 from metagate.core.archive import archive_path, read_archive, related_name
 from metagate.core.bars import Bars
 from metagate.core.errors import InputError
+from metagate.core.merged_days import find_merged_days, without_merged_days
 from metagate.core.related import RELATED_LOOKBACK, is_stale
 from metagate.core.related_market import RelatedMarket
 from metagate.core.resampling import can_build
@@ -37,7 +38,7 @@ def with_related_bars(
             read = _given_or_read(name, related, bars, settings, beside, until)
         read = adjust_for_splits(read, until, keep=settings.bars.splits == "keep")[0]
         _check_cover(name, read, bars)
-        found[name] = read
+        found[name] = without_merged_days(read, find_merged_days(read))
     return replace(bars, related=found)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from metagate.core.bars import SERVER_CLOCK, Bars
 from metagate.core.daily_filler import count_daily_filler, describe_daily_filler
+from metagate.core.merged_days import describe_merged_days, find_merged_days
 from metagate.core.splits import describe_jumps, find_jumps
 from metagate.core.timeframes import DAY, HOUR, WEEK, to_iso
 
@@ -83,6 +84,8 @@ def find_oddities(bars: Bars) -> Iterator[str]:
         yield f"{_count(bars, shifted)} off the terminal's {bars.timeframe} grid."
     if count := count_daily_filler(bars):
         yield describe_daily_filler(bars, count)
+    if len(merged := find_merged_days(bars)):
+        yield describe_merged_days(bars, merged)
 
 
 def _suspect_spreads(bars: Bars) -> Iterator[str]:
