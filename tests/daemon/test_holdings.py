@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from metagate.core.rule import BUY, FLAT, SELL
+from metagate.core.timeframes import DAY
 from metagate.simulator.constants import mt5 as codes
-from metagate.simulator.terminal import SimulatedAccount
+from metagate.simulator.terminal import Outcome, SimulatedAccount
 from tests.bundles import RULE
 from tests.daemon.mishaps import lose_journal
 
@@ -112,3 +113,34 @@ def test_a_position_that_the_broker_closes_for_good_is_booked(rig):
 
     (trade,) = rig.run(700, step=10).journal.trades()
     assert (trade.id, trade.exit_reason) == (held.identifier, "broker")
+
+
+def test_an_entry_is_not_taken_for_a_forgotten_one_after_a_start_at_an_unknown_time(rig):
+    rig.next_bar(BUY).next_bar(FLAT).worker.close()
+    lose_journal(rig.settings.state_dir)
+    rig.clock.jump(-9 * DAY)
+    bad_data = rig.mt5.instruments["EURUSD"].bad_data
+    bad_data.quote = "zero"
+    rig.start()
+    bad_data.quote = None
+    rig.mt5.faults.outcomes.append(Outcome(None, fills=1))
+
+    rig.run(20).next_bar(BUY, seconds=10)
+
+    assert [position.id for position in rig.journal.open_positions()] == [
+        rig.positions[0].identifier
+    ]
+    assert (rig.journal.trades(), rig.heard("halted")) == ([], [])
+
+
+def test_an_exit_sent_by_a_fast_host_clock_is_found_among_the_deals(rig):
+    rig.next_bar(BUY).worker.close()
+    rig.clock.jump(9 * DAY)
+    bad_data = rig.mt5.instruments["EURUSD"].bad_data
+    bad_data.quote = "zero"
+    rig.mt5.faults.failing_calls["copy_rates_from_pos"] = 10_000
+    assert rig.start().command("flatten").exposure == []
+    bad_data.quote = None
+    rig.mt5.faults.failing_calls.clear()
+
+    assert rig.run(20).journal.unsettled_orders() == []

@@ -33,7 +33,7 @@ class OrderReconciler:
         self.unsettled = {order.id: order for order in journal.unsettled_orders()}
         self.overdue: dict[str, BrokerOrder] = {}  # by market: an order that has worked too long
         self.highest_ticket = 0  # of those seen; the next order's ticket will be higher
-        self._server_time = 0
+        self._server_time = self._tickets_known_at = 0
         latest = journal.latest_orders(1_000)
         self._last_id = latest[0].id if latest else 0
         self._sent_at: defaultdict[str, deque[int]] = defaultdict(deque)  # by market
@@ -67,8 +67,14 @@ class OrderReconciler:
         """Note the day's tickets, so that no earlier order can be mistaken for our next one."""
         for deal in self._connection.verified(self._broker.deals(server_time - DAY, server_time)):
             self.highest_ticket = max(self.highest_ticket, deal.order_ticket)
+        self._tickets_known_at = server_time
 
     def reconcile(self, server_time: int) -> None:
+        if server_time:
+            # With no quote yet, the tickets were read by the host's clock, which can be wrong.
+            if abs(server_time - self._tickets_known_at) > DAY:
+                self.read_recent_tickets(server_time)
+            self._tickets_known_at = server_time
         self._server_time = server_time
         self.highest_ticket = max([self.highest_ticket, *self._positions.listed])
         self.overdue.clear()
@@ -76,7 +82,9 @@ class OrderReconciler:
             return
         verified, sent_at = self._connection.verified, [order.sent_at for order in orders]
         working = {order.ticket: order for order in verified(self._broker.working_orders())}
-        deals = verified(self._broker.deals(min(sent_at), max(server_time, *sent_at)))
+        # An exit that was sent with no quote bears the host's time, which may be early or late.
+        times = [*sent_at, server_time] if server_time else sent_at
+        deals = verified(self._broker.deals(min(times), max(times)))
         if unmatched := [order for order in orders if not order.ticket]:
             positions = self._positions_to_match(unmatched, deals)
             match_tickets(
