@@ -122,3 +122,26 @@ def test_files_are_found_by_name_and_two_that_fit_are_refused(tmp_path):
     assert find_file("GBPUSD", Timeframe.M5, [tmp_path]) is None
     with pytest.raises(InputError, match="Both"):
         find_file("XAU", Timeframe.H1, [tmp_path])
+
+
+@pytest.mark.parametrize("timeframe", [Timeframe.M15, Timeframe.H1])
+def test_moves_that_come_early_in_only_some_months_are_refused(timeframe):
+    own = generate(24_000, timeframe=Timeframe.M15, start=MONDAY).resampled(timeframe)
+    rows = np.arange(len(own))
+    rows[: len(own) // 4] += 2 * HOUR // timeframe.seconds
+    early = replace(own, open=own.open[rows], close=own.close[rows])
+
+    check_same_clock(own, own, "X")
+    with pytest.raises(InputError, match=r"from 2024-01-01 to .* 2 h earlier"):
+        check_same_clock(early, own, "X")
+
+
+def test_of_the_real_pairs_only_the_one_with_shifted_months_is_refused(shared):
+    own, sound, shifted = (
+        metagate.read_bars(shared / f"data/book/{symbol}_H1.csv")
+        for symbol in ("EURUSD", "USDCHF", "GBPUSD")
+    )
+
+    check_same_clock(sound, own, "USDCHF")
+    with pytest.raises(InputError, match="in part of its history: from 2019"):
+        check_same_clock(shifted, own, "GBPUSD")

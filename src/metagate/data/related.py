@@ -11,7 +11,7 @@ import numpy as np
 from metagate.core.bars import Bars, Floats, Ints
 from metagate.core.errors import InputError
 from metagate.core.resampling import can_build
-from metagate.core.timeframes import DAY, HOUR, MINUTE, WEEK, Timeframe
+from metagate.core.timeframes import DAY, HOUR, MINUTE, WEEK, Timeframe, to_iso
 from metagate.data.file_names import from_file_name
 
 _SUFFIXES = (".csv", ".txt", ".tsv", ".parquet", ".xlsx", ".xls", ".ods")
@@ -19,6 +19,7 @@ _WIDEST_SHIFT = 14 * HOUR
 _FEWEST_WEEKS, _SHARE_OF_WEEKS = 3, 0.03  # daylight saving differs in 3 or 4 weeks of a year
 _FEWEST_MOVES = 500
 _CLEAR_CORRELATION, _NO_REAL_LEAD = 0.15, 0.45  # of moves
+_STRETCH_BARS, _CLEAR_IN_A_STRETCH = 1_000, 0.3  # that correlation is six times its noise
 
 
 def find_file(symbol: str, timeframe: Timeframe, places: Sequence[Path]) -> Path | None:
@@ -63,6 +64,7 @@ def check_same_clock(related: Bars, bars: Bars, name: str) -> None:
     if longer.seconds >= DAY:
         return
     related, bars = related.resampled(longer), bars.resampled(longer)
+    _check_steady_clock(related, bars, name)
     opens, closes = _weekend_shifts(related.time, bars.time)
     shifted = opens[(opens == closes) & (opens != 0)]
     if len(shifted) >= max(_FEWEST_WEEKS, _SHARE_OF_WEEKS * len(opens)):
@@ -71,7 +73,7 @@ def check_same_clock(related: Bars, bars: Bars, name: str) -> None:
     elif len(opens) and np.mean((opens == 0) & (closes == 0)) > 0.5:
         return
     else:
-        shift, correlation = _shift_of_moves(related, bars)
+        shift, correlation = _strongest(_correlations(related, bars))
         # Gold opens later than currencies do, so only one end of its week shows the shift.
         is_likely = max((opens == shift).sum(), (closes == shift).sum()) > len(opens) / 2
         if not shift or correlation < (_CLEAR_CORRELATION if is_likely else _NO_REAL_LEAD):
@@ -79,8 +81,37 @@ def check_same_clock(related: Bars, bars: Bars, name: str) -> None:
         evidence = "it makes the same moves"
     raise InputError(
         f"The related {name} seems to keep another clock than the market's bars: {evidence} "
-        f"{abs(shift) / HOUR:g} h {'later' if shift > 0 else 'earlier'}. {remedy}"
+        f"{_when(shift)}. {remedy}"
     )
+
+
+def _check_steady_clock(related: Bars, bars: Bars, name: str) -> None:
+    """A history that was pieced together from two feeds can be shifted in only some months."""
+    if bars.timeframe.seconds < HOUR:
+        related, bars = related.resampled(Timeframe.H1), bars.resampled(Timeframe.H1)
+    stretches = [
+        bars[start : start + _STRETCH_BARS] for start in range(0, len(bars), _STRETCH_BARS)
+    ]
+    found = [_correlations(related, stretch) for stretch in stretches]
+    if all(by_shift[0] < _CLEAR_IN_A_STRETCH for by_shift in found):
+        return
+    for stretch, by_shift in zip(stretches, found, strict=True):
+        shift, correlation = _strongest(by_shift)
+        if correlation >= _CLEAR_IN_A_STRETCH and by_shift[0] < correlation / 2:
+            first, last = (to_iso(time)[:10] for time in stretch.time[[0, -1]])
+            raise InputError(
+                f"The related {name} seems to keep another clock than the market's bars in part "
+                f"of its history: from {first} to {last} it makes the same moves {_when(shift)}. "
+                "Export both from one terminal, or cut those dates from both files."
+            )
+
+
+def _when(shift: int) -> str:
+    return f"{abs(shift) / HOUR:g} h {'later' if shift > 0 else 'earlier'}"
+
+
+def _strongest(by_shift: dict[int, float]) -> tuple[int, float]:
+    return max(by_shift.items(), key=lambda item: item[1])
 
 
 def _weekend_shifts(related: Ints, own: Ints) -> tuple[Ints, Ints]:
@@ -100,8 +131,10 @@ def _weekend_shifts(related: Ints, own: Ints) -> tuple[Ints, Ints]:
     return opens[near], closes[near]
 
 
-def _shift_of_moves(related: Bars, bars: Bars) -> tuple[int, float]:
-    """The shift at which the two move together most, and their correlation there."""
+def _correlations(related: Bars, bars: Bars) -> dict[int, float]:
+    """How much the two move together, by the seconds that the related bars come later."""
+    edges = related.time.searchsorted([bars.time[0] - DAY, bars.time[-1] + DAY])
+    related = related[max(edges[0] - 1, 0) : edges[1] + 1]
     step = max(bars.timeframe.seconds, 30 * MINUTE)
     theirs, ours = (np.sign(each.close - each.open) for each in (related, bars))
 
@@ -113,6 +146,4 @@ def _shift_of_moves(related: Bars, bars: Bars) -> tuple[int, float]:
         return abs(np.sin(np.pi / 2 * products.mean())) if both.sum() >= _FEWEST_MOVES else 0.0
 
     reach = _WIDEST_SHIFT // step
-    found = {n * step: agreement(n * step) for n in range(-reach, reach + 1)}
-    best = max(found, key=lambda shift: found[shift])
-    return best, found[best]
+    return {n * step: agreement(n * step) for n in range(-reach, reach + 1)}
