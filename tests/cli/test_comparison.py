@@ -42,6 +42,7 @@ def test_an_undisturbed_daemon_matches_the_tester_across_a_change_of_bundle(rig,
     found = compared(cli)
     assert found["same_trades"] == found["live_trades"] == found["tester_trades"] > 5
     assert found["live_points"] == found["tester_points"]
+    assert f"They have {found['same_trades']} trades in common." in cli("trades", "--compare").out
     assert 0 < compared(cli, "--from", "2024-01-11")["live_trades"] < found["live_trades"]
 
     shutil.rmtree(rig.store().folder / first)

@@ -69,6 +69,14 @@ def test_show_gives_the_current_bundle_and_compare_the_settings_that_differ(cli,
     assert "out_of_sample_sharpe" in cli("models", "compare").out
 
 
+def test_show_gives_amounts_in_points_and_the_last_date_that_was_fitted(cli, ids):
+    shown = cli("models", "show").out
+    spread = cli("models", "show", "--json").json["manifest"]["costs"]["spread_floor"]
+
+    assert f" {spread * 1e5:.1f} points" in shown
+    assert "fitted on bars up to 2015-" in shown
+
+
 def test_an_unknown_bundle_or_an_empty_folder_gets_a_remedy(cli, ids):
     assert "Did you mean" in cli("models", "promote", ids[0][:-1]).err
     assert "metagate train" in cli("models", "list", "--models", "empty").err

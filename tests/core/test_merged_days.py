@@ -59,3 +59,17 @@ def test_a_real_history_with_merged_days_is_not_proven_on_h4(shared, tmp_path):
     verdict = metagate.train(bars, tmp_path, until="2020-01-01").manifest.verdict
 
     assert verdict.outcome != "proven"
+
+
+def test_a_scan_says_so_once_and_an_account_names_the_market(cli):
+    Path("bars").mkdir()
+    for seed, symbol in enumerate(("EURUSD", "GBPUSD")):
+        bars = with_merged_days(generate(1_500, seed=seed), 100)[0]
+        write_export(bars, Path(f"bars/{symbol}_H1.csv"))
+
+    scanned = cli("scan", "--bars", "bars").err
+    walked = cli("walk-forward", "--bars", "bars", "--every", "13w").err
+
+    assert "EURUSD_H1, GBPUSD_H1: From 2015-01-05" in scanned
+    assert scanned.count("whole day") == 1
+    assert "GBPUSD_H1: From 2015-01-05" in walked

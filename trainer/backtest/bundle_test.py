@@ -92,7 +92,7 @@ class BundleTest:
             key for key in self.market.changed_since(manifest.settings) if key.startswith("rule.")
         ]:
             caveats.append(
-                "The bundle's own rule was used. These settings differ from it, and count only "
-                f"in a new training: {', '.join(changed)}."
+                "This test uses the rule that the bundle was trained with. Your other values for "
+                f"{', '.join(changed)} take effect only in a new training."
             )
         return caveats

@@ -66,7 +66,7 @@ def conditions(dataset: Dataset, record: WeeklyRecord, tried: int) -> Iterator[C
         "changes that: set costs.spread_points.",
         RunningSum.of(1.0 * (costs == 0), record.trades).total == 0,
     )
-    yield always(f"Fewer than {MIN_TRADES} trades are too few.", record.trades >= MIN_TRADES)
+    yield always(f"A verdict needs at least {MIN_TRADES} trades.", record.trades >= MIN_TRADES)
     yield always("There is no profit after costs.", profit.total > 0)
     for doubt, own in (
         ("The profit after costs is not clearly above zero.", profit),

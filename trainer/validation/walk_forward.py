@@ -63,7 +63,7 @@ def walk_forward(
         signals, last = out_of_sample_signals(dataset, windows, fits)
     judged = dataset.traded_by(windows)
     judge, findings = Judge(judged, signals, first, tried), describe(dataset, windows[-1], last)
-    basis = f"Each of {len(windows):,} trainings traded only the bars after it, until the next."
+    basis = f"Each of {len(windows):,} trainings was traded only on later bars, until the next one."
     return Evidence(
         market.trained_with() | {"window": "growing" if growing else "rolling"},
         judge.verdict(basis, findings.leading_feature),

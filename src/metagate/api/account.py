@@ -19,6 +19,7 @@ from metagate.api.backtest import bundle_test
 from metagate.api.functions import OwnFeatures, with_functions
 from metagate.api.market_data import MarketData, load_market_data
 from metagate.api.money import at_volume
+from metagate.api.notes import collected_notes, note
 from metagate.core.bars import Ints
 from metagate.core.bundle import Bundle
 from metagate.core.config import load_config
@@ -155,7 +156,7 @@ class _Setup:
         self.settings = settings = load_config(options.get("config"), overrides).settings
         self._options, start = options, as_server_time(options.get("start"))
         load = partial(
-            load_market_data,
+            _load_with_named_notes,
             settings,
             symbol=options.get("symbol"),
             models=as_path(models),
@@ -219,6 +220,14 @@ class _Setup:
         if report := self._options.get("report"):
             result.write_report(report)
         return result
+
+
+def _load_with_named_notes(settings: Settings, **options: Any) -> MarketData:
+    with collected_notes() as notes:
+        data = load_market_data(settings, **options)
+    for text in notes:
+        note(f"{data.market.name}: {text}")
+    return data
 
 
 def _account_terms(settings: Settings, markets: list[MarketData], real: bool) -> AccountTerms:

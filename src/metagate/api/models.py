@@ -61,6 +61,7 @@ class BundleInfo(Summarised):
         return {
             "first_bar": manifest.first_bar,
             "bars": manifest.bars,
+            "digits": features.digits,
             "seed": manifest.seed,
             "features": sum(map(len, features.families.values())) + len(features.custom),
             **{f"unseen_{name}": verdict.unseen.get(name) for name in results},

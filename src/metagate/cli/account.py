@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from metagate.cli.output import emit, money, remark, table
+from metagate.cli.output import emit, money, ratio, remark, table
 
 if TYPE_CHECKING:
     from metagate.api.account_result import AccountTestResult
@@ -30,7 +30,8 @@ def _figures(summary: dict[str, Any]) -> Iterator[tuple[str, object]]:
     yield "trades", summary["trades"]
     yield "profit", amount(summary["profit"])
     yield "final balance", amount(summary["final_balance"])
-    yield from ((k.replace("_", " "), summary[k]) for k in ("sharpe", "win_rate", "profit_factor"))
+    for key in ("sharpe", "win_rate", "profit_factor"):
+        yield key.replace("_", " "), ratio(key, summary[key])
     if not summary["trades"]:
         return
     percent, likely = summary["max_drawdown_percent"], summary["drawdown_range"]
@@ -62,7 +63,8 @@ def _markets(summary: dict[str, Any]) -> Iterator[tuple[object, ...]]:
     for name, own in summary["markets"].items():
         made, fall = (f"{own[key]:,.2f}" for key in ("profit", "max_drawdown_money"))
         share = None if own["risk_share"] is None else f"{own['risk_share']:.0%}"
-        yield name, own["verdict"], own["trades"], own["volume"], made, fall, own["sharpe"], share
+        sharpe = ratio("sharpe", own["sharpe"])
+        yield name, own["verdict"], own["trades"], own["volume"], made, fall, sharpe, share
 
 
 def _suggestion(summary: dict[str, Any]) -> str:

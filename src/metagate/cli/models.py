@@ -1,11 +1,11 @@
 """`metagate models`: the bundles, and which one trades."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from metagate.cli import options
-from metagate.cli.output import emit, table, verdict_lines
+from metagate.cli.output import emit, points, ratio, table, verdict_lines
 from metagate.core.overrides import parse_overrides
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def show(
     )
     manifest, entry = info.manifest, info.summary()
     assert manifest
-    facts = table((_label(key), value) for key, value in (entry | info.figures()).items())
+    facts = table(_in_words(entry | info.figures()).items())
     text = [*verdict_lines(manifest.verdict), f"  {manifest.verdict.basis}", facts]
     details = {"reasons": manifest.verdict.reasons, "manifest": manifest.model_dump(mode="json")}
     emit(as_json, entry | details, "\n".join(text))
@@ -94,10 +94,8 @@ def compare(
     compared = compare_models(
         bundles or (), models, market=market, config=config, settings=parse_overrides(overrides)
     )
-    entries = compared.rows
-    rows = [
-        (_label(key), *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"
-    ]
+    entries = [_in_words(entry) for entry in compared.rows]
+    rows = [(key, *(entry.get(key) for entry in entries)) for key in entries[0] if key != "path"]
     emit(as_json, compared.summary(), table(rows))
 
 
@@ -186,8 +184,15 @@ def _say_current(current: "CurrentBundle", as_json: bool) -> None:
     emit(as_json, current.summary(), text)
 
 
-def _label(key: str) -> str:
+def _in_words(entry: dict[str, Any]) -> dict[str, Any]:
+    """Amounts are shown in points, as the other commands show them."""
     from metagate.api.models import UNITS
 
-    label = key.replace("unseen_", "out_of_sample_")
-    return f"{label} ({UNITS[key]})" if key in UNITS else label
+    def shown(key: str, value: Any) -> Any:
+        if key in UNITS and value is not None:
+            return points(value, 10.0 ** -entry["digits"])
+        return ("yes" if value else "no") if key in ("current", "pinned") else ratio(key, value)
+
+    return {
+        key.replace("unseen_", "out_of_sample_"): shown(key, value) for key, value in entry.items()
+    }

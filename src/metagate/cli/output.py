@@ -37,9 +37,9 @@ def figures_table(summary: dict[str, Any], result: "Result") -> str:
 
     def shown(key: str, value: Any) -> Any:
         if value is None or key not in units:
-            return value
+            return ratio(key, value)
         if units[key] == "price units":
-            return f"{value / point:,.1f} points"
+            return points(value, point)
         if key == "volume":
             return f"{value:g} lots of {summary['contract_size']:,g} units"
         return money(value, units[key])
@@ -51,6 +51,21 @@ def figures_table(summary: dict[str, Any], result: "Result") -> str:
     }
     figures["costs"] = result.costs.in_words(point)
     return table((key.replace("_", " "), value) for key, value in figures.items())
+
+
+def ratio(key: str, value: Any) -> Any:
+    """A win rate, a Sharpe ratio or a profit factor as traders write it. Others are unchanged."""
+    if value is None or not key.endswith(("win_rate", "sharpe", "profit_factor")):
+        return value
+    return f"{value:.1%}" if key.endswith("win_rate") else f"{value:.2f}"
+
+
+def points(amount: float, point: float) -> str:
+    return f"{amount / point:,.1f} points"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def money(amount: float, currency: str) -> str:

@@ -1,5 +1,6 @@
 """`metagate scan`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -77,8 +78,11 @@ def scan(
 
 
 def _remarks(found: "ScanResult") -> Iterator[str]:
+    concerned: dict[str, set[str]] = defaultdict(set)
     for score in found.results:
-        yield from (f"{score.market}: {caveat}" for caveat in score.caveats)
+        for caveat in score.caveats:
+            concerned[caveat].add(score.market)
+    yield from (f"{', '.join(sorted(names))}: {caveat}" for caveat, names in concerned.items())
     yield from (f"Skipped {name}: {reason}" for name, reason in found.skipped)
 
 

@@ -12,7 +12,7 @@ from metagate.cli.options import (
     Set,
     Until,
 )
-from metagate.cli.output import emit, table
+from metagate.cli.output import counted, emit, table
 from metagate.core.overrides import parse_overrides
 
 if TYPE_CHECKING:
@@ -61,10 +61,11 @@ def _listing(history: "TradeHistory") -> str:
         [*(trade[key] for key in keys), "practice" if trade["practice"] else ""]
         for trade in history.trades
     )
-    text = f"{totals.trades:,} trades made {totals.profit:+,.2f} in the account's currency."
+    text = f"{counted(totals.trades, 'trade')} made {totals.profit:+,.2f}"
+    text += " in the account's currency."
     if totals.practice_trades:
         text += (
-            f" Apart from them, {totals.practice_trades:,} practice trades made "
+            f" That leaves out {counted(totals.practice_trades, 'practice trade')}, which made "
             f"{totals.practice_profit:+,.2f}."
         )
     return f"{table([[*keys, ''], *rows])}\n{text}"
@@ -72,8 +73,11 @@ def _listing(history: "TradeHistory") -> str:
 
 def _against_tester(market: tuple[str, dict[str, Any]]) -> tuple[str, str]:
     name, found = market
-    figures = (
-        "live {live_trades:,} trades for {live_points:+,} points, tester {tester_trades:,} for "
-        "{tester_points:+,}, {same_trades:,} the same, from {from} to {to}. "
+    if "from" not in found:
+        return name, found["note"]
+    return name, (
+        f"From {found['from']} to {found['to']}, the daemon made {found['live_points']:+,} points "
+        f"in {counted(found['live_trades'], 'trade')}, and the tester {found['tester_points']:+,} "
+        f"in {found['tester_trades']:,}. They have {counted(found['same_trades'], 'trade')} in "
+        f"common. {found['note']}"
     )
-    return name, (figures.format_map(found) if "from" in found else "") + found["note"]

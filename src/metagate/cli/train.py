@@ -82,9 +82,10 @@ def train(
         f"Costs: {manifest.costs.in_words(trained.evidence.tester.bars.point)}. "
         f"Spreads came from {trained.evidence.tester.quotes.source}.",
         f"Thin times, with no orders: {', '.join(trained.summary()['thin_times'])}.",
-        f"Trained {manifest.recipe} on {manifest.bars:,} bars, {manifest.first_bar} to "
-        f"{manifest.last_bar}, keeping {kept['buy']:.0%} of buy rows and {kept['sell']:.0%} of "
-        "sell rows.",
+        f"The {manifest.recipe} recipe was given {manifest.bars:,} bars, from "
+        f"{manifest.first_bar:%F} to {manifest.last_bar:%F}. It rates {kept['buy']:.0%} of their "
+        f"buy signals and {kept['sell']:.0%} of their sell signals as worth trading.",
+        manifest.verdict.basis,
         f"Bundle {manifest.id} is in {trained.path}. {standing}",
         f"Its report is {trained.path / REPORT}.",
     ]

@@ -46,8 +46,7 @@ def describe_merged_days(bars: Bars, rows: Ints) -> str:
     first, last = (to_iso(bars.time[row])[:10] for row in rows[[0, -1]])
     return (
         f"From {first} to {last}, the first bar of a day often shows the high and low of the whole "
-        f"day, which nobody knew yet. Training and tests use only the open and close of "
-        f"{len(rows):,} such bars."
+        "day, which nobody knew yet. Training and tests use only the open and close of those bars."
     )
 
 
