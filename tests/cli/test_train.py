@@ -32,7 +32,7 @@ def test_train_proves_a_planted_edge_on_the_bars_before_until(cli, tmp_path):
 
     assert (told["verdict"], told["current"]) == ("proven", True)
     assert told["last_bar"] == manifest["last_bar"] == "2016-03-31T23:00:00"
-    assert "up to the last bar" in manifest["verdict"]["basis"]
+    assert "fitted on bars up to 2016-02-10" in manifest["verdict"]["basis"]
     assert 0 < told["kept"]["buy"] < 1
     assert misses[0] == "time,misses"
     assert 0.8 * told["bars"] < len(misses) < told["bars"]
@@ -85,7 +85,7 @@ def test_a_market_trains_on_the_newest_of_its_archive_at_the_terminals_costs(cli
 
 
 def test_other_settings_count_as_another_try_and_newer_bars_do_not(tmp_path):
-    bars = generate(2_200)
+    bars = generate(2_200, edge=1)
     runs = ((bars[:2_000], 0), (bars, 0), (bars, 1))
     trainings = [metagate.train(own, tmp_path, seed=seed) for own, seed in runs]
 
