@@ -135,7 +135,7 @@ class Strategy:
             return False
         last = self.decision
         is_new = bars is not None and (not last or bars.time[-1] > last.bar_time)
-        if last and last.to_enter and (is_new or 0 < self.feed.forming < last.fill_time):
+        if last and last.to_enter and (is_new or self.feed.has_gone_back_before(last.fill_time)):
             last.to_enter = False  # a target lives for one bar, whatever the clock does
             self._journal.put(last)
         if bars is not None and is_new and bundle.manifest.features.related:

@@ -193,6 +193,10 @@ class Feed:
         """Is the latest quote past the end of the history's last bar?"""
         return 0 < history.forming <= self.server_time - self._timeframe.longest_seconds
 
+    def has_gone_back_before(self, bar_time: int) -> bool:
+        """Has the server's clock been set back? The bars may or may not go back with it."""
+        return 0 < self.forming < bar_time or 0 < self.server_time < bar_time - SLACK_SECONDS
+
     def first_tick(self) -> int:
         """When the forming bar began to trade: after a break, that is later than its open time."""
         seen = max(self.forming, self._opening_tick)

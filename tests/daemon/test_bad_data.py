@@ -317,3 +317,10 @@ def test_a_later_bar_with_the_same_prices_is_entered(make_rig):
     rig = make_rig(instruments=[SimulatedSymbol(still_bars())]).start()
 
     assert rig.next_bar(BUY).next_bar(FLAT).next_bar(BUY).exposure == [0.1]
+
+
+def test_a_waiting_entry_does_not_come_back_with_a_server_clock_that_was_set_back(rig):
+    rig.command("pause").next_bar(BUY).mt5.server_clock.hours -= 1
+    rig.run(30).command("resume")
+
+    assert rig.run(HOUR + MINUTE, step=20).exposure == []

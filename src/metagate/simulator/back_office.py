@@ -16,9 +16,15 @@ class BackOffice:
     """Each action takes effect at once, for the account that is open. Times are the server's."""
 
     def __init__(
-        self, server: TradeServer, clock: ServerClock, symbols: dict[str, SimulatedSymbol]
+        self,
+        server: TradeServer,
+        every_server: list[TradeServer],
+        clock: ServerClock,
+        symbols: dict[str, SimulatedSymbol],
     ) -> None:
-        self._server, self._clock, self._symbols = server, clock, symbols
+        """Each account has a server of its own, but all share the clock and the bars."""
+        self._server, self._every_server = server, every_server
+        self._clock, self._symbols = clock, symbols
 
     def rename_server(self, name: str) -> None:
         self._server.account.server = name
@@ -27,8 +33,9 @@ class BackOffice:
         """Replaces the symbol's past and future. Open positions go on from the present."""
         symbol = self._symbols[name]
         symbol.use_bars(bars)
-        for held in self._server.books.on(symbol):
-            held.step = self._server.quote(symbol).step
+        for server in self._every_server:
+            for held in server.books.on(symbol):
+                held.step = server.quote(symbol).step
 
     def remove_bars(self, name: str, since: float, until: float) -> None:
         """Removes the bars that open from `since` on and before `until`.
@@ -41,8 +48,9 @@ class BackOffice:
     def change_time_zone(self, hours: int) -> None:
         """Moves the server's clock, and restamps every bar of every symbol to match it."""
         self._clock.hours += hours
-        self._server.now += hours * HOUR
-        self._server.furthest += hours * HOUR
+        for server in self._every_server:
+            server.now += hours * HOUR
+            server.furthest += hours * HOUR
         for name, symbol in self._symbols.items():
             self.replace_bars(name, replace(symbol.bars, time=symbol.bars.time + hours * HOUR))
 

@@ -132,7 +132,8 @@ class TerminalSession:
 
     @property
     def back_office(self) -> BackOffice:
-        return BackOffice(self.broker, self.server_clock, self.instruments)
+        every = list(self._program.brokers.values())
+        return BackOffice(self.broker, every, self.server_clock, self.instruments)
 
     @property
     def sent(self) -> list[SentRequest]:
