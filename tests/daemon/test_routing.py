@@ -323,3 +323,17 @@ def test_two_late_entries_of_different_sizes_each_find_their_own_ticket(make_rig
     entries = [order for order in rig.journal.latest_orders(9) if order.is_entry][-2:]
     sent = rig.mt5.sent[:2]
     assert {(o.ticket, o.volume) for o in entries} == {(s.order, s.request.volume) for s in sent}
+
+
+def test_a_late_entry_is_traced_though_its_order_took_the_ticket_of_a_smaller_one(make_rig):
+    rig = make_rig(one_market(volume=0.01)).start()
+    late = (Outcome(None, 1.0, after_seconds=seconds, listed=False) for seconds in (3_630, 200))
+    rig.mt5.faults.outcomes.extend(late)
+    rig.next_bar(BUY).config |= one_market(volume=0.1)
+
+    rig.start().run(70).next_bar(BUY).run(300, step=5)
+
+    assert {position.id for position in rig.journal.latest_positions(9)} == {
+        sent.order for sent in rig.mt5.sent[:2]
+    }
+    assert (len(rig.exposure), rig.heard("halted")) == (1, [])

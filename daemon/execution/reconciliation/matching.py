@@ -4,12 +4,15 @@ Brokers rewrite comments, so the match is by magic, symbol, side, volume and tic
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from metagate.daemon.broker.records import BrokerDeal, BrokerOrder, BrokerPosition, DealReason
 from metagate.daemon.execution.reconciliation.profit import VOLUME_NOISE
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Order
+
+_LATEST_ORDERS = 1_000
 
 
 class OrderTrace(NamedTuple):
@@ -78,3 +81,21 @@ def match_tickets(
             own = [trace for trace in unclaimed if not any(fits(other, trace) for other in older)]
             order.ticket = min(trace.ticket for trace in own or unclaimed)
             journal.put(order)
+
+    # A later and larger entry may have taken a lapsed one's ticket, before its own showed. The
+    # lapsed one then takes the ticket that is left, or that position would be nobody's.
+    for order in orders:
+        if order.is_entry and order.state == "lapsed" and not order.ticket:
+            unclaimed = [each for each in candidates if not journal.order_with_ticket(each.ticket)]
+            enlarged = unclaimed and replace(order, volume=_largest_entry_since(order, journal))
+            if enlarged and (tickets := [t.ticket for t in unclaimed if fits(enlarged, t)]):
+                order.ticket = min(tickets)
+                journal.put(order)
+
+
+def _largest_entry_since(order: Order, journal: Journal) -> float:
+    """The volume, among the market's entries on the same side."""
+    kind = order.market, order.side
+    later = (each for each in journal.latest_orders(_LATEST_ORDERS) if each.id > order.id)
+    volumes = [each.volume for each in later if each.is_entry and (each.market, each.side) == kind]
+    return max([order.volume, *volumes])
