@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchmarks.measure import shared
 from metagate.core.bars import Bars
+from metagate.core.merged_days import find_merged_days, without_merged_days
 from metagate.core.settings import Market
 from metagate.core.timeframes import Timeframe
 from metagate.data import read_bars
@@ -99,7 +100,13 @@ def as_bars(table: pd.DataFrame) -> Bars:
 
 
 def real(name: str) -> Bars:
-    return read_bars(shared() / "data" / "bars" / f"{name}.csv")
+    return mended(shared() / "data" / "bars" / f"{name}.csv")
+
+
+def mended(file) -> Bars:
+    """As a training sees a file, without the daily ranges that some first bars of a day show."""
+    bars = read_bars(file)
+    return without_merged_days(bars, find_merged_days(bars))
 
 
 def dataset_of(bars, recipe, **costs):

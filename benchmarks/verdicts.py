@@ -123,7 +123,7 @@ def true_quotes_with_edge(seeds):
 
 
 def clocks(_):
-    files = [*map(edges.real, edges.LONG_FILES), *map(read_bars, edges.book_files())]
+    files = [*map(edges.real, edges.LONG_FILES), *map(edges.mended, edges.book_files())]
     for bars in files:
         judges = [judged(b) for b in (bars, *(restamped(bars, zone) for zone in CLOCKS[1:3]))]
         found = (f"{j.outcomes[-1]} ({len(j.result.trades)} trades)" for j in judges)
@@ -134,7 +134,7 @@ def year_after(_):
     """The book as one config. Each verdict of a 1 January, and what the next year's trades made."""
     made, changes = {}, []
     for file in edges.book_files():
-        judge = judged(bars := read_bars(file), len(edges.book_files()), **BOOK_COSTS)
+        judge = judged(bars := edges.mended(file), len(edges.book_files()), **BOOK_COSTS)
         proven = np.array(judge.outcomes) == "proven"
         changes.append(int(np.convolve(np.diff(proven), np.ones(25)).max()))
         scorer = edges.outside("book")
@@ -154,7 +154,7 @@ def year_after(_):
 def weekly(_):
     """Each of 26 weeks is trained and judged anew, as a user would."""
     for file in edges.book_files():
-        bars = read_bars(file)
+        bars = edges.mended(file)
         with tempfile.TemporaryDirectory() as folder:
             judge = partial(judged, cache=Path(folder, FIT_CACHE), **BOOK_COSTS)
             looks = judge(bars).looks[-26:]

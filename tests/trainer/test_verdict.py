@@ -203,14 +203,26 @@ def test_luck_crosses_the_boundary_no_more_often_than_allowed_over_all_looks(tri
 
 def test_residuals_match_scikit_learn_fitted_on_the_earlier_blocks():
     random = np.random.default_rng(0)
-    covariates, targets = random.normal(size=(3_000, 4)), random.normal(size=(3_000, 2))
-    targets += covariates[:, :2]
-    weights, ridge = random.uniform(size=3_000), timing.ForwardRidge(4, 2)
-    blocks = [slice(start, start + 1_000) for start in (0, 1_000, 2_000)]
+    covariates, weights = random.normal(size=(3_000, 27)), random.uniform(size=2_000)
+    target, ridge = covariates[:, 0] + random.normal(size=3_000), timing.ForwardRidge(30)
 
-    *_, last = (ridge.residuals(covariates[b], targets[b], weights[b]) for b in blocks)
+    for block in (slice(0, 1_000), slice(1_000, 2_000)):
+        ridge.learn(covariates[block], target[block], weights[block])
 
-    plain = Ridge(30 * weights[:2_000].mean(), fit_intercept=False)
-    plain.fit(covariates[:2_000], targets[:2_000], weights[:2_000])
-    expected = (targets - plain.predict(covariates)) * np.sqrt(weights)[:, None]
-    np.testing.assert_allclose(last, expected[2_000:], atol=1e-9)
+    plain = Ridge(30 * weights.mean(), fit_intercept=False)
+    expected = plain.fit(covariates[:2_000], target[:2_000], weights).predict(covariates)
+    np.testing.assert_allclose(ridge.predict(covariates), expected, atol=1e-9)
+
+
+def test_a_short_spell_of_sure_trades_does_not_pass_for_timing_ever_after():
+    p_buy, p_gate = np.full(12_000, 0.5001), np.zeros(12_000)
+    p_buy[600:750], p_gate[600:750] = 0.99, 1
+    statistics = []
+    for seed in range(20):
+        dataset, _ = prepared(generate(12_000, seed=seed))
+        result = dataset.tester.run(dataset.rule, p_buy, p_gate, 400)
+        gains = timing.measure_timing(dataset, result, p_buy).gains
+        statistics.append(gains.sum() / np.sqrt(gains @ gains))
+
+    assert np.abs(statistics).max() < 3
+    assert np.std(statistics) < 1.3

@@ -18,7 +18,8 @@ from metagate.trainer.dataset import Dataset
 _FIRST_BLOCK_STEPS, _BLOCK_STEPS = 50, 500
 _NOISE_STEPS = 10_000  # before a block, from which each hour's noise is measured
 _TREND_BARS = 2_000
-_PRIOR_STEPS = 30  # the ridge penalty, which keeps the first blocks' predictions near zero
+_MOVE_PRIOR_STEPS, _POSITION_PRIOR_STEPS = 100, 30
+_WILDEST_MOVE = 4  # in units of its noise
 _COVARIATES = 24 + 3
 
 
@@ -34,37 +35,48 @@ def measure_timing(dataset: Dataset, result: Result, p_buy: Floats) -> Timing:
     fills, ends = dataset.steps(range(dataset.first, result.first + len(result.equity)))
     moves, position = dataset.moves(fills, ends), _positions(result)[fills]
     first = int(fills.searchsorted(result.first))
-    residuals, ridge = np.zeros((len(fills), 2)), ForwardRidge(_COVARIATES, targets=2)
+    outcome, treatment = np.zeros((2, len(fills)))
+    move_ridge, position_ridge = (
+        ForwardRidge(_MOVE_PRIOR_STEPS),
+        ForwardRidge(_POSITION_PRIOR_STEPS),
+    )
     for start, stop in _blocks(first, len(fills)):
         block, earlier = slice(start, stop), slice(max(start - _NOISE_STEPS, 0), start)
         noise = dataset.noise_by_hour(fills[earlier], moves[earlier])[dataset.hour[fills[block]]]
+        covariates, move = _covariates(dataset, fills[block]), moves[block] / noise
         # A step counts for more if the model was surer beforehand, which sharpens the test.
         sureness = np.sqrt(np.nan_to_num(np.abs(p_buy[fills[block] - 1] - 0.5)))
-        targets = np.column_stack([moves[block] / noise, position[block]])
-        residuals[block] = ridge.residuals(_covariates(dataset, fills[block]), targets, sureness)
-    judged = first + _FIRST_BLOCK_STEPS  # nothing earlier could predict the first block
-    outcome, treatment = residuals[judged:].T
-    return Timing(ends[judged:], outcome * treatment, treatment**2)
+        outcome[block] = np.sqrt(sureness) * (move - move_ridge.predict(covariates))
+        treatment[block] = np.sqrt(sureness) * (
+            position[block] - position_ridge.predict(covariates)
+        )
+        # An error in the predicted move recurs at every later step, where it would pass for
+        # timing. So no single step may sway that prediction, by its size or by its weight.
+        move_ridge.learn(covariates, move.clip(-_WILDEST_MOVE, _WILDEST_MOVE), np.ones(len(move)))
+        position_ridge.learn(covariates, position[block], sureness)
+    judged = slice(first + _FIRST_BLOCK_STEPS, None)  # nothing could predict the first block
+    return Timing(ends[judged], (outcome * treatment)[judged], treatment[judged] ** 2)
 
 
 class ForwardRidge:
-    """A weighted ridge regression that predicts each block of rows, and then learns from it."""
+    """A weighted ridge regression on the rows that it has learnt so far."""
 
-    def __init__(self, covariates: int, targets: int) -> None:
-        self._gram, self._moments = np.zeros((covariates,) * 2), np.zeros((covariates, targets))
-        self._weight, self._rows = 0.0, 0
+    def __init__(self, prior_steps: float) -> None:
+        """The penalty is worth `prior_steps` rows, which keeps the first predictions near zero."""
+        self._gram, self._moments = np.zeros((_COVARIATES,) * 2), np.zeros(_COVARIATES)
+        self._prior_steps, self._weight, self._rows = prior_steps, 0.0, 0
 
-    def residuals(self, covariates: Floats, targets: Floats, weights: Floats) -> Floats:
-        """Each is scaled by the root of its weight."""
-        roots = np.sqrt(weights)[:, None]
-        covariates, targets = covariates * roots, targets * roots
-        penalty = _PRIOR_STEPS * self._weight / self._rows if self._weight else 1.0
-        slopes = np.linalg.solve(self._gram + penalty * np.eye(len(self._gram)), self._moments)
-        self._gram += covariates.T @ covariates
-        self._moments += covariates.T @ targets
+    def predict(self, covariates: Floats) -> Floats:
+        penalty = self._prior_steps * self._weight / self._rows if self._weight else 1.0
+        slopes = np.linalg.solve(self._gram + penalty * np.eye(_COVARIATES), self._moments)
+        predicted: Floats = covariates @ slopes
+        return predicted
+
+    def learn(self, covariates: Floats, target: Floats, weights: Floats) -> None:
+        weighted = covariates.T * weights
+        self._gram += weighted @ covariates
+        self._moments += weighted @ target
         self._weight, self._rows = self._weight + weights.sum(), self._rows + len(weights)
-        residuals: Floats = targets - covariates @ slopes
-        return residuals
 
 
 def _blocks(first: int, stop: int) -> Iterator[tuple[int, int]]:
