@@ -8,8 +8,11 @@ from metagate.core.bundle import Bundle
 from metagate.core.registry import ModelRegistry
 from metagate.core.timeframes import WEEK, to_datetime
 from metagate.simulator.markets import generate, write_export
+from metagate.trainer.backtest.assumed_costs import resolve_costs
+from metagate.trainer.learning.fitting import prepare
+from metagate.trainer.recipes import recipe_for
 from metagate.trainer.recipes.base import Job, Purpose
-from tests.trainer.making import fitted, prepared, with_other_future
+from tests.trainer.making import fitted, market_of, prepared, with_other_future
 
 BARS = generate(3_400, edge=1)
 START = to_datetime(BARS.time[3_000])
@@ -69,6 +72,20 @@ def test_models_are_never_much_more_than_a_quarter_old_where_folds_are_longer():
     fits = recipe.fit(dataset, [Job(dataset.window(stop), Purpose.TRADE) for stop in stops], 0)
 
     assert max(stop - fit.fitted_on.stop for stop, fit in zip(stops, fits, strict=True)) <= 14
+
+
+def test_folds_stay_in_order_where_gaps_make_their_length_change_back_and_forth():
+    bars = generate(6_000, timeframe="M15")
+    market = market_of(bars)
+    recipe, costs = recipe_for(market.training), resolve_costs(market.costs, bars)
+    for seed in range(20):
+        random, kept = np.random.default_rng(seed), np.ones(len(bars), bool)
+        for start in random.integers(len(bars), size=3):
+            kept[start : start + random.integers(300)] = False
+        longest = int(random.integers(1_800, 2_100))  # about four weeks
+        dataset = prepare(bars[kept], market, recipe, costs, longest, longest)
+
+        assert (np.diff([window.stop for window in recipe.folds(dataset)]) > 0).all()
 
 
 def test_a_rolling_window_keeps_its_length():

@@ -59,8 +59,9 @@ class Default:
     horizon = 1
 
     def folds(self, dataset: Dataset) -> list[range]:
-        starts = (fold.trades_from for fold in forward_folds(dataset, self.horizon))
-        return [dataset.window(start) for start in starts if start < len(dataset.bars)]
+        # A fold of a day can start to trade before the week's fold ahead of it, or on the same bar.
+        starts = {fold.trades_from for fold in forward_folds(dataset, self.horizon)}
+        return [dataset.window(start) for start in sorted(starts) if start < len(dataset.bars)]
 
     def fit(
         self, dataset: Dataset, jobs: Sequence[Job], seed: int, progress: Progress | None = None
