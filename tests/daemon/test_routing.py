@@ -336,4 +336,6 @@ def test_a_late_entry_is_traced_though_its_order_took_the_ticket_of_a_smaller_on
     assert {position.id for position in rig.journal.latest_positions(9)} == {
         sent.order for sent in rig.mt5.sent[:2]
     }
-    assert (len(rig.exposure), rig.heard("halted")) == (1, [])
+    # One is no longer the newest, and the other is larger than the order that it is booked to.
+    assert [trade.exit_reason for trade in rig.journal.trades()] == ["surplus", "surplus"]
+    assert (rig.exposure, rig.heard("halted")) == ([], [])
