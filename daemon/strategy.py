@@ -73,7 +73,7 @@ class Strategy:
         self._limits: Limits | None = None
         self._missing_features = Alarm("feature_missing", market.name)
         self._practice = PracticeSchedule(self.state, journal)
-        self._watchdog = Watchdog(feed, market.name, clock)
+        self._watchdog = Watchdog(feed, market, clock)
 
     @property
     def warnings(self) -> list[str]:

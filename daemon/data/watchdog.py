@@ -3,6 +3,7 @@
 import math
 
 from metagate.core.clock import Clock
+from metagate.core.settings import Market
 from metagate.core.timeframes import DAY, HOUR, MINUTE, WEEK, Timeframe
 from metagate.daemon.data.feed import Feed
 from metagate.daemon.runtime.logs import Alarm
@@ -19,16 +20,21 @@ _NO_QUOTES = (
 
 
 class Watchdog:
-    def __init__(self, feed: Feed, market: str, clock: Clock) -> None:
+    def __init__(self, feed: Feed, market: Market, clock: Clock) -> None:
         self._feed, self._clock = feed, clock
+        self._bar_seconds = market.timeframe.longest_seconds
+        self._forming, self._forming_since = 0, 0.0
         self._overdue_since = math.inf
         self._check_silence_at = -math.inf
         self._silent_after: int | None = None  # the server time after which quotes went missing
-        self.alarm = Alarm("not_deciding", market)
+        self.alarm = Alarm("not_deciding", market.name)
 
     def check(self, decision: Decision | None) -> None:
         """Call this after each look at the bars, with the latest decision."""
-        now, cause = self._clock.monotonic(), self._why_overdue(decision)
+        now = self._clock.monotonic()
+        if self._feed.forming != self._forming:
+            self._forming, self._forming_since = self._feed.forming, now
+        cause = self._why_overdue(decision) or self._why_no_bar(now)
         self._overdue_since = min(self._overdue_since, now) if cause else math.inf
         if now - self._overdue_since < _PATIENCE_SECONDS:
             self.alarm.report(_NO_QUOTES if self._quotes_are_missing(now) else "")
@@ -49,6 +55,13 @@ class Watchdog:
                 "The server's clock went back, so it waits for a bar that it has not yet decided."
             )
         return _UNUSABLE_BAR if feed.forming > decision.fill_time else ""
+
+    def _why_no_bar(self, now: float) -> str:
+        """Without a quote to tell the time, only our own clock shows that a bar is due."""
+        is_due = now - self._forming_since > self._bar_seconds - MINUTE
+        if is_due and self._feed.quote_fault:
+            return "Its quotes are ignored, and no new bar comes."
+        return ""
 
     def _quotes_are_missing(self, now: float) -> bool:
         silence = self._feed.silent_seconds

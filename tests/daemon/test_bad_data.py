@@ -324,3 +324,12 @@ def test_a_waiting_entry_does_not_come_back_with_a_server_clock_that_was_set_bac
     rig.run(30).command("resume")
 
     assert rig.run(HOUR + MINUTE, step=20).exposure == []
+
+
+@pytest.mark.parametrize("bars_come", [False, True])
+def test_while_quotes_are_ignored_a_missing_bar_alerts(rig, bars_come):
+    symbol(rig).bad_data.tick_ahead_seconds = -30 * DAY
+    if not bars_come:
+        rig.mt5.back_office.remove_bars("EURUSD", NOW + HOUR, NOW + 5 * HOUR)
+
+    assert bool(rig.run(HOUR + 5 * MINUTE, step=20).heard("not_deciding")) != bars_come
