@@ -113,7 +113,7 @@ def test_buying_what_is_left_of_the_rollover_dip_is_not_proven(bars):
 def test_one_lucky_week_proves_nothing(bars):
     jump = np.clip(np.arange(BARS) - 19_201, 0, 100) * 2e-2
     lucky = shifted(bars, open=np.r_[0, jump[:-1]], high=jump, low=jump, close=jump)
-    side = knowing(bars, 0, seed=7, span=24)
+    side = knowing(bars, 0.06, seed=7, span=24)
     side[19_200:19_310] = 1
     verdict = verdict_of(lucky, side)
 
@@ -212,6 +212,26 @@ def test_residuals_match_scikit_learn_fitted_on_the_earlier_blocks():
     plain = Ridge(30 * weights.mean(), fit_intercept=False)
     expected = plain.fit(covariates[:2_000], target[:2_000], weights).predict(covariates)
     np.testing.assert_allclose(ridge.predict(covariates), expected, atol=1e-9)
+
+
+def test_steady_timing_is_not_proven_if_rare_wild_moves_take_its_profit():
+    bars = generate(BARS)
+    side = knowing(bars, 0.3)
+    against = np.zeros(BARS)
+    shocks = np.flatnonzero(bars.time % DAY == 12 * HOUR)[30::10]
+    profit = judge_of(bars, side).result.trades["net"].sum()
+    against[shocks] = -side[shocks - 1] * profit / len(shocks)
+    after = against.cumsum()
+    opening, close = bars.open + after - against, bars.close + after
+    high = np.maximum(bars.high + after, opening)
+    low = np.minimum(bars.low + after, opening)
+    shocked = replace(bars, open=opening, high=high, low=low, close=close)
+
+    plain, wild = (verdict_of(own, side, rule={"stop_multiple": 0}) for own in (bars, shocked))
+
+    assert plain.outcome == "proven"
+    assert wild.effect.t > wild.effect.t_needed
+    assert wild.outcome == "unproven"
 
 
 def test_a_short_spell_of_sure_trades_does_not_pass_for_timing_ever_after():

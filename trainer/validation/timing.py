@@ -19,7 +19,8 @@ _FIRST_BLOCK_STEPS, _BLOCK_STEPS = 50, 500
 _NOISE_STEPS = 10_000  # before a block, from which each hour's noise is measured
 _TREND_BARS = 2_000
 _MOVE_PRIOR_STEPS, _POSITION_PRIOR_STEPS = 100, 30
-_WILDEST_MOVE = 4  # in units of its noise
+# In units of its noise. A few wild moves would drown the rest. The profit's test counts them whole.
+_WILDEST_MOVE = 2.5
 _COVARIATES = 24 + 3
 
 
@@ -43,7 +44,8 @@ def measure_timing(dataset: Dataset, result: Result, p_buy: Floats) -> Timing:
     for start, stop in _blocks(first, len(fills)):
         block, earlier = slice(start, stop), slice(max(start - _NOISE_STEPS, 0), start)
         noise = dataset.noise_by_hour(fills[earlier], moves[earlier])[dataset.hour[fills[block]]]
-        covariates, move = _covariates(dataset, fills[block]), moves[block] / noise
+        covariates = _covariates(dataset, fills[block])
+        move = (moves[block] / noise).clip(-_WILDEST_MOVE, _WILDEST_MOVE)
         # A step counts for more if the model was surer beforehand, which sharpens the test.
         sureness = np.sqrt(np.nan_to_num(np.abs(p_buy[fills[block] - 1] - 0.5)))
         outcome[block] = np.sqrt(sureness) * (move - move_ridge.predict(covariates))
@@ -51,8 +53,8 @@ def measure_timing(dataset: Dataset, result: Result, p_buy: Floats) -> Timing:
             position[block] - position_ridge.predict(covariates)
         )
         # An error in the predicted move recurs at every later step, where it would pass for
-        # timing. So no single step may sway that prediction, by its size or by its weight.
-        move_ridge.learn(covariates, move.clip(-_WILDEST_MOVE, _WILDEST_MOVE), np.ones(len(move)))
+        # timing. So all steps weigh the same in that prediction, and no few can sway it.
+        move_ridge.learn(covariates, move, np.ones(len(move)))
         position_ridge.learn(covariates, position[block], sureness)
     judged = slice(first + _FIRST_BLOCK_STEPS, None)  # nothing could predict the first block
     return Timing(ends[judged], (outcome * treatment)[judged], treatment[judged] ** 2)
