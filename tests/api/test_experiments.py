@@ -112,6 +112,7 @@ def test_the_daemons_own_config_counts_whatever_its_name_and_overrides(cli, regi
     [{"risk.max_spread_points": 12}, {"risk.flat_weekend_from": "fri 20:00"}, {"bars.digits": 5}],
 )
 def test_what_shapes_a_verdict_is_recorded_and_counts_as_a_try(registry, change):
+    write_export(generate(1_500, edge=1), Path("EURUSD_H1.csv"))
     changes = ({}, {"risk.max_volume": 3}, change)
     manifests = [metagate.train("EURUSD_H1.csv", "m", settings=each).manifest for each in changes]
 
