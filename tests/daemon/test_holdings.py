@@ -65,6 +65,18 @@ def test_a_position_that_is_adopted_without_a_stop_gets_the_rules(rig):
     assert 0.95 * held.open_points < held.sl_points < held.open_points
 
 
+@pytest.mark.parametrize(("first", "held"), [(BUY, 0.14), (SELL, 0.06)], ids=["added", "reversed"])
+def test_a_netted_position_that_two_lost_entries_made_is_adopted(make_rig, first, held):
+    rig = make_rig(account=SimulatedAccount(hedging=False)).start()
+    for side, volume in ((first, 0.04), (BUY, 0.1)):
+        rig.mt5.user.trade("EURUSD", side, volume, rig.strategy.market.magic)
+
+    assert rig.run(2).command("adopt").run(200, step=5).exposure == [held]
+    assert rig.why() is None
+    assert rig.positions[0].sl_points
+    assert rig.next_bar(SELL).exposure == [-0.1]
+
+
 def test_one_flatten_does_not_go_on_closing_another_daemons_positions(rig):
     rig.command("flatten").mt5.user.trade("EURUSD", BUY, 0.1, rig.strategy.market.magic)
 

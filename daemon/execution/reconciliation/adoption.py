@@ -131,8 +131,7 @@ class Adoption:
         )
         position = Position.opened_by(entry, listed.id)
         position.adopted_after = strategy.decision.bar_time if strategy.decision else 0
-        self._journal.put(entry)
-        self._positions.add(position)
+        self._positions.adopt(entry, position)
         strategy.set_entry_wanted(False)
         message = f"Position {listed.ticket} is now managed as this market's own."
         alert("adopted", market.name, message, trouble=False)

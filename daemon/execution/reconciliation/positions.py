@@ -102,9 +102,20 @@ class PositionReconciler:
     def add_opened_by(self, entry: Order, position_id: int) -> None:
         """Take on the position that an entry of ours has opened, unless it is known already."""
         if not self._journal.has_position(position_id):
-            self.add(Position.opened_by(entry, position_id))
+            self._add(Position.opened_by(entry, position_id))
 
-    def add(self, position: Position) -> None:
+    def adopt(self, entry: Order, position: Position) -> None:
+        """Take on a position that the journal has lost, with the deals that bear our magic.
+
+        On a netting account, several of our lost entries can have gone into one position.
+        """
+        reported = self._connection.verified(self._broker.deals_of(position.id))
+        self._journal.put(entry)
+        self._add(position)
+        for deal in reported:
+            self.book(deal, ours=_bears_our_magic(deal, position) or self._is_ours(deal, position))
+
+    def _add(self, position: Position) -> None:
         self.open[position.id] = position
         self._deals[position.id] = {}
         self._journal.put(position)
@@ -208,9 +219,13 @@ class PositionReconciler:
 
     def _is_ours(self, deal: BrokerDeal, position: Position) -> bool:
         # An exit whose reply or journal record was lost can still be known by our magic.
-        if deal.is_exit and deal.reason is DealReason.PROGRAM and deal.magic == position.magic:
+        if deal.is_exit and _bears_our_magic(deal, position):
             return True
         return bool(deal.order_ticket and self._journal.order_with_ticket(deal.order_ticket))
+
+
+def _bears_our_magic(deal: BrokerDeal, position: Position) -> bool:
+    return deal.reason is DealReason.PROGRAM and deal.magic == position.magic
 
 
 def _announce(position: Position, deal: Deal) -> None:
