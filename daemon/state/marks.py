@@ -31,11 +31,14 @@ def restore_marks(folder: StateFolder, journal: Journal) -> None:
                 setattr(account, kind, max(getattr(account, kind), float(subject)))
                 journal.put(account)
         elif kind in _HALT_FIELDS and subject.isdigit():
-            is_over = kind == "daily_loss" and int(subject) < account.day
-            if not is_over and not getattr(account, _HALT_FIELDS[kind]):
+            day = int(subject)
+            is_over = kind == "daily_loss" and day < account.day
+            # A backup can hold the halt of an earlier day, which would end at the next quote.
+            is_known = getattr(account, _HALT_FIELDS[kind]) and day <= account.day
+            if not (is_over or is_known):
                 message = f"It was halted before. `metagate resume --halt {kind}` ends that."
                 setattr(account, _HALT_FIELDS[kind], message)
-                account.day = max(account.day, int(subject))
+                account.day = max(account.day, day)
                 journal.put(account)
 
 

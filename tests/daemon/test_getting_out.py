@@ -1,5 +1,6 @@
 """Exits run whatever has happened to the disk, the journal, the quotes or the model."""
 
+from contextlib import closing
 from datetime import datetime
 
 import numpy as np
@@ -168,6 +169,19 @@ def test_a_loss_halt_outlasts_the_journal_until_it_is_due_to_end(make_rig, limit
     assert rig.start().next_bar(SELL).exposure == []
     assert rig.skip_to(datetime(2024, 1, 10, 9)).exposure == [-0.1] * (limit == "daily_loss")
     assert rig.command(f"clear-{limit}").start().next_bar().exposure == [-0.1]
+
+
+def test_a_backup_from_yesterdays_halt_does_not_end_todays(make_rig):
+    rig = make_rig(TIGHT, falling_bars())
+    rig.start(rule=RULE._replace(stop_multiple=0)).next_bar(BUY).next_bar(seconds=90).worker.close()
+    today = rig.journal.account.day
+    lose_journal(rig.settings.state_dir)
+    with closing(Journal(rig.worker.folder.journal)) as backup:
+        backup.account.day, backup.account.daily_halt = today - 1, "Yesterday's halt."
+        backup.put(backup.account)
+
+    assert rig.start().next_bar(SELL).exposure == []
+    assert rig.skip_to(datetime(2024, 1, 10, 9)).exposure == [-0.1]
 
 
 def test_the_time_limit_needs_no_signal(make_rig):
