@@ -155,6 +155,8 @@ class BrokerPosition(NamedTuple):
     opened_ms: int
     changed_ms: int  # when a deal last changed it
     current_price: float = 0.0  # at which `profit` is worked out
+    # A program opened it and its magic is zero, but the history has not shown the magic it had.
+    magic_is_unknown: bool = False
 
 
 class BrokerOrder(NamedTuple):

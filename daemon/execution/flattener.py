@@ -1,5 +1,6 @@
 """Closes our positions by the broker's own lists, with no engine."""
 
+import math
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -47,7 +48,7 @@ class Flattener:
     def run(self, wait_seconds: float) -> None:
         """Returns only when the broker lists nothing of ours. The broker must be connected."""
         now, backoff = self._clock.monotonic(), Backoff(0.25, 4)
-        self._deadline, self._history_due_at = now + wait_seconds, now + _HISTORY_SECONDS
+        self._deadline, self._history_due_at = now + wait_seconds, math.inf
         while True:
             try:
                 if not (obstacle := self._close_all()):
@@ -86,6 +87,11 @@ class Flattener:
                 left.append(
                     f"Position {held.ticket} in {held.symbol} is open: {self._close(held)}."
                 )
+        left += [
+            f"The broker's history does not say who opened position {held.ticket} in {held.symbol}."
+            for held in listed
+            if self._may_be_ours(held)
+        ]
         self._seen |= {held.id for held in listed}
         left += [
             f"Position {position.id} in {position.symbol} is not listed yet."
@@ -104,7 +110,10 @@ class Flattener:
 
     def _waits_for_history(self) -> bool:
         """An empty deal history may only be late, so wait for it, but not for ever."""
-        if waits := self._clock.monotonic() < self._history_due_at:
+        now = self._clock.monotonic()
+        # The wait starts when it is first needed, or one slow call before that could use it up.
+        self._history_due_at = min(self._history_due_at, now + _HISTORY_SECONDS)
+        if waits := now < self._history_due_at:
             self._deadline = max(self._deadline, self._history_due_at + _CLOSING_SECONDS)
         return waits
 
@@ -129,6 +138,10 @@ class Flattener:
                 self.left_alone.add(held.ticket)
             return known.market in self._names and known.state != "shared"
         return (held.magic, held.symbol) in self._magics
+
+    def _may_be_ours(self, held: BrokerPosition) -> bool:
+        is_our_symbol = any(symbol == held.symbol for _, symbol in self._magics)
+        return held.magic_is_unknown and is_our_symbol and not self._journal.has_position(held.id)
 
     def _may_hold_foreign_volume(self, held: BrokerPosition, deals: Collection[BrokerDeal]) -> bool:
         """True for a netted position whose deals do not add up to its listed volume."""

@@ -99,5 +99,12 @@ class Portfolio:
         ours: list[Position | Order] = [*self._positions.open.values(), *self._entries_in_flight()]
         return any(each.symbol == symbol and each.market != market for each in ours)
 
+    def may_own_unknown_position(self, symbol: str) -> bool:
+        """Is there one that the journal lacks, and whose magic may yet prove to be ours?"""
+        return any(
+            held.magic_is_unknown and held.symbol == symbol and held.id not in self._positions.open
+            for held in self.account_positions
+        )
+
     def _entries_in_flight(self) -> list[Order]:
         return [order for order in self.orders_in_flight() if order.is_entry]

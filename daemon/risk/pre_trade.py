@@ -99,6 +99,8 @@ class PreTradeChecks:
             strategy.name, strategy.market.symbol
         ):
             return "Someone else holds this symbol, and this account cannot keep the two apart."
+        if self._portfolio.may_own_unknown_position(strategy.market.symbol):
+            return "Waiting for the broker's history to say who opened a position in this symbol."
         return None
 
     def _stop_not_listed(self) -> str | None:

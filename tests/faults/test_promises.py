@@ -1,5 +1,7 @@
 """Each promise to the user holds in a scripted case, and its audit catches a planted bug."""
 
+import math
+
 import pytest
 
 from metagate.api import control
@@ -107,6 +109,24 @@ def test_a_position_whose_magic_was_zeroed_is_still_known_after_the_journal_is_l
         world.mt5.broker.set_stops(held, held.sl_points, 0, magic=0)
         lose_journal(world)
         run(world, 2)
+        assert world.command("flatten")
+        assert (world.audit.violations, world.mt5.books.positions) == ([], {})
+
+
+@pytest.mark.parametrize("daemon_is_up", [True, False])
+def test_a_zeroed_magic_is_not_taken_for_anothers_while_the_history_fails(daemon_is_up):
+    with World(2, "hedging", plain=True) as world:
+        run(world, 1, BUY)
+        for held in (before := dict(world.mt5.books.positions)).values():
+            world.mt5.broker.set_stops(held, held.sl_points, 0, magic=0)
+        lose_journal(world)
+        world.mt5.books.deals.unheard = {d.ticket: math.inf for d in world.mt5.books.deals.records}
+        if daemon_is_up:
+            run(world, 4, BUY)
+        assert world.mt5.books.positions == before
+        assert not world.command("flatten")
+
+        world.mt5.books.deals.unheard.clear()
         assert world.command("flatten")
         assert (world.audit.violations, world.mt5.books.positions) == ([], {})
 

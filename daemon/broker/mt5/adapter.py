@@ -235,7 +235,8 @@ class MT5Broker:
             for deal in self.deals_of(held.id):
                 if deal.order_ticket == held.id:
                     self._opening_magics[held.id] = deal.magic
-        return held._replace(magic=self._opening_magics.get(held.id, 0))
+        magic = self._opening_magics.get(held.id)
+        return held if magic is None else held._replace(magic=magic, magic_is_unknown=False)
 
     def _lot_value(self, symbol: str, bid: float) -> float:
         """The symbol's own tick value is sometimes wrong, so ask for a trade's profit instead."""

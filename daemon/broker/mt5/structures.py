@@ -57,6 +57,7 @@ _SWAP_UNITS = {
     8: SwapUnit.POINTS,  # charged by reopening at the bid
     9: SwapUnit.PROFIT_CURRENCY,
 }
+_POSITION_REASON_EXPERT = 3
 _DEAL_REASONS = {
     0: DealReason.HAND,  # on the desktop
     1: DealReason.HAND,  # on a phone
@@ -190,6 +191,7 @@ def to_position(position: Any) -> BrokerPosition:
         opened_ms=position.time_msc,
         changed_ms=position.time_update_msc,
         current_price=position.price_current,
+        magic_is_unknown=not position.magic and position.reason == _POSITION_REASON_EXPERT,
     )
 
 

@@ -51,6 +51,8 @@ class Adoption:
             if state.adopt and (strategy.feed.is_subscribed or not unknown):
                 for listed in unknown:
                     self._adopt(strategy, listed)
+                if self._portfolio.may_own_unknown_position(strategy.market.symbol):
+                    continue
                 state.adopt, state.halt = False, "" if _HALT in state.halt else state.halt
                 self._journal.put(state)
             elif not state.halt:
