@@ -1,7 +1,7 @@
 """Closes our positions by the broker's own lists, with no engine."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
 from metagate.core.clock import Clock
@@ -17,7 +17,11 @@ from metagate.daemon.broker.records import (
     MarketOrder,
 )
 from metagate.daemon.execution.orders import OrderSender, closing_price
-from metagate.daemon.execution.reconciliation.profit import VOLUME_NOISE, exceeds_its_order
+from metagate.daemon.execution.reconciliation.profit import (
+    VOLUME_NOISE,
+    exceeds_its_order,
+    net_volume,
+)
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
@@ -106,7 +110,7 @@ class Flattener:
         if position_id in self._seen:
             return False
         deals = self._broker.deals_of(position_id)
-        return abs(_net_volume(deals)) > VOLUME_NOISE if deals else self._waits_for_history()
+        return abs(net_volume(deals)) > VOLUME_NOISE if deals else self._waits_for_history()
 
     def _waits_for_history(self) -> bool:
         """An empty deal history may only be late, so wait for it, but not for ever."""
@@ -145,7 +149,7 @@ class Flattener:
 
     def _may_hold_foreign_volume(self, held: BrokerPosition, deals: Collection[BrokerDeal]) -> bool:
         """True for a netted position whose deals do not add up to its listed volume."""
-        if abs(_net_volume(deals) - held.side * held.volume) < VOLUME_NOISE:
+        if abs(net_volume(deals) - held.side * held.volume) < VOLUME_NOISE:
             return False
         known = self._journal.position(held.id)
         if (known and exceeds_its_order(known, held)) or any(map(self._is_foreign, deals)):
@@ -175,7 +179,3 @@ class Flattener:
                 f"{identity or f'account {self._settings.login}'}. Switch back."
             )
         return account.netting
-
-
-def _net_volume(deals: Iterable[BrokerDeal]) -> float:
-    return sum(deal.side * deal.volume for deal in deals)

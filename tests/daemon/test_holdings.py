@@ -77,6 +77,22 @@ def test_a_netted_position_that_two_lost_entries_made_is_adopted(make_rig, first
     assert rig.next_bar(SELL).exposure == [-0.1]
 
 
+@pytest.mark.parametrize("history_lag", [0, 100])
+@pytest.mark.parametrize("our_side", [BUY, SELL], ids=["added", "reduced"])
+@pytest.mark.parametrize("command", ["adopt", "flatten"])
+def test_anothers_netted_position_that_took_our_magic_is_left_alone(
+    make_rig, command, our_side, history_lag
+):
+    rig = make_rig(account=SimulatedAccount(hedging=False)).start()
+    rig.mt5.faults.history_lag_seconds = history_lag
+    rig.mt5.user.trade("EURUSD", BUY, 0.3)
+    rig.run(1).mt5.user.trade("EURUSD", our_side, 0.1, rig.strategy.market.magic)
+
+    rig.run(2).command(command).run(200, step=5).next_bar(SELL)
+    assert not rig.mt5.sent
+    assert "Someone else traded" in rig.heard("halted")[-1]
+
+
 def test_one_flatten_does_not_go_on_closing_another_daemons_positions(rig):
     rig.command("flatten").mt5.user.trade("EURUSD", BUY, 0.1, rig.strategy.market.magic)
 

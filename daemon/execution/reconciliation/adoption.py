@@ -49,12 +49,7 @@ class Adoption:
             if self._may_yet_be_traced(strategy.name, netting and not state.adopt):
                 continue
             if state.adopt and (strategy.feed.is_subscribed or not unknown):
-                for listed in unknown:
-                    self._adopt(strategy, listed)
-                if self._portfolio.may_own_unknown_position(strategy.market.symbol):
-                    continue
-                state.adopt, state.halt = False, "" if _HALT in state.halt else state.halt
-                self._journal.put(state)
+                self._adopt_all(strategy, unknown)
             elif not state.halt:
                 state.halt = (
                     f"{_HALT} ({', '.join(str(listed.ticket) for listed in unknown)}). If another "
@@ -106,7 +101,14 @@ class Adoption:
             return self._portfolio.has_unsettled_order(market)
         return any(order.market == market for order in self._portfolio.orders_in_flight())
 
-    def _adopt(self, strategy: Strategy, listed: BrokerPosition) -> None:
+    def _adopt_all(self, strategy: Strategy, unknown: Iterable[BrokerPosition]) -> None:
+        """The user's command stays in force while the history has yet to explain a position."""
+        adopted, state = [self._adopt(strategy, listed) for listed in unknown], strategy.state
+        if all(adopted) and not self._portfolio.may_own_unknown_position(strategy.market.symbol):
+            state.adopt, state.halt = False, "" if _HALT in state.halt else state.halt
+            self._journal.put(state)
+
+    def _adopt(self, strategy: Strategy, listed: BrokerPosition) -> bool:
         """Journal the entry that must have opened it, whose ticket is the position's ID."""
         market, opened = strategy.market, listed.opened_ms // 1000
         entry = Order(
@@ -133,7 +135,9 @@ class Adoption:
         )
         position = Position.opened_by(entry, listed.id)
         position.adopted_after = strategy.decision.bar_time if strategy.decision else 0
-        self._positions.adopt(entry, position)
+        if not self._positions.adopt(entry, position):
+            return False
         strategy.set_entry_wanted(False)
         message = f"Position {listed.ticket} is now managed as this market's own."
         alert("adopted", market.name, message, trouble=False)
+        return True

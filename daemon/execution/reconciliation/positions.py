@@ -104,16 +104,22 @@ class PositionReconciler:
         if not self._journal.has_position(position_id):
             self._add(Position.opened_by(entry, position_id))
 
-    def adopt(self, entry: Order, position: Position) -> None:
-        """Take on a position that the journal has lost, with the deals that bear our magic.
+    def adopt(self, entry: Order, position: Position) -> bool:
+        """Take on a position that the journal has lost. False if its deals have yet to show.
 
-        On a netting account, several of our lost entries can have gone into one position.
+        A netted position has the magic of its latest deal, so each deal must say whose it is.
         """
+        listed = self.listed[position.id]
         reported = self._connection.verified(self._broker.deals_of(position.id))
+        may_be_mixed = self._connection.account.netting and listed.changed_ms != listed.opened_ms
+        unexplained = listed.side * listed.volume - net_volume(reported)
+        if may_be_mixed and abs(unexplained) > VOLUME_NOISE:
+            return False
         self._journal.put(entry)
         self._add(position)
         for deal in reported:
-            self.book(deal, ours=_bears_our_magic(deal, position) or self._is_ours(deal, position))
+            self.book(deal, ours=_bears_our_magic(deal, position))
+        return True
 
     def _add(self, position: Position) -> None:
         self.open[position.id] = position

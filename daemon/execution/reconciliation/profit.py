@@ -25,7 +25,7 @@ def journal_deal(reported: BrokerDeal, *, ours: bool) -> Deal:
     )
 
 
-def net_volume(deals: Iterable[Deal]) -> float:
+def net_volume(deals: Iterable[Deal | BrokerDeal]) -> float:
     return sum(deal.side * deal.volume for deal in deals)
 
 
