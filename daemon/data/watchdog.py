@@ -25,6 +25,7 @@ class Watchdog:
         self._bar_seconds = market.timeframe.longest_seconds
         self._forming, self._forming_since = 0, 0.0
         self._overdue_since = math.inf
+        self._decision: Decision | None = None
         self._check_silence_at = -math.inf
         self._silent_after: int | None = None  # the server time after which quotes went missing
         self.alarm = Alarm("not_deciding", market.name)
@@ -34,6 +35,8 @@ class Watchdog:
         now = self._clock.monotonic()
         if self._feed.forming != self._forming:
             self._forming, self._forming_since = self._feed.forming, now
+        if decision is not self._decision:  # any stall after this is a new one, with its own alert
+            self._decision, self._overdue_since = decision, math.inf
         cause = self._why_overdue(decision) or self._why_no_bar(now)
         self._overdue_since = min(self._overdue_since, now) if cause else math.inf
         if now - self._overdue_since < _PATIENCE_SECONDS:

@@ -267,6 +267,17 @@ def test_a_market_that_stops_deciding_alerts_once(rig, fault):
     assert len(rig.heard("not_deciding")) == 1
 
 
+def test_a_stall_that_follows_one_late_decision_alerts_again(rig):
+    symbol(rig).bad_data.tick_ahead_seconds = -30 * DAY
+    rig.mt5.back_office.remove_bars("EURUSD", NOW + 2 * HOUR, NOW + 5 * HOUR)
+    rig.mt5.faults.history_bars = 5
+    before = rig.run(2 * HOUR + 5 * MINUTE, step=20).strategy.decision
+    rig.mt5.faults.history_bars = None
+
+    assert rig.run(5 * MINUTE, step=20).strategy.decision is not before
+    assert len(rig.heard("not_deciding")) == 2
+
+
 def test_missing_quotes_alert_in_usual_hours_and_not_at_the_weekend(make_rig):
     rig = make_rig(start=datetime(2024, 1, 12, 23)).start().run(3 * DAY, step=20 * MINUTE)
     assert not rig.heard("not_deciding")
