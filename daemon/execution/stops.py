@@ -16,6 +16,8 @@ from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Decision, Position
 from metagate.daemon.strategy import Strategy
 
+_LONGEST_LIST_LAG_SECONDS = 300
+
 
 class StopKeeper:
     """`restore` and `move` return True if they sent a request."""
@@ -32,6 +34,7 @@ class StopKeeper:
         self._broker, self._connection, self._portfolio = broker, connection, portfolio
         self._journal, self._retries, self._clock = journal, retries, clock
         self._refusals: Counter[str] = Counter()  # stops refused as too near, by symbol
+        self._started_at = clock.monotonic()
 
     def restore(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         """Set a missing stop at its old level or, if that was passed, as near as is allowed."""
@@ -61,6 +64,10 @@ class StopKeeper:
         """Trail it, or move it to break-even, once for each closed bar."""
         feed, decision, bundle = strategy.feed, strategy.decision, strategy.bundle
         if not decision or not decision.close or not bundle or decision.fill_time != feed.forming:
+            return False
+        # A tighter stop from before a restart may be in neither a failing journal nor the list yet.
+        is_starting = self._clock.monotonic() - self._started_at < _LONGEST_LIST_LAG_SECONDS
+        if is_starting and self._journal.trouble:
             return False
         backoff = self._retries.backoff(strategy, "trail", decision.bar_time)
         if strategy.in_thin_time or not self._retries.may_retry(strategy, backoff):

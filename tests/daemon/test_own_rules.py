@@ -16,6 +16,7 @@ from metagate.daemon.monitor.decisions import explain
 from metagate.simulator.faults import Outcome
 from metagate.simulator.terminal import SimulatedSymbol
 from tests.bundles import RULE, logistic_model
+from tests.daemon.mishaps import damage_table
 from tests.daemon.rig import Rig, hourly_bars
 from tests.daemon.test_doctor import troubles
 
@@ -60,6 +61,15 @@ class TestTrailing:
 
         assert stop_points(rig) > first
         assert round(rig.journal.open_positions()[0].stop * 1e5) == stop_points(rig)
+
+    def test_after_a_start_on_a_damaged_journal_it_waits_for_the_list(self, rig):
+        first = stop_points(rig)
+        rig.worker.close()
+        damage_table(rig.settings.state_dir, "decisions")
+        rig.clock.sleep(3_600)
+
+        assert stop_points(rig.start().run(4 * 60, step=10)) == first
+        assert stop_points(rig.run(2 * 60, step=10).next_bar()) > first
 
     def test_it_keeps_to_the_stop_level_and_is_left_while_frozen(self, rig):
         symbol, first = rig.mt5.instruments["EURUSD"], stop_points(rig)
