@@ -17,11 +17,7 @@ from metagate.daemon.broker.records import (
     MarketOrder,
 )
 from metagate.daemon.execution.orders import OrderSender, closing_price
-from metagate.daemon.execution.reconciliation.profit import (
-    VOLUME_NOISE,
-    exceeds_its_order,
-    net_volume,
-)
+from metagate.daemon.execution.reconciliation.profit import add_up_to, exceeds_its_order
 from metagate.daemon.runtime.backoff import Backoff
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
@@ -110,7 +106,7 @@ class Flattener:
         if position_id in self._seen:
             return False
         deals = self._broker.deals_of(position_id)
-        return abs(net_volume(deals)) > VOLUME_NOISE if deals else self._waits_for_history()
+        return not add_up_to(deals, None) if deals else self._waits_for_history()
 
     def _waits_for_history(self) -> bool:
         """An empty deal history may only be late, so wait for it, but not for ever."""
@@ -149,7 +145,7 @@ class Flattener:
 
     def _may_hold_foreign_volume(self, held: BrokerPosition, deals: Collection[BrokerDeal]) -> bool:
         """True for a netted position whose deals do not add up to its listed volume."""
-        if abs(net_volume(deals) - held.side * held.volume) < VOLUME_NOISE:
+        if add_up_to(deals, held):
             return False
         known = self._journal.position(held.id)
         if (known and exceeds_its_order(known, held)) or any(map(self._is_foreign, deals)):

@@ -12,12 +12,11 @@ from metagate.daemon.execution.reconciliation.decision_table import (
     position_status,
 )
 from metagate.daemon.execution.reconciliation.profit import (
-    VOLUME_NOISE,
+    add_up_to,
     exceeds_its_order,
     has_foreign_deal,
     is_round_trip,
     journal_deal,
-    net_volume,
     write_totals,
 )
 from metagate.daemon.execution.reconciliation.timeouts import GIVE_UP_SECONDS, Timeouts, Wait
@@ -112,8 +111,7 @@ class PositionReconciler:
         listed = self.listed[position.id]
         reported = self._connection.verified(self._broker.deals_of(position.id))
         may_be_mixed = self._connection.account.netting and listed.changed_ms != listed.opened_ms
-        unexplained = listed.side * listed.volume - net_volume(reported)
-        if may_be_mixed and abs(unexplained) > VOLUME_NOISE:
+        if may_be_mixed and not add_up_to(reported, listed):
             return False
         self._journal.put(entry)
         self._add(position)
@@ -171,8 +169,7 @@ class PositionReconciler:
 
     def _facts(self, position: Position, listed: BrokerPosition | None) -> PositionFacts:
         deals, netting = self._deals[position.id].values(), self._connection.account.netting
-        volume = listed.side * listed.volume if listed else 0.0
-        deals_match = bool(deals) and abs(net_volume(deals) - volume) < VOLUME_NOISE
+        deals_match = bool(deals) and add_up_to(deals, listed)
         # If no deal says who enlarged the position, it is safer to assume that someone else did.
         grew_unexplained = bool(listed and not deals_match and exceeds_its_order(position, listed))
         changed_at = listed.changed_ms // 1000 if listed and netting else 0

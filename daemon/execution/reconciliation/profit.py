@@ -29,6 +29,12 @@ def net_volume(deals: Iterable[Deal | BrokerDeal]) -> float:
     return sum(deal.side * deal.volume for deal in deals)
 
 
+def add_up_to(deals: Iterable[Deal | BrokerDeal], listed: BrokerPosition | None) -> bool:
+    """Do they explain the listed volume? A position that is not listed has none."""
+    volume = listed.side * listed.volume if listed else 0.0
+    return abs(net_volume(deals) - volume) < VOLUME_NOISE
+
+
 def exceeds_its_order(position: Position, listed: BrokerPosition) -> bool:
     """Is the position larger than its order asked for, or on the other side?"""
     return listed.side != position.side or listed.volume > position.ordered_volume + VOLUME_NOISE
