@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ class LifecycleRecorder:
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / _FILE
         self._record: dict[str, Any] = {}
+        self._writing = threading.Lock()  # the page's thread and the supervisor's both write
 
     def started(self) -> None:
         earlier = read_json_or_empty(self._path)
@@ -52,7 +54,7 @@ class LifecycleRecorder:
         self._write()
 
     def _write(self) -> None:
-        with suppress(OSError):
+        with self._writing, suppress(OSError):
             write_atomically(self._path, json.dumps(self._record).encode(), durable=False)
 
 
