@@ -1,6 +1,7 @@
 """From the broker to an order: `Engine._trade` is the whole path of a bar."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from metagate.core.clock import Clock
@@ -31,6 +32,7 @@ from metagate.daemon.runtime.logs import Alarm, alert, is_logging, log
 from metagate.daemon.state.database import JournalError
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import CONFIG_REFUSED, Position
+from metagate.daemon.state.sent_stops import SentStops
 from metagate.daemon.strategy import SignalSource, Strategy, model_signal
 
 T = TypeVar("T")
@@ -49,6 +51,7 @@ class Engine:
         first_start: bool = True,
         signal: SignalSource = model_signal,
         is_replay: bool = False,
+        stops_folder: Path | None = None,
     ) -> None:
         """At a `first_start`, a config that does not fit the account raises `InputError`.
 
@@ -85,6 +88,7 @@ class Engine:
             orders,
             self._checks,
             journal,
+            SentStops(stops_folder),
             settings.terminal,
             clock,
         )

@@ -27,6 +27,7 @@ from metagate.daemon.risk.pre_trade import PreTradeChecks
 from metagate.daemon.runtime.logs import alert, log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import PRACTICE, Decision, Order, Position
+from metagate.daemon.state.sent_stops import SentStops
 from metagate.daemon.strategy import Strategy
 
 _SMALLEST = {"volume": None, "risk_percent": None}
@@ -43,6 +44,7 @@ class Router:
         orders: OrderReconciler,
         checks: PreTradeChecks,
         journal: Journal,
+        sent_stops: SentStops,
         settings: TerminalSettings,
         clock: Clock,
     ) -> None:
@@ -51,7 +53,9 @@ class Router:
         self._settle_seconds = settings.settle_seconds
         self._sender = OrderSender(broker, settings.deviation_points)
         self._retries = Retries(clock)
-        self._stops = StopKeeper(broker, connection, portfolio, journal, self._retries, clock)
+        self._stops = StopKeeper(
+            broker, connection, portfolio, journal, sent_stops, self._retries, clock
+        )
 
     def send_next_order(self, strategy: Strategy) -> bool:
         """Send the most urgent request: a missing stop, a cancellation, an exit, then the rest."""

@@ -14,9 +14,8 @@ from metagate.daemon.execution.retries import Retries
 from metagate.daemon.runtime.logs import alert, log
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.records import Decision, Position
+from metagate.daemon.state.sent_stops import SentStops
 from metagate.daemon.strategy import Strategy
-
-_LONGEST_LIST_LAG_SECONDS = 300
 
 
 class StopKeeper:
@@ -28,13 +27,13 @@ class StopKeeper:
         connection: BrokerConnection,
         portfolio: Portfolio,
         journal: Journal,
+        sent: SentStops,
         retries: Retries,
         clock: Clock,
     ) -> None:
         self._broker, self._connection, self._portfolio = broker, connection, portfolio
-        self._journal, self._retries, self._clock = journal, retries, clock
+        self._journal, self._sent, self._retries, self._clock = journal, sent, retries, clock
         self._refusals: Counter[str] = Counter()  # stops refused as too near, by symbol
-        self._started_at = clock.monotonic()
 
     def restore(self, strategy: Strategy, position: Position, listed: BrokerPosition) -> bool:
         """Set a missing stop at its old level or, if that was passed, as near as is allowed."""
@@ -50,6 +49,7 @@ class StopKeeper:
             return False
         self._connection.check()
         feed.refresh()
+        self._recall_sent_stop(position, listed)
         away = feed.spec.instrument.to_points(side * (feed.quote.price_for(-side) - position.stop))
         least = 2 * max(feed.spread_points, 1) + self._hidden_distance(feed)
         stop = exit_level(feed.spec, feed.quote, side, -side, max(away, least))
@@ -65,15 +65,12 @@ class StopKeeper:
         feed, decision, bundle = strategy.feed, strategy.decision, strategy.bundle
         if not decision or not decision.close or not bundle or decision.fill_time != feed.forming:
             return False
-        # A tighter stop from before a restart may be in neither a failing journal nor the list yet.
-        is_starting = self._clock.monotonic() - self._started_at < _LONGEST_LIST_LAG_SECONDS
-        if is_starting and self._journal.trouble:
-            return False
         backoff = self._retries.backoff(strategy, "trail", decision.bar_time)
         if strategy.in_thin_time or not self._retries.may_retry(strategy, backoff):
             return False
         self._connection.check()
         feed.refresh()
+        self._recall_sent_stop(position, listed)
         rule = bundle.manifest.rule
         stop = _next_stop(rule, decision, position, listed, feed, self._hidden_distance(feed))
         if stop is None:
@@ -81,15 +78,14 @@ class StopKeeper:
         if stop == listed.stop:
             strategy.stop_is_settled()
             return False
-        # With the level in the journal first, no crash or lost reply can lead to a looser one.
-        before, position.stop = position.stop, stop
-        self._journal.put(position)
+        # With the level on disk first, no crash or lost reply can lead to a looser one.
+        before = position.stop
+        self._record(position, listed, stop)
         self._journal.flush(durable=True)
         reply = self._send(position, listed, stop)
         backoff.fail(self._clock.monotonic())
         if reply.rules_out_a_fill:
-            position.stop = before
-            self._journal.put(position)
+            self._record(position, listed, before)
         if reply.status is ReplyStatus.DONE:
             strategy.stop_is_settled()
         elif backoff.failures == MAX_ATTEMPTS:
@@ -98,6 +94,17 @@ class StopKeeper:
         strategy.record_outcome(f"Stop to {stop:.{feed.spec.instrument.digits}f}: {reply.meaning}.")
         log.info("stop_moved", market=strategy.name, stop=stop, retcode=reply.retcode)
         return True
+
+    def _record(self, position: Position, listed: BrokerPosition, stop: float) -> None:
+        position.stop = stop
+        self._journal.put(position)
+        self._sent.record(position.market, listed, stop)
+
+    def _recall_sent_stop(self, position: Position, listed: BrokerPosition) -> None:
+        stop = _tightest(position.side, position.stop, *self._sent.levels(position.market, listed))
+        if stop != position.stop:
+            position.stop = stop
+            self._journal.put(position)
 
     def _hidden_distance(self, feed: Feed) -> int:
         """Some brokers enforce an unpublished stop distance. Each refusal adds points to it."""
@@ -139,11 +146,15 @@ def _next_stop(
     away = max(side * (closing - wanted), least_points)
     level = exit_level(spec, feed.quote, side, -side, away) if wanted else 0.0
     # The journal's stop may be in force though the position list does not show it yet.
-    stops = [stop for stop in (listed.stop, position.stop, level) if stop > 0]
-    tightest = max(stops, key=lambda stop: side * points(stop), default=0.0)
+    tightest = _tightest(side, listed.stop, position.stop, level)
     if points(tightest) == points(listed.stop):
         return listed.stop
     levels = filter(None, (listed.stop, listed.take_profit))
     frozen = any(abs(closing - points(each)) <= spec.freeze_level_points for each in levels)
     too_near = side * (closing - points(tightest)) <= spec.stops_level_points
     return None if frozen or too_near else tightest
+
+
+def _tightest(side: int, *stops: float) -> float:
+    """Zero stands for no stop."""
+    return max((stop for stop in stops if stop > 0), key=lambda stop: side * stop, default=0.0)

@@ -118,6 +118,7 @@ class Worker:
             clock,
             first_start=first_start,
             signal=self._signal,
+            stops_folder=self.folder.stops,
         )
         self._loaders = {
             name: ModelLoader(strategy, ModelRegistry(settings.models_dir / name))

@@ -44,6 +44,10 @@ class StateFolder:
         return self._own / "halts"
 
     @cached_property
+    def stops(self) -> Path:
+        return self._own / "stops"
+
+    @cached_property
     def snapshot(self) -> Path:
         return self.root / "status.json"
 

@@ -62,14 +62,26 @@ class TestTrailing:
         assert stop_points(rig) > first
         assert round(rig.journal.open_positions()[0].stop * 1e5) == stop_points(rig)
 
-    def test_after_a_start_on_a_damaged_journal_it_waits_for_the_list(self, rig):
-        first = stop_points(rig)
+    def test_a_stop_that_neither_the_journal_nor_the_list_shows_is_not_loosened(self, rig):
+        rig.mt5.faults.positions_lag_seconds = 100 * 3_600
         rig.worker.close()
         damage_table(rig.settings.state_dir, "decisions")
-        rig.clock.sleep(3_600)
+        stops = [stop_points(rig)]
 
-        assert stop_points(rig.start().run(4 * 60, step=10)) == first
-        assert stop_points(rig.run(2 * 60, step=10).next_bar()) > first
+        for _ in range(12):
+            rig.clock.sleep(3_600)
+            stops.append(stop_points(rig.start()))
+
+        assert stops == sorted(stops)
+        assert stops[-1] > stops[0]
+        assert len(list(rig.worker.folder.stops.iterdir())) == 1
+
+    def test_a_stop_from_before_a_split_is_not_sent_again(self, rig):
+        moved = stop_points(rig.next_bar())
+
+        rig.mt5.back_office.split_stock("EURUSD", 4, keeps_stops=False)
+
+        assert stop_points(rig.run(40).start()) == pytest.approx(moved / 4, rel=0.002)
 
     def test_it_keeps_to_the_stop_level_and_is_left_while_frozen(self, rig):
         symbol, first = rig.mt5.instruments["EURUSD"], stop_points(rig)
