@@ -65,6 +65,9 @@ class QuoteFilter:
     def believes(self, quote: Quote) -> bool:
         seen = _Seen(quote, self._clock.monotonic(), self._clock.time())
         before, doubted = self._believed, self._doubted
+        if before and quote == before.quote and not (self.fault or self._never_checked):
+            self._believed = seen  # most polls find no new tick
+            return True
         is_usual = (
             before is not None
             and not self._never_checked

@@ -106,8 +106,7 @@ class Router:
         backoff = self._retries.backoff(strategy, "enter", decision.bar_time)
         if not backoff.ready(self._clock.monotonic()) or not strategy.bundle:
             return False
-        self._refresh(strategy.feed)
-        if block := self._checks.entry_block(strategy, decision):
+        if block := self._entry_block(strategy, decision):
             strategy.record_outcome(f"Not entered. {block}")
             return False
         try:
@@ -132,6 +131,13 @@ class Router:
             backoff.fail(self._clock.monotonic())
             _entry_refused(strategy, decision, reply)
         return True
+
+    def _entry_block(self, strategy: Strategy, decision: Decision) -> str | None:
+        """An entry can be held back for a whole bar, so that wait makes no call to the terminal."""
+        if decision.outcome and (block := self._checks.lasting_block(strategy, decision)):
+            return block
+        self._refresh(strategy.feed)
+        return self._checks.entry_block(strategy, decision)
 
     def _entry_order(self, strategy: Strategy, decision: Decision, rule: Rule) -> Order:
         feed, side = strategy.feed, decision.target

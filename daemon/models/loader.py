@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from pathlib import Path
 
 from metagate.core.bundle import Bundle
 from metagate.core.errors import MetagateError
@@ -20,6 +21,7 @@ class ModelLoader:
         self.strategy, self.registry = strategy, registry
         self.index = Index()
         self._configured, self._digits = strategy.market, -1
+        self._bundle_files: list[Path] = []
         self._loaded_stamps: object = None
         self._retry_at = math.inf
         self._damage = Alarm("bundle_damaged", strategy.name)
@@ -86,6 +88,9 @@ class ModelLoader:
         else:  # a bundle that is still in memory goes on deciding exits
             strategy.deploy(strategy.bundle, newest, faults[0] if faults else NO_MODEL)
             self._damage.report(faults[0] if faults else "")
+        if strategy.bundle:
+            folder = self.registry.folder / strategy.bundle.manifest.id
+            self._bundle_files = [folder / name for name in (MANIFEST, MAIN, META)]
         self._loaded_stamps = (index_stamp, *self._file_stamps()[1:])
 
     def _announce(self, bundle: Bundle) -> None:
@@ -98,8 +103,4 @@ class ModelLoader:
 
     def _file_stamps(self) -> tuple[object, ...]:
         """These change when the index, or a file of the bundle in use, does."""
-        paths = [self.registry.index_path]
-        if bundle := self.strategy.bundle:
-            folder = self.registry.folder / bundle.manifest.id
-            paths += [folder / name for name in (MANIFEST, MAIN, META)]
-        return tuple(map(file_stamp, paths))
+        return tuple(map(file_stamp, (self.registry.index_path, *self._bundle_files)))

@@ -51,11 +51,14 @@ class PreTradeChecks:
             or _restricted(strategy)
         )
 
+    def lasting_block(self, strategy: Strategy, decision: Decision) -> str | None:
+        """The part of `entry_block` that needs no fresh reading of the symbol's specification."""
+        return self.standing_block(strategy) or _mistimed(strategy, decision)
+
     def entry_block(self, strategy: Strategy, decision: Decision) -> str | None:
         """Why this decision's entry may not be sent now."""
         return (
-            self.standing_block(strategy)
-            or _mistimed(strategy, decision)
+            self.lasting_block(strategy, decision)
             or _side_barred(strategy, decision)
             or _wide_spread(strategy, decision)
             or _does_not_pay(strategy, decision)
