@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
@@ -78,7 +79,10 @@ def verdict_lines(verdict: "Verdict") -> list[str]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """On stderr. It appears with the first progress, so a refusal is the only thing printed."""
+    """Only on a terminal. It appears with the first progress, so a refusal is printed alone."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda _share: None
+        return
     with ExitStack() as stack:
 
         @cache
