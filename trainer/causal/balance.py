@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metagate.trainer.causal.crossfit import CrossFit
-from metagate.trainer.causal.inference import Floats, slope
+from metagate.trainer.causal.inference import slope
 from metagate.trainer.causal.overlap import comparable, propensity, unexplained_share
 from metagate.trainer.causal.ridge import scale_of
 from metagate.trainer.causal.study import is_zero_or_one
@@ -50,8 +50,10 @@ def check_randomisation(fits: CrossFit, column: int) -> Randomisation:
     auc = overlap = None
     by_chance = 1 / math.sqrt(len(dose) if study.clusters is None else study.clusters.count)
     if is_zero_or_one(dose):
+        from sklearn.metrics import roc_auc_score  # slow to import
+
         treated, chance = dose == 1, propensity(fits, column)
-        auc = _auc(expected[treated], expected[~treated])
+        auc = float(roc_auc_score(treated, expected))
         overlap = float(np.mean((chance == expected) & comparable(study, column)))
         pooled = np.sqrt((z[treated].var(axis=0) + z[~treated].var(axis=0)) / 2)
         before, after = (
@@ -76,13 +78,6 @@ def check_randomisation(fits: CrossFit, column: int) -> Randomisation:
         # In a small table even a coin leaves differences, so the limit is wider there.
         balance_limit=round(float(np.clip(3 * by_chance, _GOOD_BALANCE, _BAD_BALANCE)), 2),
     )
-
-
-def _auc(treated: Floats, control: Floats) -> float:
-    """The chance that a treated row scores above a control row, with ties counting half."""
-    control = np.sort(control)
-    below = control.searchsorted(treated, "left") + control.searchsorted(treated, "right")
-    return float(below.mean() / (2 * len(control)))
 
 
 def _p_value(fits: CrossFit, column: int) -> float:

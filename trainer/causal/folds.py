@@ -1,5 +1,6 @@
 """Ways to split rows, so that each is predicted by a model that never saw it."""
 
+import warnings
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,20 +18,16 @@ class Fold(NamedTuple):
 
 
 def k_fold(rows: int, count: int, seed: int = 0, strata: ArrayLike | None = None) -> list[Fold]:
-    """Random folds. Each gets its share of every value in `strata`.
+    """Random folds. Each gets its share of every value in `strata`."""
+    # This import takes half a second, which folds in time do without.
+    from sklearn.model_selection import KFold, StratifiedKFold
 
-    They equal scikit-learn's, whose import would take a third of the time of `effect`.
-    """
-    draw, fold_of = np.random.RandomState(seed), np.empty(rows, dtype=np.intp)
-    in_turn = np.arange(rows) % count
-    if strata is None or np.unique(strata, return_counts=True)[1].max() < count:
-        fold_of[draw.permutation(rows)] = np.sort(in_turn)
-    else:
-        values = np.asarray(strata)
-        for value in dict.fromkeys(values.tolist()):
-            share, in_turn = np.split(in_turn, [np.count_nonzero(values == value)])
-            fold_of[values == value] = draw.permutation(np.sort(share))
-    return [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
+    stratify = strata is not None and np.unique(strata, return_counts=True)[1].max() >= count
+    splitter = (StratifiedKFold if stratify else KFold)(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        # A stratum with fewer rows than folds is still spread as evenly as it can be.
+        warnings.filterwarnings("ignore", "The least populated class")
+        return [Fold(*pair) for pair in splitter.split(np.empty(rows), strata)]
 
 
 def leave_one_out(rows: int) -> list[Fold]:

@@ -5,12 +5,9 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold
 
 from metagate import AIPW, DoubleML, RLearner, SLearner, TLearner, XLearner
-from metagate.trainer.causal.balance import _auc
-from metagate.trainer.causal.folds import k_fold
 
 pytestmark = pytest.mark.slow  # the oracles take seconds to import
 
@@ -74,21 +71,3 @@ def test_the_r_learner_predicts_as_econml_s_non_parametric_dml_does():
     )
     ours = RLearner(REGRESSOR, logit, line, folds=FOLDS).fit(X, Y, D)
     assert ours.predict(X) == pytest.approx(theirs.fit(Y, D, X=X).effect(X))
-
-
-@pytest.mark.filterwarnings("ignore:The least populated class")
-@pytest.mark.parametrize("seed", range(40))
-def test_random_folds_are_scikit_learn_s(seed):
-    draw = np.random.default_rng(seed)
-    rows, count = int(draw.integers(20, 200)), int(draw.integers(2, 11))
-    treated = draw.random(rows) < draw.random() ** 2
-
-    for splitter, strata in ((KFold, None), (StratifiedKFold, treated)):
-        theirs = splitter(count, shuffle=True, random_state=seed).split(treated, strata)
-        np.testing.assert_equal(list(map(tuple, k_fold(rows, count, seed, strata))), list(theirs))
-
-
-def test_the_auc_is_scikit_learn_s_also_with_ties():
-    scores = X[:, 0].round(1)
-
-    assert _auc(scores[D == 1], scores[D == 0]) == pytest.approx(roc_auc_score(D, scores))
