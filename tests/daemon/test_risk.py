@@ -124,6 +124,16 @@ def test_a_signal_found_late_is_not_entered_but_an_exit_runs(rig):
     assert "too old" in outcome(rig)
 
 
+def test_an_entry_that_is_held_back_does_not_read_the_symbol_until_it_may_go(rig):
+    calls = []
+    rig.command("pause").next_bar(BUY).mt5.faults.before_call = calls.append
+
+    rig.run(20)
+
+    assert calls.count("symbol_info") <= 1  # for the bar archive
+    assert rig.command("resume").exposure == [0.1]
+
+
 def test_a_quote_that_has_stopped_blocks_the_entry(rig):
     rig.command("pause").next_bar(BUY)
     rig.mt5.set_quotes_flowing(False)
