@@ -20,7 +20,7 @@ from metagate.daemon.runtime.reloading import Reloading
 from metagate.daemon.runtime.snapshot import SnapshotWriter
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.marks import restore_marks, update_marks
+from metagate.daemon.state.marks import keep_marks, restore_marks, update_marks
 from metagate.daemon.state.paths import StateFolder
 from metagate.daemon.state.pruning import DecisionPruner
 from metagate.daemon.strategy import SignalSource, Strategy, model_signal
@@ -51,7 +51,7 @@ class Worker:
         self._poll_seconds = settings.terminal.poll_seconds
         self.folder = StateFolder(settings.state_dir, dry_run)
         self.journal = journal = Journal.for_trading(self.folder.journal)
-        restore_marks(self.folder, journal)
+        keep_marks(self.folder, journal)
         _recall_time_limits(settings, journal)
         if first_start or config_is_wrong:
             journal.account.exits_only = config_is_wrong

@@ -12,7 +12,6 @@ from typing import Literal, get_args
 
 from metagate.daemon.runtime.logs import log
 from metagate.daemon.state.journal import Journal
-from metagate.daemon.state.marks import update_marks
 from metagate.daemon.state.paths import StateFolder, names_in
 
 ClearHalt = Literal["clear-daily_loss", "clear-drawdown", "clear-firm_max_loss"]
@@ -53,7 +52,6 @@ def obey(folder: StateFolder, journal: Journal, markets: Collection[str]) -> lis
             log.info("command", action=action, market=market or None)
     if files:
         is_stored = journal.flush(durable=True)
-        update_marks(folder, journal)
         for file in files:
             with suppress(OSError):
                 if is_stored:

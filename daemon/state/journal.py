@@ -7,7 +7,7 @@ being written stays queued, so exits go on and nothing is forgotten once there i
 import json
 import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
 from operator import attrgetter
@@ -63,6 +63,7 @@ class Journal:
         self._has_new_trades = False  # since the last checkpoint
         self.fault = ""  # why the last write failed
         self.damage = ""  # what the user must do about a damaged file, which is never written
+        self.before_writing_state: Callable[[], None] = lambda: None  # even if that write fails
         with database.explained(path):
             self._db = db or database.open_for_writing(path)
             self._read_states()
@@ -145,8 +146,12 @@ class Journal:
         """A flush survives a crash, and a `durable` one a power cut. Returns False if it fails."""
         if not (self._queued or self._is_detached or self.damage):
             return True
+        if states := [
+            e for e in self._queued.values() if isinstance(e, MarketState | AccountState)
+        ]:
+            self.before_writing_state()
         # The user is told of a halt, so it must hold whatever happens next.
-        durable = durable or any(getattr(entry, "halt", "") for entry in self._queued.values())
+        durable = durable or any(state.halt for state in states)
         try:
             if self._is_detached:
                 file = database.open_for_writing(self._path)

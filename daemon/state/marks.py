@@ -18,8 +18,13 @@ _HALT_FIELDS = {
 }
 
 
+def keep_marks(folder: StateFolder, journal: Journal) -> None:
+    """Restore them, and keep them ahead of the journal. Call it before any command is obeyed."""
+    restore_marks(folder, journal)
+    journal.before_writing_state = lambda: update_marks(folder, journal)
+
+
 def restore_marks(folder: StateFolder, journal: Journal) -> None:
-    """Call this at start-up, before any command is obeyed."""
     account = journal.account
     for mark in _marks(folder):
         kind, _, subject = mark.partition(",")

@@ -171,6 +171,20 @@ def test_a_loss_halt_outlasts_the_journal_until_it_is_due_to_end(make_rig, limit
     assert rig.command(f"clear-{limit}").start().next_bar().exposure == [-0.1]
 
 
+def test_a_loss_halt_outlasts_the_journal_from_before_its_exit_is_sent(make_rig):
+    rig = make_rig(TIGHT, falling_bars()).start(rule=RULE._replace(stop_multiple=0)).next_bar(BUY)
+    marks_at_exit = []
+
+    def look(call):
+        if call == "order_send":
+            marks_at_exit.extend(mark.name for mark in rig.worker.folder.marks.glob("*"))
+
+    rig.mt5.faults.before_call = look
+
+    assert rig.next_bar(seconds=90).exposure == []
+    assert marks_at_exit == [f"daily_loss,{rig.journal.account.day}"]
+
+
 def test_a_backup_from_yesterdays_halt_does_not_end_todays(make_rig):
     rig = make_rig(TIGHT, falling_bars())
     rig.start(rule=RULE._replace(stop_multiple=0)).next_bar(BUY).next_bar(seconds=90).worker.close()

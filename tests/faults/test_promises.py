@@ -45,7 +45,7 @@ def pause_and_lose_the_journal(world):
 
 
 def keep_pauses_only_in_the_journal(monkeypatch):
-    monkeypatch.setattr(worker, "restore_marks", lambda *_: None)
+    monkeypatch.setattr(worker, "keep_marks", lambda *_: None)
 
 
 def reach_the_drawdown_limit(world):

@@ -13,7 +13,7 @@ from metagate.daemon.runtime import logs
 from metagate.daemon.state import commands
 from metagate.daemon.state.journal import Journal
 from metagate.daemon.state.last_good_config import last_applied
-from metagate.daemon.state.marks import restore_marks
+from metagate.daemon.state.marks import keep_marks
 from metagate.daemon.state.paths import BusyError, StateFolder
 
 ANSWER_SECONDS = 10
@@ -50,7 +50,7 @@ class Delivery(ExitStack):
         self.journal = journal = self.enter_context(
             closing(Journal.at_any_cost(self.folder.journal))
         )
-        restore_marks(self.folder, journal)
+        keep_marks(self.folder, journal)
         commands.obey(self.folder, journal, self._all_names(journal))
         if self.failure:
             names = [self.market] if self.market else self._all_names(journal)
