@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from metagate.core.outputs import write_csv
 from metagate.core.registry import MAIN, META, REPORT
 from metagate.core.rule import abstains
 from metagate.core.timeframes import to_datetime
+from metagate.html.scripts import packed_plotly
 from metagate.trainer.learning.cores import Progress
 from metagate.trainer.learning.diagnostics import describe
 from metagate.trainer.learning.export import export
@@ -49,6 +51,7 @@ def train(
 ) -> Trained:
     """Train on the newest `given.longest` bars, and judge on all of them."""
     bars, market, registry, longest = given.bars, given.market, given.registry, given.longest
+    Thread(target=packed_plotly).start()  # the report will need it, and another core can pack it
     judgement = judge_on_folds(given, ship=True, progress=progress)
     dataset, trained_with, folds, signals, judge, fit = judgement
     window = dataset.window(len(bars))
